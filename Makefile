@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: run ui test lint bench install
+
+run: install  ## Build recipe.yaml, or the demo where there is none
+	$(BIN)/corpus build
+
+ui: install  ## Open Dagster on what was built
+	$(BIN)/corpus ui
+
+test: install .venv-transformers/installed
+	$(BIN)/pytest -n auto
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python -m benchmarks.stages
+
+install: $(VENV)/installed
+
+UV_INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python
+
+$(VENV)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet uv
+	$(UV_INSTALL) --constraint constraints.txt --editable ".[all]" --group dev
+	touch $@
+
+# This project as users of transformers have it: on tokenizers 0.23.
+.venv-transformers/installed: $(VENV)/installed
+	$(PYTHON) -m venv --without-pip $(@D)
+	$(UV_INSTALL) --editable . transformers==5.27.1 tokenizers==0.23.3
+	touch $@

@@ -1,0 +1,94 @@
+"""The pool stage: runs a source's steps over one part, and keeps the reason for every drop."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+from corpus_assets.cleaning.step import Flags, Rule, Step
+from corpus_assets.schemas.documents import (
+    DOCUMENTS_FILE,
+    DROPPED,
+    TEXT,
+    is_blank,
+    text_bytes,
+    write_dropped,
+)
+from corpus_assets.schemas.tables import fill_table, read_table, write_table
+from corpus_assets.store.atomic import link_file
+from corpus_assets.store.results import Stats
+
+VERSION = 1
+MEASURES_FILE = "measures.parquet"  # what the rules measured, a column for each reason
+MEASURED_ROWS = 1024  # of each part: enough for a histogram
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    documents: pa.Table
+    dropped: list[pa.Table]
+    measures: dict[str, npt.NDArray[np.float32]]  # by row given; NaN where it did not get that far
+    thresholds: dict[str, float]
+
+
+def clean(documents: pa.Table, steps: Sequence[Step]) -> Cleaned:
+    given = documents.num_rows
+    rows = np.arange(given)
+    dropped: list[pa.Table] = []
+    measures: dict[str, npt.NDArray[np.float32]] = {}
+    thresholds: dict[str, float] = {}
+    for step in steps:
+        if not documents.num_rows:
+            break
+        outcome = step.apply(documents)
+        rules = [(f"{step.name}.{rule.name}", rule) for rule in outcome.rules]
+        if outcome.documents is not None:
+            blank = is_blank(outcome.documents["text"]).to_numpy(zero_copy_only=False)
+            rules.append(("empty", Rule("empty", blank)))
+        stays = np.ones(documents.num_rows, bool)
+        for reason, rule in rules:
+            if rule.values is not None and rule.threshold is not None:
+                measures[reason] = np.full(given, np.nan, np.float32)
+                measures[reason][rows] = rule.values
+                thresholds[reason] = rule.threshold
+            if (fails := stays & rule.fails).any():
+                dropped.append(_dropped(documents, fails, reason, rule))
+                stays &= ~fails
+        if outcome.documents is not None:
+            documents = outcome.documents
+        if not stays.all():
+            documents, rows = documents.filter(pa.array(stays)), rows[stays]
+    return Cleaned(documents, dropped, measures, thresholds)
+
+
+def _dropped(documents: pa.Table, fails: Flags, reason: str, rule: Rule) -> pa.Table:
+    failed = documents.select(["file", "record", "doc_id", "text"]).filter(pa.array(fails))
+    columns = {name: failed[name] for name in failed.column_names}
+    columns["reason"] = pa.repeat(pa.scalar(reason, TEXT), len(failed))
+    if rule.values is not None and rule.threshold is not None:
+        columns["value"] = rule.values[fails].astype(np.float64)
+        columns["threshold"] = np.full(len(failed), float(rule.threshold))
+    return fill_table(DROPPED, columns)
+
+
+def clean_part(source: Path, steps: Sequence[Step], out: Path) -> Stats:
+    documents = read_table(source / DOCUMENTS_FILE)
+    cleaned = clean(documents, steps)
+    if cleaned.documents is documents:
+        link_file(source / DOCUMENTS_FILE, out / DOCUMENTS_FILE)
+    else:
+        write_table(cleaned.documents, out / DOCUMENTS_FILE)
+    if cleaned.measures:
+        stride = -(-documents.num_rows // MEASURED_ROWS)
+        sample = {reason: values[::stride].copy() for reason, values in cleaned.measures.items()}
+        write_table(pa.table(sample), out / MEASURES_FILE)
+    return {
+        "read": documents.num_rows,
+        "documents": cleaned.documents.num_rows,
+        "bytes": text_bytes(cleaned.documents),
+        "dropped": write_dropped(cleaned.dropped, out),
+        "thresholds": cleaned.thresholds,
+    }

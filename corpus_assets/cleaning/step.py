@@ -1,0 +1,65 @@
+"""What a cleaning step provides. A step is its options, and a function over a batch."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+from corpus_assets.plugins import Plugins
+from corpus_assets.recipe.steps import StepOptions
+
+Flags = npt.NDArray[np.bool_]
+Values = npt.NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One test over a batch. A document's reason is `<step>.<name>` of the first that it fails."""
+
+    name: str
+    fails: Flags
+    values: Values | None = None  # what was measured; NaN where the rule does not apply
+    threshold: float | None = None
+
+    @classmethod
+    def at_most(cls, name: str, values: Values, threshold: float) -> Self:
+        return cls(name, values > threshold, values, threshold)
+
+    @classmethod
+    def at_least(cls, name: str, values: Values, threshold: float) -> Self:
+        return cls(name, values < threshold, values, threshold)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    rules: list[Rule] = field(default_factory=list)
+    documents: pa.Table | None = None  # the same rows, from a step that edits them
+
+
+class Step(StepOptions):
+    version: ClassVar[int] = 1
+    """Raise it whenever the same options would give another result."""
+
+    @abstractmethod
+    def apply(self, documents: pa.Table) -> Outcome:
+        """Judge or edit a batch, which has at least one row. Edit through `documents.rewrite`."""
+
+    def bind(self, base: Path) -> Self:
+        """The step with its files resolved against the recipe's folder."""
+        return self
+
+    def depends_on(self) -> object:
+        """JSON for whatever else decides the result: a library's version, a file's hash."""
+        return None
+
+
+def share(part: Values, whole: Values) -> npt.NDArray[np.float64]:
+    """`part / whole`, and 0 where the whole is nothing."""
+    return np.asarray(part / np.maximum(whole, 1), np.float64)
+
+
+STEPS: Plugins[type[Step]] = Plugins("corpus_assets.cleaning.steps")

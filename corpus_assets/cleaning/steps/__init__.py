@@ -1,0 +1,1 @@
+"""One module for each cleaning step, named for it and exporting `PLUGIN`."""

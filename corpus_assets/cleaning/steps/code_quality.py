@@ -1,0 +1,113 @@
+"""Rules for source code, after those of The Stack (Kocetkov et al. 2022, arXiv:2211.15533).
+
+The text rules run on whole batches. Only the `.py` and `.json` files that pass them are parsed,
+which is most of the cost. Nothing is ever run.
+"""
+
+import ast
+import json
+import sys
+import warnings
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from corpus_assets.cleaning.step import Outcome, Rule, Step
+from corpus_assets.recipe.values import Count, Fraction
+
+HEADER_LINES = 10
+GENERATED = (
+    r"(?im)@generated\b|^\W*(?:code generated .* do not edit"
+    r"|(?:this|the following) (?:\w+ ){0,2}(?:is|was|has been) "
+    r"(?:auto-?|automatically |machine[- ])?generated\b"
+    r"|(?:auto-?|automatically |machine[- ])generated\b"
+    r"|generated (?:automatically|by)\b)"
+    r"|generated\b.{0,120}\bdo not (?:edit|modify)|do not (?:edit|modify)\b.{0,120}\bgenerated"
+)
+# Base64 in runs that may be wrapped, quoted or indented; hex bytes; escaped bytes.
+ENCODED = (
+    r"""(?:[A-Za-z0-9+/]{60,}={0,2}(?:\\n)?[\s"'\\,+#*]*b?["']?)+"""
+    r"|(?:\b(?:0x)?[0-9a-fA-F]{2,8}\b[,:\s]+){16,}"
+    r"|(?:\\x[0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}){8,}"
+)
+
+
+class CodeQuality(Step):
+    """Drops code files that are tiny, minified, encoded, generated or broken."""
+
+    min_characters: Count = 64
+    """The shortest file."""
+    max_line_length: Count = 1000
+    """The longest line. Markdown is exempt."""
+    max_mean_line_length: float = 120
+    """The longest mean line. Markdown is exempt."""
+    min_alphanumeric: Fraction = 0.55
+    """The smallest share of characters that are letters, digits or white space."""
+    max_encoded: Fraction = 0.5
+    """The largest share of characters in Base64, hex or escaped bytes."""
+    generated: bool = True
+    """Drop files whose first lines say that they are generated."""
+    syntax: bool = True
+    """Drop `.py` and `.json` files that the running Python cannot parse."""
+
+    def depends_on(self) -> object:
+        return list(sys.version_info[:2])
+
+    def apply(self, documents: pa.Table) -> Outcome:
+        found = _measure(pl.DataFrame(documents.select(["text", "path"])))
+        rules = [
+            Rule.at_least("min_characters", found["characters"].to_numpy(), self.min_characters),
+            Rule.at_most("max_line_length", found["longest"].to_numpy(), self.max_line_length),
+            Rule.at_most(
+                "max_mean_line_length", found["mean"].to_numpy(), self.max_mean_line_length
+            ),
+            Rule.at_least("min_alphanumeric", found["plain"].to_numpy(), self.min_alphanumeric),
+            Rule.at_most("max_encoded", found["encoded"].to_numpy(), self.max_encoded),
+        ]
+        if self.generated:
+            rules.append(Rule("generated", found["generated"].to_numpy()))
+        if self.syntax:
+            broken = np.zeros(len(found), bool)
+            passing = ~np.any([rule.fails for rule in rules], axis=0)
+            parsed = found["extension"].is_in(["py", "json"]).to_numpy()
+            for row in np.flatnonzero(passing & parsed).tolist():
+                broken[row] = not _parses(documents["text"][row].as_py(), found["extension"][row])
+            rules.append(Rule("syntax", broken))
+        return Outcome(rules)
+
+
+def _measure(files: pl.DataFrame) -> pl.DataFrame:
+    text = pl.col("text")
+    size = text.str.len_chars()
+    extension = pl.col("path").str.to_lowercase().str.extract(r"\.(\w+)$").fill_null("")
+    is_code = ~extension.is_in(["md", "markdown", "mdx"])
+    lines = text.str.strip_suffix("\n").str.split("\n")
+    lengths = lines.list.eval(pl.element().str.strip_suffix("\r").str.len_chars())
+    header = text.str.extract(rf"\A((?:[^\n]*\n?){{{HEADER_LINES}}})")
+    measured = files.lazy().select(
+        extension=extension,
+        characters=size,
+        longest=pl.when(is_code).then(lengths.list.max().cast(pl.Float64)),
+        mean=pl.when(is_code).then(lengths.list.mean()),
+        plain=1 - text.str.count_matches(r"[^\p{L}\p{N}\p{M}\s]") / size,
+        encoded=1 - text.str.replace_all(f"(?-u:{ENCODED})", "").str.len_chars() / size,
+        generated=header.str.contains(GENERATED),
+    )
+    return measured.collect()
+
+
+def _parses(text: str, extension: str) -> bool:
+    text = text.removeprefix("\ufeff")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            if extension == "py":
+                ast.parse(text)
+            else:
+                json.loads(text, parse_int=str)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
+
+
+PLUGIN = CodeQuality

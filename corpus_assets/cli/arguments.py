@@ -1,0 +1,20 @@
+"""The arguments that commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+RecipePath = Annotated[
+    Path | None,
+    typer.Argument(
+        help="The recipe. Default: recipe.yaml, and where there is none, the demo.",
+        show_default=False,
+    ),
+]
+DataDir = Annotated[
+    Path, typer.Option("--data", metavar="DIR", help="Holds outputs and Dagster's history.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else.")]
+
+DEFAULT_DATA = Path("data")

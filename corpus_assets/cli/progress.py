@@ -1,0 +1,72 @@
+"""A build's progress bars, and its closing table."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich import box
+from rich import progress as bars
+from rich.table import Column, Table
+
+from corpus_assets.cli.terminal import console, visible
+from corpus_assets.formats.manifest import open_manifest
+from corpus_assets.pipeline.engine import Progress
+from corpus_assets.pipeline.summary import BuildResult
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A bar for each stage on a terminal. Elsewhere, a line when each stage begins."""
+    errors = console(stderr=True)
+    columns = ("{task.description}", bars.BarColumn(), bars.MofNCompleteColumn())
+    display = bars.Progress(
+        *columns,
+        bars.TimeElapsedColumn(),
+        console=errors,
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+        disable=not errors.is_terminal,
+    )
+    stages: dict[str, bars.TaskID] = {}
+    totals: Counter[str] = Counter()
+
+    def advance(stage: str, started: int, finished: int) -> None:
+        if stage not in stages:
+            stages[stage] = display.add_task(stage)
+            if not errors.is_terminal:
+                errors.print(f"Building {stage}")
+        totals[stage] += started
+        display.update(stages[stage], total=totals[stage], advance=finished)
+
+    with display:
+        yield advance
+
+
+def print_summary(result: BuildResult, seconds: float) -> None:
+    out = console()
+    for number, (name, path) in enumerate(result.packs.items()):
+        manifest = open_manifest(path)[1]
+        splits = manifest["splits"]
+        counts = ("Read", "Dropped", "Kept", *(f"{split} tokens" for split in splits))
+        table = Table(
+            Column("Source", overflow="fold"),
+            *(Column(title, justify="right", overflow="fold") for title in counts),
+            box=box.SIMPLE_HEAD,
+        )
+        for source, entry in manifest["ledger"].items():
+            tokens = [
+                split["sources"].get(source, {}).get("tokens", 0) for split in splits.values()
+            ]
+            row = [entry["read"], sum(entry["dropped"].values()), entry["kept"], *tokens]
+            table.add_row(source, *(f"{count:,}" for count in row))
+        out.print(table)
+        for source, entry in manifest["ledger"].items() if number == 0 else ():
+            for reason, count in sorted(entry["dropped"].items(), key=lambda drop: -drop[1]):
+                out.print(f"  {count:>11,} dropped from {source}: {visible(reason)}")
+        total = sum(split["tokens"] for split in splits.values())
+        out.print(
+            f"\nPack {name}, {total:,} tokens: {visible(path.removesuffix('/manifest.json'))}"
+        )
+    built, reused = sum(result.built.values()), sum(result.reused.values())
+    out.print(f"Built {built:,} partitions and reused {reused:,}, in {seconds:.1f} s.")

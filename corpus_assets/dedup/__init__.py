@@ -1,0 +1,1 @@
+"""Verdicts on every document: duplicate or kept, and in which split."""

@@ -1,0 +1,1 @@
+"""Packs on disk: writing them for trainers, and reading them back."""

@@ -1,0 +1,1 @@
+"""One module for each pack format, named for it and exporting `PLUGIN`."""

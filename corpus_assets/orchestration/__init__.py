@@ -1,0 +1,1 @@
+"""Dagster: assets, job and runs. Nothing else imports Dagster."""

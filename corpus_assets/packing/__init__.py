@@ -1,0 +1,1 @@
+"""Which documents go where in a pack, and gathering their ids."""

@@ -1,0 +1,1 @@
+"""The graph of assets, their fingerprints, and what is out of date."""

@@ -1,0 +1,48 @@
+"""`pool/<s>`: what survived a source's `clean` steps, and what did not."""
+
+from functools import cached_property, partial
+
+from corpus_assets.cleaning import pool
+from corpus_assets.cleaning.step import Step
+from corpus_assets.pipeline.asset import Dependency, Outputs, Plan, Shard, result_each
+from corpus_assets.pipeline.assets.source import OfSource
+from corpus_assets.schemas.documents import DOCUMENTS_FILE
+
+
+class PoolAsset(OfSource):
+    stage = "pool"
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return [
+            step.bind(self.project.base) for step in self.source.clean if isinstance(step, Step)
+        ]
+
+    @cached_property
+    def _settings(self) -> object:
+        written = zip(self.source.clean, self.steps, strict=True)
+        steps = [[s.name, s.version, given.settings(), s.depends_on()] for given, s in written]
+        return {"version": pool.VERSION, "clean": steps}
+
+    def dependencies(self) -> list[Dependency]:
+        return [Dependency(f"source/{self.name}", same_shard=True)]
+
+    def settings(self) -> object:
+        return self._settings
+
+    def describe(self) -> str:
+        if names := ", ".join(step.name for step in self.source.clean):
+            return f"The documents of {self.name} that pass {names}; and the rest, with reasons."
+        return f"The documents of {self.name} as they were read: it has no cleaning steps."
+
+    def plan(self, shard: Shard, upstream: Outputs) -> Plan:
+        return result_each(
+            [
+                self.task(
+                    part.hash_of(DOCUMENTS_FILE),
+                    partial(pool.clean_part, part.folder, self.steps),
+                    part.name,
+                )
+                for part in upstream.of(f"source/{self.name}", shard)
+            ]
+        )

@@ -1,0 +1,70 @@
+"""One build of a selection: under the data folder's lock, recorded, and failing as one error."""
+
+import logging
+from collections.abc import Collection, Iterator
+from concurrent.futures import Executor
+from dataclasses import replace
+
+from corpus_assets.errors import CorpusError, DataError
+from corpus_assets.pipeline.asset import Partition, version_of
+from corpus_assets.pipeline.engine import Outcome, Progress, Run, State
+from corpus_assets.pipeline.graph import Graph
+from corpus_assets.pipeline.last_build import LastBuild
+
+MAX_REPORTED = 5
+
+log = logging.getLogger(__name__)
+
+
+def build_partitions(
+    graph: Graph,
+    selected: Collection[Partition],
+    executor: Executor,
+    force: bool = False,
+    progress: Progress | None = None,
+) -> Iterator[Outcome]:
+    """Yields each partition that is current, selected or upstream, and raises if any is not."""
+    project = graph.project
+    outcomes: list[Outcome] = []
+    with project.data.lock():
+        project.data.store.clear_drafts()
+        last = LastBuild(project.data, project.recipe.name)
+        try:
+            for outcome in Run(graph, selected, executor, force, progress).outcomes():
+                if outcome.is_current and not outcome.parts and outcome.partition in selected:
+                    # An empty partition has no task, so only the record tells whether it is new.
+                    before = last.partition(outcome.partition) or {}
+                    if force or before.get("version") != version_of([]):
+                        outcome = replace(outcome, state=State.BUILT)
+                outcomes.append(outcome)
+                if outcome.state is State.BUILT:
+                    for part in outcome.parts:
+                        for warning in part.stats.get("warnings", ()):
+                            log.warning("%s: %s", outcome.partition.asset, warning)
+                if outcome.is_current:
+                    yield outcome
+        finally:
+            try:
+                last.record(graph, outcomes)
+            except OSError as error:  # a full disk, which the failed partitions report
+                log.warning("This build could not be recorded: %s.", error.strerror)
+    if failure := failure_of(outcomes):
+        raise failure
+
+
+def failure_of(outcomes: list[Outcome]) -> CorpusError | None:
+    errors = {str(outcome.error): outcome.error for outcome in outcomes if outcome.error}
+    if errors:
+        messages = sorted(errors)
+        if more := messages[MAX_REPORTED:]:
+            messages[MAX_REPORTED:] = [f"And {len(more)} more."]
+        first = errors[messages[0]]
+        combined = type(first)("\n".join(messages))
+        combined.__cause__ = first.__cause__
+        return combined
+    if stale := [str(outcome.partition) for outcome in outcomes if outcome.state is State.STALE]:
+        named = ", ".join(stale[:12]) + (f" and {len(stale) - 12} more" if stale[12:] else "")
+        return DataError(
+            f"Missing or out of date upstream: {named}. Materialize that first, or the whole job."
+        )
+    return None

@@ -1,0 +1,36 @@
+"""What a build did."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from corpus_assets.pipeline.assets.pack import PackAsset
+from corpus_assets.pipeline.engine import Outcome, State
+from corpus_assets.pipeline.graph import Graph
+
+
+@dataclass(frozen=True)
+class BuildResult:
+    """Partition counts by asset, and where each pack's manifest is."""
+
+    built: dict[str, int]
+    reused: dict[str, int]
+    packs: dict[str, str]
+
+
+def summarize(graph: Graph, outcomes: Iterable[Outcome], data: str | Path) -> BuildResult:
+    """Manifests are named through `data` as the caller wrote it."""
+    counts = Counter((outcome.state, outcome.partition.asset) for outcome in outcomes)
+    built, reused = (
+        {key: counts[state, key] for key in graph.assets if counts[state, key]}
+        for state in (State.BUILT, State.REUSED)
+    )
+    root = graph.project.data.root
+    packs = {
+        str(asset.name): os.fspath(Path(data).expanduser() / asset.manifest.relative_to(root))
+        for asset in graph.assets.values()
+        if isinstance(asset, PackAsset)
+    }
+    return BuildResult(built, reused, packs)

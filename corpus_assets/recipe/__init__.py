@@ -1,0 +1,1 @@
+"""The recipe: typed options, loading with line numbers, starters."""

@@ -1,0 +1,44 @@
+"""The recipe as a whole."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from pydantic import Field, StrictInt, model_validator
+
+from corpus_assets.recipe.dedup import DedupOptions
+from corpus_assets.recipe.options import Mistake, require_known
+from corpus_assets.recipe.pack import PackOptions
+from corpus_assets.recipe.source import AnySource
+from corpus_assets.recipe.tokenizer import AnyTokenizer, TrainBpe
+from corpus_assets.recipe.values import Name
+
+
+class Recipe(DedupOptions):
+    name: Name
+    """The first part of every asset key, and the packs' folder. By default the file's stem."""
+    seed: StrictInt = 0
+    """Decides every draw: splits, samples and shuffling."""
+    shards: StrictInt = Field(default=8, ge=1, le=10_000)
+    """Shard indexes: the partitions of every partitioned asset, and the shards of each split."""
+    sources: dict[Name, AnySource] = Field(min_length=1)
+    """Where documents come from. Among duplicates, the source listed first keeps its copy."""
+    tokenizer: AnyTokenizer = Field(default_factory=TrainBpe)
+    """The tokenizer to train or load. By default a BPE is trained."""
+    packs: dict[Name, PackOptions] = Field(min_length=1)
+    """What to write for trainers. All packs share one set of tokens."""
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        _require_distinct(self.sources, "sources")
+        _require_distinct(self.packs, "packs")
+        for name in getattr(self.tokenizer, "mix", None) or ():
+            require_known("source", name, self.sources, "tokenizer", "mix", name)
+        return self
+
+
+def _require_distinct(names: Iterable[str], section: str) -> None:
+    """Some disks ignore case, and Dagster's output names read "-" as "_"."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if (first := seen.setdefault(name.lower().replace("-", "_"), name)) != name:
+            raise Mistake(f'"{name}" is too like "{first}". Rename one.', section, name)

@@ -1,0 +1,54 @@
+"""How a source's `clean` list is written: each entry a name, or a name with options."""
+
+from typing import Annotated, Any
+
+from pydantic import (
+    BeforeValidator,
+    PlainSerializer,
+    SerializationInfo,
+    ValidationError,
+    ValidationInfo,
+)
+
+from corpus_assets.recipe.choices import choices
+from corpus_assets.recipe.options import Mistake, Options, require_known
+
+
+class StepOptions(Options):
+    @property
+    def name(self) -> str:
+        """A step is named for its module."""
+        return type(self).__module__.rpartition(".")[2]
+
+
+def _parse_step(given: Any, info: ValidationInfo) -> Any:
+    if isinstance(given, str):
+        given = {given: None}
+    if not isinstance(given, dict) or len(given) != 1:
+        raise Mistake(
+            'Write a step as its name, or as "name: {option: value}". '
+            "Options on lines of their own are indented further than the name."
+        )
+    ((name, options),) = given.items()
+    steps = choices(info).steps
+    require_known("step", name, steps)
+    try:
+        return steps[name].model_validate(options, context=info.context)
+    except ValidationError as error:
+        details: list[Any] = [{**each, "loc": (name, *each["loc"])} for each in error.errors()]
+        raise ValidationError.from_exception_data(error.title, details) from None
+
+
+def _write_step(step: StepOptions, info: SerializationInfo) -> Any:
+    options = step.model_dump(mode="json", exclude_defaults=info.exclude_defaults)
+    return {step.name: options} if options else step.name
+
+
+def _as_steps(given: Any) -> Any:
+    return [] if given is None else [given] if isinstance(given, str) else given
+
+
+Steps = Annotated[
+    list[Annotated[StepOptions, BeforeValidator(_parse_step), PlainSerializer(_write_step)]],
+    BeforeValidator(_as_steps),
+]

@@ -1,0 +1,68 @@
+"""An encoding: a part's ids, flat, with an optional loss mask and an index of its sequences.
+
+A document gives one sequence, several where it is cut into passages, or none where it is dropped
+while it is encoded. All three files are uncompressed, so that packing can map them.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+from corpus_assets.schemas.documents import TEXT
+
+IDS_FILE = "ids.npy"
+MASK_FILE = "mask.npy"  # uint8, 1 where loss applies; without the file it applies everywhere
+INDEX_FILE = "index.arrow"
+UNENCODED_FILE = "unencoded.parquet"  # only where there are any
+
+Ids = npt.NDArray[np.unsignedinteger[Any]]
+Mask = npt.NDArray[np.uint8]
+
+INDEX = pa.schema(
+    [
+        ("row", pa.int64()),  # of the document, in the pool's part; never falling
+        ("length", pa.int64()),  # bos and eos counted
+        ("source_length", pa.int64()),  # a pair's ids are its source side, then its target
+        ("text_start", pa.int64()),  # a passage's place in its document's text, in bytes
+        ("text_stop", pa.int64()),
+        ("doc_id", TEXT),
+        ("origin", TEXT),
+    ]
+)
+
+UNENCODED = pa.schema([("row", pa.int64()), ("reason", TEXT), ("detail", TEXT)])
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """What the later stages know of a tokenizer."""
+
+    vocab_size: int
+    bos_id: int | None
+    eos_id: int
+    pad_id: int
+
+    @property
+    def dtype(self) -> str:
+        return "uint16" if self.vocab_size <= 1 << 16 else "uint32"
+
+
+def write_encoding(folder: Path, ids: Ids, index: pa.Table, mask: Mask | None = None) -> None:
+    np.save(folder / IDS_FILE, ids)
+    if mask is not None:
+        np.save(folder / MASK_FILE, mask)
+    with pa.ipc.new_file(str(folder / INDEX_FILE), INDEX) as writer:
+        writer.write_table(index.combine_chunks())
+
+
+def read_index(folder: Path) -> pa.Table:
+    with pa.memory_map(str(folder / INDEX_FILE)) as file:
+        return pa.ipc.open_file(file).read_all()
+
+
+def map_array(path: Path) -> npt.NDArray[Any]:
+    return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))

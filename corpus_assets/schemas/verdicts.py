@@ -1,0 +1,67 @@
+"""Verdicts: what deduplication decided about each document of every pool. They hold no text.
+
+Documents are numbered through all parts, in the order of `parts.json`. `verdicts.npy` has one
+fixed-width row for each; `dropped.parquet` says why for those that have no split.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import orjson
+import pyarrow as pa
+
+from corpus_assets.schemas.documents import TEXT
+from corpus_assets.schemas.tokens import map_array
+
+VERDICTS_FILE = "verdicts.npy"
+LAYOUT_FILE = "parts.json"
+
+NO_SPLIT = -1
+TRAIN = "train"  # always split 0
+
+VERDICT = np.dtype(
+    [
+        ("key", "<u8"),  # stands for the document in every draw; differs between copies of a text
+        ("rank", "<u4"),  # its place in order of source, file and record
+        ("split", "i1"),  # an index into the splits' names, or NO_SPLIT
+    ]
+)
+
+DROPPED_VERDICTS = pa.schema(
+    [
+        ("document", pa.int64()),
+        ("reason", TEXT),
+        ("twin", pa.int64()),  # the document that was kept in its place
+        ("similarity", pa.float64()),
+        ("detail", TEXT),
+    ]
+)
+
+
+def write_verdicts(
+    folder: Path, verdicts: npt.NDArray[Any], splits: list[str], parts: list[tuple[str, str, int]]
+) -> None:
+    """`parts` gives each part's source, name and number of documents."""
+    np.save(folder / VERDICTS_FILE, verdicts)
+    (folder / LAYOUT_FILE).write_bytes(orjson.dumps({"splits": splits, "parts": parts}))
+
+
+class Verdicts:
+    def __init__(self, folder: Path) -> None:
+        layout = orjson.loads((folder / LAYOUT_FILE).read_bytes())
+        self.splits: list[str] = layout["splits"]
+        self.parts: list[tuple[str, str]] = [(source, name) for source, name, _ in layout["parts"]]
+        self.starts = np.cumsum([0, *(count for _, _, count in layout["parts"])])
+        self.rows = map_array(folder / VERDICTS_FILE)
+        self._numbers = {part: number for number, part in enumerate(self.parts)}
+
+    def of_part(self, source: str, name: str) -> npt.NDArray[Any]:
+        number = self._numbers[source, name]
+        return self.rows[self.starts[number] : self.starts[number + 1]]
+
+    def locate(self, document: int) -> tuple[str, str, int]:
+        """A document's source, part and row."""
+        number = int(np.searchsorted(self.starts, document, side="right")) - 1
+        return *self.parts[number], document - int(self.starts[number])

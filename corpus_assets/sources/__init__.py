@@ -1,0 +1,1 @@
+"""From input to documents: the only stage that reads input."""

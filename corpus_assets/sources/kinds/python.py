@@ -1,0 +1,56 @@
+"""`python`: the running Python's own code or documentation, for a build that needs no input."""
+
+import sysconfig
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from corpus_assets.errors import DataError
+from corpus_assets.schemas.documents import TEXT
+from corpus_assets.sources.kinds.tree import COLUMNS, SKIP_DIRS, Tree
+from corpus_assets.sources.pieces import Listing, Piece, Rows, Source
+
+# Not every installation has the test suite, and it is twice the size of the rest.
+NOT_LIBRARY = ("test", "tests", "idle_test", "dist-packages", "pydoc_data")
+
+
+@dataclass(frozen=True)
+class TopicsPiece(Piece):
+    topics: dict[str, str]
+
+    def identity(self) -> object:
+        return self.topics
+
+    def rows(self, columns: Sequence[str]) -> Iterator[Rows]:
+        names = pa.array([f"topics/{name}" for name in self.topics], TEXT)
+        texts = pa.array(list(self.topics.values()), TEXT)
+        constants = [pa.repeat(pa.scalar(value, TEXT), len(names)) for value in ("topics", "text")]
+        table = pa.table([texts, names, *constants], names=COLUMNS)
+        yield Rows(table, names, np.zeros(len(names), np.int64))
+
+
+class Python(Source):
+    python: Literal["stdlib", "docs"]
+    """`stdlib`: the standard library's code. `docs`: the topics that `help()` shows."""
+    path: str | None = "path"
+    """The column that holds a code file's path."""
+
+    def pieces(self, listing: Listing) -> list[Piece]:
+        if self.python == "stdlib":
+            skipped = [*SKIP_DIRS, *NOT_LIBRARY]
+            root = sysconfig.get_path("stdlib")
+            return Tree(tree=root, extensions=["py"], skip_dirs=skipped).pieces(listing)
+        try:
+            from pydoc_data.topics import topics
+        except ImportError:
+            raise DataError("This Python has no documentation topics.", "python") from None
+        return [TopicsPiece("topics", 0, 1, dict(sorted(topics.items())))]
+
+    def describe(self) -> str:
+        return "Python's " + ("standard library" if self.python == "stdlib" else "help topics")
+
+
+PLUGIN = Python

@@ -1,0 +1,1 @@
+"""One module for each input format, named for it and exporting `PLUGIN`."""

@@ -1,0 +1,1 @@
+"""Results kept under their fingerprints, written whole or not at all."""

@@ -1,0 +1,58 @@
+"""The layout of the data folder, and the lock that lets one build write to it at a time."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from corpus_assets.store.results import Store
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class DataFolder:
+    root: Path  # absolute
+
+    @property
+    def store(self) -> Store:
+        return Store(self.root / "store")
+
+    @property
+    def cache(self) -> Path:
+        return self.root / "cache"
+
+    @property
+    def dagster_home(self) -> Path:
+        return self.root / "dagster"
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """All that builds write. Users may keep their input in the data folder beside it."""
+        names = ("store", "cache", "dagster", "recipes", "packs", "reports", "build.lock")
+        return tuple(f"{self.root / name}/" for name in names)
+
+    def last_build(self, recipe: str) -> Path:
+        return self.root / "recipes" / f"{recipe}.json"
+
+    def pack(self, recipe: str, pack: str) -> Path:
+        """The folder that holds a pack's ids and its `latest` link."""
+        return self.root / "packs" / recipe / pack
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Held while writing. One thread may take it twice; it ends with its process."""
+        self.root.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.root / "build.lock", is_singleton=True)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            log.info("Another build is using %s. Waiting for it to finish.", self.root)
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()

@@ -1,0 +1,63 @@
+"""Remembers what was learnt from reading a local file, for as long as its `stat` stays the same.
+
+The change time is part of the stamp, so an edit that restores size and modification time is seen.
+"""
+
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from corpus_assets.errors import DataError
+from corpus_assets.store.atomic import write_file
+
+FORMAT_VERSION = 1
+ATTEMPTS = 3
+
+
+def stamp(status: os.stat_result) -> str:
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
+
+
+def _can_change_unseen(status: os.stat_result) -> bool:
+    """A file written within one tick of the disk's clock may be written again in that tick."""
+    tick = 2.0 if status.st_ctime_ns % 10**9 == 0 else 0.02
+    return time.time() - status.st_ctime < tick
+
+
+class StatCache:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._used: dict[str, list[Any]] = {}
+        try:
+            saved = orjson.loads(path.read_bytes())
+            self._saved = saved["files"] if saved["format_version"] == FORMAT_VERSION else {}
+        except (FileNotFoundError, ValueError, KeyError):
+            self._saved = {}
+
+    def get(self, file: Path, learn: Callable[[Path], Any]) -> tuple[str | None, Any]:
+        """The file's stamp (None where it cannot be trusted), and `learn(file)`, as JSON."""
+        name = ascii(str(file))
+        for _ in range(ATTEMPTS):
+            status = file.stat()
+            before = stamp(status)
+            if (known := self._saved.get(name)) and known[0] == before:
+                self._used[name] = known
+                return before, known[1]
+            fresh = _can_change_unseen(status)
+            value = learn(file)
+            if stamp(file.stat()) == before:
+                if fresh:
+                    return None, value
+                self._used[name] = [before, value]
+                return before, value
+        raise DataError(f"{file} keeps changing while it is read. Build again once it is written.")
+
+    def save(self) -> None:
+        """Keep what was asked for, and forget the rest."""
+        if self._used != self._saved:
+            content = {"format_version": FORMAT_VERSION, "files": self._used}
+            write_file(self._path, orjson.dumps(content))

@@ -1,0 +1,1 @@
+"""Training and loading tokenizers, and encoding pools."""

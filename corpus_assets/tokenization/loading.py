@@ -1,0 +1,89 @@
+"""Takes a ready tokenizer into the store, and tells its start, end and pad tokens."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from corpus_assets.errors import DataError, RecipeError, suggest
+from corpus_assets.recipe.tokenizer import LoadTokenizer
+from corpus_assets.store.results import Stats
+from corpus_assets.tokenization.encoder import Encoder
+from corpus_assets.tokenization.files import (
+    CONFIG_FILE,
+    TOKENIZER_FILE,
+    token_ids,
+    write_tokenizer,
+)
+from corpus_assets.tokenization.locating import HubFiles, LocalFiles
+
+VERSION = 1
+
+
+def load_tokenizer(
+    files: LocalFiles | HubFiles, identity: object, options: LoadTokenizer, out: Path
+) -> Stats:
+    paths = files.fetch()
+    found = {name: _read_json(path) for name, path in paths.items() if name.endswith(".json")}
+    if files.identity() != identity:
+        raise DataError(f"{options.load} changed while it was read. Build again.", "load")
+    spec = {**found[TOKENIZER_FILE], "truncation": None, "padding": None}
+    if spec.get("version", "1.0") != "1.0":
+        raise DataError(
+            f"{options.load} is in the format that tokenizers 1.0 saves, which transformers "
+            "cannot read. Load the tokenizer.json that it was made from.",
+            "load",
+        )
+    try:
+        ids = token_ids(spec)
+        leading = Encoder(spec).leading_ids()
+    except Exception as error:  # tokenizers raises bare exceptions
+        raise DataError(f"{options.load} is not a tokenizer.json: {error!r}.", "load") from None
+    names = {number: token for token, number in ids.items()}
+    specials = [token["content"] for token in spec.get("added_tokens") or ()]
+
+    def token(role: str) -> str | None:
+        given: str | None = getattr(options, role)
+        if given is not None and given not in ids:
+            raise RecipeError(
+                f'The tokenizer has no token "{given}". {suggest(given, specials[:20])}', role
+            )
+        return given or _stated_token(role, found, ids, names)
+
+    eos = token("eos")
+    if eos is None:
+        raise RecipeError(
+            f'The files of {options.load} do not say which token ends a document. Set "eos:" '
+            f"on the tokenizer. Its added tokens: {', '.join(specials[:20]) or 'none'}.",
+            "load",
+        )
+    if options.bos is None:
+        bos = names[leading[0]] if leading else None
+    else:
+        bos = None if options.bos.lower() == "none" else token("bos")
+    template = found.get(CONFIG_FILE, {}).get("chat_template")
+    if "chat_template.jinja" in paths:
+        template = paths["chat_template.jinja"].read_text("utf-8")
+    pad = token("pad") or eos
+    return write_tokenizer(out, spec, bos=bos, eos=eos, pad=pad, chat_template=template)
+
+
+def _stated_token(
+    role: str, found: dict[str, dict[str, Any]], ids: dict[str, int], names: dict[int, str]
+) -> str | None:
+    for file in (CONFIG_FILE, "special_tokens_map.json"):
+        stated = found.get(file, {}).get(f"{role}_token")
+        stated = stated.get("content") if isinstance(stated, dict) else stated
+        if isinstance(stated, str) and stated in ids:
+            return stated
+    number = found.get("config.json", {}).get(f"{role}_token_id")
+    return names.get(number) if isinstance(number, int) else None
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        content = None
+    if not isinstance(content, dict):
+        raise DataError(f"{path} is not a JSON object. Fetch or save it again.", "load")
+    return content
