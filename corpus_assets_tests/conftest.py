@@ -1,0 +1,71 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from corpus_assets_tests.workshop import Workshop
+
+os.environ |= {
+    "DAGSTER_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_UPDATE_CHECK": "1",
+    "HF_HUB_DISABLE_XET": "1",
+    "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+}
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return Workshop(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """Real public data, kept outside the project."""
+    default = Path(__file__).parents[2] / "shared" / "samples"
+    path = Path(os.environ.get("CORPUS_SAMPLES", default))
+    if not path.is_dir():
+        pytest.skip("the sample data is absent")
+    return path
+
+
+@pytest.fixture(scope="session")
+def hub_tokenizer():
+    """The folder of a public model's tokenizer files, fetched once."""
+    from huggingface_hub import snapshot_download
+
+    def fetch(model):
+        names = [
+            "tokenizer.json",
+            "tokenizer_config.json",
+            "special_tokens_map.json",
+            "config.json",
+        ]
+        return Path(snapshot_download(model, allow_patterns=names))
+
+    return fetch
+
+
+@pytest.fixture(scope="session")
+def gpt2(hub_tokenizer):
+    return hub_tokenizer("openai-community/gpt2")
+
+
+@pytest.fixture(scope="session")
+def beside_transformers():
+    """A Python with this project, transformers and tokenizers 0.23, which `make test` sets up."""
+    default = Path(__file__).parents[1] / ".venv-transformers" / "bin" / "python"
+    python = Path(os.environ.get("CORPUS_TRANSFORMERS_PYTHON", default))
+    if not python.exists():
+        pytest.skip("make test sets up the environment with transformers")
+    return python
