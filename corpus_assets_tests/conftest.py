@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from corpus_assets_tests.workshop import Workshop
 
 os.environ |= {
+    "AWS_EC2_METADATA_DISABLED": "true",
     "DAGSTER_DISABLE_TELEMETRY": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "HF_HUB_DISABLE_UPDATE_CHECK": "1",
@@ -69,3 +71,21 @@ def beside_transformers():
     if not python.exists():
         pytest.skip("make test sets up the environment with transformers")
     return python
+
+
+@pytest.fixture
+def page():
+    """A page in real Chromium, which makes no request of its own."""
+    from playwright.sync_api import sync_playwright
+
+    names = ("chromium", "chromium-browser", "google-chrome")
+    if not (chromium := next(filter(None, map(shutil.which, names)), None)):
+        pytest.skip("Chromium is not on the PATH")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=[*quiet, loopback, "--disable-quic", "--disable-gpu"]
+        )
+        yield browser.new_page(viewport={"width": 1500, "height": 900})
+        browser.close()

@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import Field, StrictInt, model_validator
 
 from corpus_assets.recipe.dedup import DedupOptions
-from corpus_assets.recipe.options import Mistake, require_known
+from corpus_assets.recipe.options import Mistake
 from corpus_assets.recipe.pack import PackOptions
 from corpus_assets.recipe.source import AnySource
 from corpus_assets.recipe.tokenizer import AnyTokenizer, TrainBpe
@@ -20,6 +20,8 @@ class Recipe(DedupOptions):
     """Decides every draw: splits, samples and shuffling."""
     shards: StrictInt = Field(default=8, ge=1, le=10_000)
     """Shard indexes: the partitions of every partitioned asset, and the shards of each split."""
+    schedule: str | None = None
+    """A cron line. While `corpus ui` runs, what is out of date is built at these times."""
     sources: dict[Name, AnySource] = Field(min_length=1)
     """Where documents come from. Among duplicates, the source listed first keeps its copy."""
     tokenizer: AnyTokenizer = Field(default_factory=TrainBpe)
@@ -31,8 +33,12 @@ class Recipe(DedupOptions):
     def _names_agree(self) -> Self:
         _require_distinct(self.sources, "sources")
         _require_distinct(self.packs, "packs")
-        for name in getattr(self.tokenizer, "mix", None) or ():
-            require_known("source", name, self.sources, "tokenizer", "mix", name)
+        self.check_within(self, ())
+        for name, source in self.sources.items():
+            source.check_within(self, ("sources", name))
+        self.tokenizer.check_within(self, ("tokenizer",))
+        for name, pack in self.packs.items():
+            pack.check_within(self, ("packs", name))
         return self
 
 

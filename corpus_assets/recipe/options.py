@@ -50,6 +50,12 @@ class Options(BaseModel):
                 require_known("option", key, cls.model_fields, key)
         return given
 
+    def check_within(self, recipe: Any, at: Place) -> None:
+        """Raise a `Mistake` where these options, found at `at`, disagree with the whole recipe.
+
+        An override calls `super()`, since several groups make up one source or pack.
+        """
+
     def settings(self) -> dict[str, Any]:
         """Every option's value as JSON, defaults included: what goes into a fingerprint."""
         return self.model_dump(mode="json")

@@ -5,11 +5,12 @@ from typing import Literal
 from pydantic import ValidationInfo, field_validator
 
 from corpus_assets.recipe.choices import choices
-from corpus_assets.recipe.options import Options, require_known
+from corpus_assets.recipe.options import require_known
+from corpus_assets.recipe.publish import PublishOptions
 from corpus_assets.recipe.values import PositiveCount
 
 
-class PackOptions(Options):
+class PackOptions(PublishOptions):
     seq_len: PositiveCount
     """Tokens in a stored row."""
     packing: Literal["concat"] = "concat"

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
-from corpus_assets.recipe.options import Mistake, Options, require_known
+from corpus_assets.recipe.options import Mistake, Options, Place, require_known
 from corpus_assets.recipe.values import ByteSize, PositiveCount
 
 EOS = "<|endoftext|>"
@@ -34,6 +34,11 @@ class TrainBpe(TokenizerOptions):
     @property
     def specials(self) -> list[str]:
         return list(dict.fromkeys([EOS, PAD, *CHATML_TOKENS, *FIM_TOKENS, *self.special_tokens]))
+
+    def check_within(self, recipe: Any, at: Place) -> None:
+        super().check_within(recipe, at)
+        for name in self.mix or ():
+            require_known("source", name, recipe.sources, *at, "mix", name)
 
     @model_validator(mode="after")
     def _holds_every_byte(self) -> Self:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 
 from corpus_assets.schemas.tokens import Ids, Mask, Vocabulary
@@ -31,3 +33,4 @@ class Shard:
     spans: pa.Table
     fill_ids: Callable[[Ids], None]
     fill_mask: Callable[[Mask], None] | None  # None where loss applies everywhere
+    source_lengths: npt.NDArray[np.int64] | None = None  # of pairs: one for each span

@@ -94,6 +94,10 @@ class Source(SourceOptions):
     def describe(self) -> str:
         """Where the documents come from, as a phrase."""
 
+    def provenance(self, lock: Lock) -> dict[str, str]:
+        """For a pack's manifest, as far as known: `dataset`, `revision`, `license`."""
+        return {}
+
     def portable(self) -> dict[str, object]:
         """Replacements for the options that may hold absolute paths, for a pack's recipe."""
         return {}

@@ -28,6 +28,7 @@ from corpus_assets.pipeline.recipe_copy import recipe_copy
 from corpus_assets.recipe.options import Place
 from corpus_assets.recipe.pack import PackOptions
 from corpus_assets.schemas.tokens import INDEX_FILE, MASK_FILE, Vocabulary, map_array
+from corpus_assets.sources.pieces import Source
 from corpus_assets.store.fingerprint import fingerprint
 from corpus_assets.store.results import Part, Stats
 from corpus_assets.tokenization.files import TOKENIZER_FILE
@@ -174,6 +175,11 @@ class PackAsset(OfPack):
             "tokenizer": {"file": TOKENIZER_FILE, **asdict(vocabulary)},
             "splits": splits,
             "ledger": ledger,
+            "sources": {
+                name: source.provenance(self.project.lock)
+                for name, source in self.recipe.sources.items()
+                if isinstance(source, Source)
+            },
             "recipe": recipe_copy(self.recipe, str(self.name)),
         }
         inputs = [described, tokenizer.digest, [part.digest for part in shards]]

@@ -20,15 +20,16 @@ class OfSource(Asset):
 
     partitioned = True
 
-    def __init__(self, project: Project, name: str) -> None:
+    def __init__(self, project: Project, name: str, section: str = "sources") -> None:
         super().__init__(project, name)
-        source = project.recipe.sources[name]
+        self._section = section
+        source = getattr(project.recipe, section)[name]
         assert isinstance(source, Source)
         self.source = source
 
     @property
     def place(self) -> Place:
-        return ("sources", str(self.name))
+        return (self._section, str(self.name))
 
 
 class SourceAsset(OfSource):
