@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run ui test lint bench install
+.PHONY: run ui test interop lint bench install
 
 run: install  ## Build recipe.yaml, or the demo where there is none
 	$(BIN)/corpus build
@@ -13,6 +13,9 @@ ui: install  ## Open Dagster on what was built
 test: install .venv-transformers/installed
 	$(BIN)/pytest -n auto
 
+interop: install  ## Prove each format with the reader that trainers use
+	bash interop/run
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -20,7 +23,7 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install
-	$(BIN)/python -m benchmarks.stages
+	$(BIN)/python -m benchmarks.table
 
 install: $(VENV)/installed
 

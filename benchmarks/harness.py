@@ -7,9 +7,11 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import yaml
 
 ROOT = Path(os.environ.get("CORPUS_BENCH", Path(__file__).parents[1] / "data" / "bench"))
@@ -22,6 +24,7 @@ class Timing:
     wall: float
     peak_mb: float  # of the largest process
     output: str
+    all_peak_mb: float = 0  # of all processes together, mapped files aside
 
 
 def corpus(name: str = "prose") -> Path:
@@ -52,12 +55,26 @@ def timed(command: list[str | Path], folder: Path | None = None) -> Timing:
     started = time.monotonic()
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout is not None
-        output = process.stdout.read()
+        with ThreadPoolExecutor(1) as thread:
+            reading, most = thread.submit(process.stdout.read), 0
+            while not wait([reading], timeout=0.05).done:
+                most = max(most, _private_bytes(process.pid))
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{command} failed.")
     cpu = usage.ru_utime + usage.ru_stime
-    return Timing(cpu, time.monotonic() - started, usage.ru_maxrss / 1e3, output)
+    return Timing(
+        cpu, time.monotonic() - started, usage.ru_maxrss / 1e3, reading.result(), most / 1e6
+    )
+
+
+def _private_bytes(pid: int) -> int:
+    try:
+        parent = psutil.Process(pid)
+        memory = [each.memory_info() for each in (parent, *parent.children(recursive=True))]
+    except psutil.Error:
+        return 0
+    return sum(each.rss - getattr(each, "shared", 0) for each in memory)
 
 
 def timed_corpus(folder: Path, *arguments: str) -> Timing:
