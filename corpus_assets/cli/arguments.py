@@ -12,6 +12,14 @@ RecipePath = Annotated[
         show_default=False,
     ),
 ]
+PackDir = Annotated[
+    Path,
+    typer.Argument(
+        metavar="PACK_DIR",
+        help="A pack's folder, or the folder that holds its `latest`.",
+        show_default=False,
+    ),
+]
 DataDir = Annotated[
     Path, typer.Option("--data", metavar="DIR", help="Holds outputs and Dagster's history.")
 ]

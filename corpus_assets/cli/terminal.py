@@ -2,20 +2,22 @@
 
 import json
 import logging
-import re
 import sys
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
+
+from corpus_assets.reports.wording import visible
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+__all__ = ["console", "print_json", "print_table", "quote", "say", "show_messages", "visible"]
 
+Styled = str | tuple[str, str]
+"""Text, or text with a style."""
 
-def visible(text: str) -> str:
-    """Text whose escape codes are shown, and not obeyed."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+MAX_WIDTH = 120
 
 
 @cache
@@ -24,6 +26,44 @@ def console(stderr: bool = False) -> "Console":
     from rich.console import Console
 
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def say(*parts: Styled, indent: int = 0) -> None:
+    """Print one line. A line break in a name or an id is shown too, so it cannot forge a line."""
+    from rich.text import Text
+
+    pairs = [(part, "") if isinstance(part, str) else part for part in parts]
+    console().print(Text.assemble(" " * indent, *((_one_line(t), style) for t, style in pairs)))
+
+
+def quote(*parts: Styled, indent: int = 2) -> None:
+    """Print a document's text, wrapped, behind a bar that sets it apart from what we say."""
+    from rich.text import Text
+
+    out = console()
+    pairs = [(part, "") if isinstance(part, str) else part for part in parts]
+    text = Text.assemble(*((visible(t), style) for t, style in pairs))
+    for line in text.wrap(out, max(min(out.width, MAX_WIDTH) - indent - 2, 20), tab_size=4):
+        line.rstrip()
+        out.print(Text.assemble(" " * indent, ("│ " if line else "│", "dim"), line))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str) -> None:
+    """`align` has "<" or ">" for each column. No cell is ever cut to fit the terminal."""
+    from rich.cells import cell_len
+
+    lines = [[_one_line(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for number, line in enumerate(lines):
+        cells = []
+        for cell, width, side in zip(line, widths, align, strict=True):
+            gap = " " * (width - cell_len(cell))
+            cells.append(cell + gap if side == "<" else gap + cell)
+        say(("  ".join(cells).rstrip(), "" if number else "dim"), indent=2)
+
+
+def _one_line(text: str) -> str:
+    return visible(text).replace("\n", "\\n")
 
 
 def print_json(value: object) -> None:

@@ -1,36 +1,151 @@
-"""The data card: a pack's README."""
+"""The data card: a pack's README, with the front matter that the Hugging Face Hub reads.
 
-from collections.abc import Iterable
+It is made from the manifest alone, so it holds no document's text, no path and no time.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import yaml
 
 from corpus_assets.formats.format import FORMATS, Manifest
+from corpus_assets.schemas.verdicts import TRAIN
+
+_HUB_LICENSE = re.compile(r"[a-z0-9][a-z0-9.-]*")
+_SIZES = ("1K", "10K", "100K", "1M", "10M", "100M", "1B", "10B", "100B", "1T")
 
 
 def data_card(manifest: Manifest) -> str:
-    splits = [
-        (split, source, f"{each['documents']:,}", f"{each['tokens']:,}")
-        for split, entry in manifest["splits"].items()
-        for source, each in entry["sources"].items()
-    ]
-    ledger = [
-        (source, fate, f"{count:,}")
-        for source, entry in manifest["ledger"].items()
-        for fate, count in {
-            "read": entry["read"],
-            **entry["dropped"],
-            "kept": entry["kept"],
-        }.items()
-    ]
     sections = [
-        f"# {manifest['recipe']['name']}: {manifest['name']}",
-        f"Training data in the `{manifest['format']}` format, made with Corpus Assets. "
-        "`manifest.json` lists every file with its SHA-256, and holds the recipe.",
-        f"## Loading\n\n```python\n{FORMATS[manifest['format']].usage(manifest)}\n```",
-        "## Contents\n\n" + _table(("Split", "Source", "Documents", "Tokens"), splits),
-        "## Ledger\n\n" + _table(("Source", "Fate", "Documents"), ledger),
+        f"---\n{_yaml(_front_matter(manifest))}---",
+        f"# {_plain(_title(manifest))}",
+        _summary(manifest),
+        "## Loading",
+        _fenced(FORMATS[manifest["format"]].usage(manifest), "python"),
+        "## Mixture",
+        _mixture(manifest),
+        "## Sources",
+        _sources(manifest),
+        "## Ledger",
+        "Every row that was read is either kept or counted under the reason that dropped it. "
+        "Kept documents were available to this pack, in all of its splits.",
+        _ledger(manifest),
+        "## Recipe",
+        "Options at their defaults are left out.",
+        _fenced(_yaml(manifest["recipe"]).rstrip("\n"), "yaml"),
     ]
     return "\n\n".join(sections) + "\n"
 
 
-def _table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
-    lines = [header, ("---",) * len(header), *rows]
+def _title(manifest: Manifest) -> str:
+    return f"{manifest['recipe']['name']}: {manifest['name']}"
+
+
+def _front_matter(manifest: Manifest) -> dict[str, Any]:
+    sources = [manifest["sources"].get(name, {}) for name in _sources_in_use(manifest)]
+    licenses = sorted({source.get("license", "") for source in sources})
+    documents = sum(split["documents"] for split in manifest["splits"].values())
+    matter: dict[str, Any] = {"pretty_name": _title(manifest)}
+    # A list that left out one source's licence would claim more than is known.
+    if licenses and all(map(_HUB_LICENSE.fullmatch, licenses)):
+        matter["license"] = licenses
+    if datasets := sorted({source["dataset"] for source in sources if "dataset" in source}):
+        matter["source_datasets"] = datasets
+    matter |= {"size_categories": [_size_category(documents)], "tags": ["corpus-assets"]}
+    # Named one by one, or `datasets` would take the spans for data.
+    files = [
+        {"split": name.replace("-", "_"), "path": [shard["tokens"] for shard in split["shards"]]}
+        for name, split in manifest["splits"].items()
+        if split["shards"] and split["shards"][0]["tokens"].endswith(".parquet")
+    ]
+    if files:
+        return matter | {"configs": [{"config_name": "default", "data_files": files}]}
+    return matter | {"viewer": False}
+
+
+def _sources_in_use(manifest: Manifest) -> list[str]:
+    splits = manifest["splits"].values()
+    return [
+        name
+        for name in manifest["ledger"]
+        if any(split["sources"].get(name, {}).get("documents") for split in splits)
+    ]
+
+
+def _size_category(documents: int) -> str:
+    band = len(str(documents)) - 3
+    if band < 1:
+        return "n<1K"
+    return f"{_SIZES[band - 1]}<n<{_SIZES[band]}" if band < len(_SIZES) else "n>1T"
+
+
+def _summary(manifest: Manifest) -> str:
+    splits = manifest["splits"].values()
+    tokens, documents = (sum(split[key] for split in splits) for key in ("tokens", "documents"))
+    rows = f", in rows of {manifest['seq_len']:,}" if manifest.get("seq_len") else ""
+    return (
+        f"{tokens:,} tokens in {documents:,} documents, in the `{manifest['format']}` format"
+        f"{rows}, with a vocabulary of {manifest['tokenizer']['vocab_size']:,} ids. "
+        "Made with Corpus Assets.\n\n"
+        "`manifest.json` lists every file with its SHA-256, and `corpus verify .` checks a copy "
+        "against it. Each shard's spans say which document lies where, and `corpus trace` follows "
+        "them from a token back to its source row."
+    )
+
+
+def _mixture(manifest: Manifest) -> str:
+    rows = []
+    for name, split in manifest["splits"].items():
+        planned = sum(each.get("planned_tokens", 0) for each in split["sources"].values())
+        for source, each in split["sources"].items():
+            is_train = name == TRAIN and planned
+            counts = [f"{each['documents']:,}", f"{each['tokens']:,}"]
+            shares = [
+                f"{each['tokens'] / max(split['tokens'], 1):.1%}",
+                f"{each['planned_tokens'] / planned:.1%}" if is_train else "",
+                f"{each['epochs']:.2f}" if is_train else "",
+            ]
+            rows.append([name, source, *counts, *shares])
+    header = ("Split", "Source", "Documents", "Tokens", "Share", "Planned", "Epochs")
+    return _table(header, rows, texts=2)
+
+
+def _sources(manifest: Manifest) -> str:
+    rows = []
+    for name in manifest["ledger"]:
+        known = manifest["sources"].get(name, {})
+        dataset, revision = known.get("dataset", "see the recipe"), known.get("revision", "")
+        rows.append([name, dataset, revision, known.get("license", "not known")])
+    return _table(("Source", "Dataset", "Pinned revision", "Licence"), rows, texts=4)
+
+
+def _ledger(manifest: Manifest) -> str:
+    rows = []
+    for source, entry in manifest["ledger"].items():
+        dropped = sorted(entry["dropped"].items(), key=lambda drop: -drop[1])
+        for fate, count in [("read", entry["read"]), *dropped, ("kept", entry["kept"])]:
+            rows.append([source, fate, f"{count:,}", f"{count / max(entry['read'], 1):.1%}"])
+    return _table(("Source", "Fate", "Documents", "Share"), rows, texts=2)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]], texts: int) -> str:
+    """The first `texts` columns hold text, and the rest hold numbers."""
+    rule = ["---"] * texts + ["---:"] * (len(header) - texts)
+    lines = [header, rule, *([*map(_plain, row[:texts]), *row[texts:]] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _plain(text: str) -> str:
+    """Markdown that reads as this text, on one line. A "_" inside a word marks nothing."""
+    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    return re.sub(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", line)
+
+
+def _fenced(code: str, language: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"{fence}{language}\n{code}\n{fence}"
+
+
+def _yaml(value: object) -> str:
+    return yaml.safe_dump(value, sort_keys=False, allow_unicode=True, width=100)

@@ -1,0 +1,69 @@
+"""How numbers, reasons and untrusted text are put to a person. It imports nothing heavy."""
+
+import re
+
+KEPT = "kept"
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_MEANINGS = {
+    "where": 'left out by the source\'s "where"',
+    "empty": "has no text",
+    "bad_row": "could not be read",
+    "duplicate.exact": "has the same text as a document that was kept",
+    "duplicate.near": "has nearly the same text as a document that was kept",
+    "leak": "has a twin in another split",
+    "contaminated": "shares a run of words with a benchmark item",
+}
+
+
+def visible(text: str) -> str:
+    """Text whose escape codes are shown, and not obeyed."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def compact(count: float) -> str:
+    """Three figures, as a recipe writes them: 950, 12.3K, 600M."""
+    return _scaled(count, ("", "K", "M", "B", "T"))
+
+
+def size(count: float) -> str:
+    return _scaled(count, (" B", " kB", " MB", " GB", " TB"))
+
+
+def _scaled(count: float, units: tuple[str, ...]) -> str:
+    rounded = float(f"{round(count):.3g}")
+    power = min((len(f"{rounded:.0f}") - 1) // 3, len(units) - 1)
+    return f"{rounded / 1000**power:g}{units[power]}"
+
+
+def percent(part: float, whole: float) -> str:
+    """Never 0% for something, nor 100% for less than all."""
+    share = part / whole if whole else 0.0
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
+
+
+def number(value: float, figures: int = 3) -> str:
+    if abs(value) >= 10**figures or value == int(value):
+        return f"{value:,.0f}"
+    return f"{value:.{figures}g}"
+
+
+def measurement(value: float | None, threshold: float | None) -> str:
+    """What a rule measured, with figures enough to tell it from the threshold."""
+    if value is None or threshold is None:
+        return ""
+    figures = next((n for n in range(3, 17) if number(value, n) != number(threshold, n)), 3)
+    side = "under the minimum" if value < threshold else "over the maximum"
+    side = "at the limit" if value == threshold else side
+    return f"measured {number(value, figures)}, {side} of {number(threshold, max(figures, 6))}"
+
+
+def meaning(reason: str) -> str:
+    """What a reason that is no step's rule says about a document."""
+    return _MEANINGS.get(reason) or _MEANINGS.get(reason.partition(".")[0], "")
