@@ -96,6 +96,10 @@ class Asset(ABC):
     def go_live(self, parts: list[Part]) -> None:  # noqa: B027 - most assets have nothing outside
         """Put it in place. Called where `is_live` is false."""
 
+    def notice_of_change(self, before: list[Part], now: list[Part]) -> str | None:
+        """What to warn of when an asset that is not partitioned differs from the last build's."""
+        return None
+
     def task(self, inputs: object, work: Work, label: str = "") -> Task:
         """`inputs` is JSON of all else that decides the result: content hashes, above all."""
         return Task(f"{self.stage}/{fingerprint(self.settings(), inputs)}", work, label)

@@ -26,6 +26,7 @@ def build_partitions(
     """Yields each partition that is current, selected or upstream, and raises if any is not."""
     project = graph.project
     outcomes: list[Outcome] = []
+    warned: set[str] = set()
     with project.data.lock():
         project.data.store.clear_drafts()
         last = LastBuild(project.data, project.recipe.name)
@@ -37,11 +38,11 @@ def build_partitions(
                     if force or before.get("version") != version_of([]):
                         outcome = replace(outcome, state=State.BUILT)
                 outcomes.append(outcome)
-                if outcome.state is State.BUILT:
-                    for part in outcome.parts:
-                        for warning in part.stats.get("warnings", ()):
-                            log.warning("%s: %s", outcome.partition.asset, warning)
                 if outcome.is_current:
+                    for warning in _warnings(graph, outcome, last):
+                        if warning not in warned:
+                            warned.add(warning)
+                            log.warning("%s", warning)
                     yield outcome
         finally:
             try:
@@ -50,6 +51,18 @@ def build_partitions(
                 log.warning("This build could not be recorded: %s.", error.strerror)
     if failure := failure_of(outcomes):
         raise failure
+
+
+def _warnings(graph: Graph, outcome: Outcome, last: LastBuild) -> Iterator[str]:
+    partition = outcome.partition
+    if outcome.state is State.BUILT:
+        for part in outcome.parts:
+            yield from (f"{partition.asset}: {each}" for each in part.stats.get("warnings", ()))
+    before = last.parts(partition) if partition.shard is None else None
+    is_changed = before and version_of(before) != version_of(outcome.parts)
+    asset = graph.assets[partition.asset]
+    if before and is_changed and (notice := asset.notice_of_change(before, outcome.parts)):
+        yield notice
 
 
 def failure_of(outcomes: list[Outcome]) -> CorpusError | None:

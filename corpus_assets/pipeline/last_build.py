@@ -38,12 +38,20 @@ class LastBuild:
         """The recorded partitions that are still whole in the store."""
         outputs = Outputs()
         for key, asset in self.assets.items():
-            for shard, entry in asset["partitions"].items():
-                found = [(n, self._data.store.find(k), section) for n, k, section in entry["parts"]]
-                parts = [Part(name, result, section) for name, result, section in found if result]
-                if len(parts) == len(found):
-                    outputs.partitions.setdefault(key, {})[int(shard) if shard else None] = parts
+            for shard in asset["partitions"]:
+                partition = Partition(key, int(shard) if shard else None)
+                if (parts := self.parts(partition)) is not None:
+                    outputs.partitions.setdefault(key, {})[partition.shard] = parts
         return outputs
+
+    def parts(self, partition: Partition) -> list[Part] | None:
+        """A partition's recorded parts, if they are all still whole in the store."""
+        if (entry := self.partition(partition)) is None:
+            return None
+        results = {key: self._data.store.find(key) for key in {k for _, k, _ in entry["parts"]}}
+        found = [(name, results[key], section) for name, key, section in entry["parts"]]
+        parts = [Part(name, result, section) for name, result, section in found if result]
+        return parts if len(parts) == len(found) else None
 
     def record(self, graph: Graph, outcomes: Iterable[Outcome]) -> None:
         """Note the partitions that are current, and forget those that the recipe has lost."""

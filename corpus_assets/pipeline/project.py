@@ -27,6 +27,7 @@ class Project:
     data: DataFolder
     lock: Lock
     piece_bytes: int = PIECE_BYTES
+    unattended: bool = False  # a schedule or a sensor started the build
 
     @property
     def base(self) -> Path:

@@ -38,18 +38,28 @@ class StatCache:
         except (FileNotFoundError, ValueError, KeyError):
             self._saved = {}
 
-    def get(self, file: Path, learn: Callable[[Path], Any]) -> tuple[str | None, Any]:
-        """The file's stamp (None where it cannot be trusted), and `learn(file)`, as JSON."""
-        name = ascii(str(file))
+    def get(
+        self,
+        file: Path,
+        learn: Callable[[Path], Any],
+        key: str = "",
+        status: os.stat_result | None = None,
+    ) -> tuple[str | None, Any]:
+        """The file's stamp (None where it cannot be trusted), and `learn(file)`, as JSON.
+
+        `key` tells apart ways of learning. `status` saves a `stat` where the caller has one.
+        """
+        name = ascii(str(file)) + key
+        status = status or file.stat()
         for _ in range(ATTEMPTS):
-            status = file.stat()
             before = stamp(status)
             if (known := self._saved.get(name)) and known[0] == before:
                 self._used[name] = known
                 return before, known[1]
             fresh = _can_change_unseen(status)
             value = learn(file)
-            if stamp(file.stat()) == before:
+            status = file.stat()
+            if stamp(status) == before:
                 if fresh:
                     return None, value
                 self._used[name] = [before, value]
