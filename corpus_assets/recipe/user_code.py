@@ -1,0 +1,198 @@
+"""The user's own function, which a recipe names as `module:function`.
+
+Finding it runs nothing: the module is read from beside the recipe, with every module there that
+it imports. Workers run those very bytes, so a result always matches its fingerprint, even where a
+file is edited during a build or between two builds of one process. A module that is not beside
+the recipe is imported in the usual way, and only its own file is fingerprinted.
+"""
+
+import ast
+import importlib
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from importlib.abc import MetaPathFinder, SourceLoader
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec, resolve_name, spec_from_loader
+from pathlib import Path
+from typing import Annotated, Any, cast
+
+from pydantic import AfterValidator
+
+from corpus_assets.errors import DataError, RecipeError, suggest
+from corpus_assets.store.fingerprint import fingerprint
+
+
+def _check_reference(reference: str) -> str:
+    module, _, function = reference.partition(":")
+    if module.endswith(".py") or not all(map(str.isidentifier, [*module.split("."), function])):
+        raise ValueError(
+            f'"{reference}" does not name a function. Write "module:function": for score() in '
+            'filters.py beside the recipe, "filters:score".'
+        )
+    return reference
+
+
+FunctionName = Annotated[str, AfterValidator(_check_reference)]
+
+
+@dataclass(frozen=True)
+class _Module(SourceLoader):
+    """A module as it was when it was fingerprinted. It neither reads nor writes bytecode."""
+
+    path: str
+    source: bytes
+
+    def get_filename(self, fullname: str) -> str:
+        return self.path
+
+    def get_data(self, path: str) -> bytes:
+        return self.source if path == self.path else Path(path).read_bytes()
+
+
+class _Finder(MetaPathFinder):
+    def __init__(self) -> None:
+        self._modules: dict[str, _Module] = {}
+
+    def find_spec(self, fullname: str, path: object, target: object = None) -> ModuleSpec | None:
+        module = self._modules.get(fullname)
+        return spec_from_loader(fullname, module) if module else None
+
+    def serve(self, modules: dict[str, _Module]) -> None:
+        if self not in sys.meta_path:
+            sys.meta_path.insert(0, self)
+        if any(self._modules.get(name, module) != module for name, module in modules.items()):
+            for name in self._modules:  # an unchanged one may hold on to a changed one
+                sys.modules.pop(name, None)
+            self._modules.clear()
+        for name in modules.keys() - self._modules.keys():
+            sys.modules.pop(name, None)
+        self._modules |= modules
+
+    def is_taken(self, name: str, path: str) -> bool:
+        """Whether a library in use has this name."""
+        if name in self._modules or name not in sys.modules:
+            return False
+        loaded = getattr(sys.modules[name], "__file__", None)
+        return loaded is not None and Path(loaded).resolve() != Path(path).resolve()
+
+
+_FINDER = _Finder()
+_imported: dict[str, str] = {}  # the digest that each installed module had when it was imported
+
+
+@dataclass(frozen=True)
+class UserFunction:
+    """Pickles, for workers. Its errors point to the recipe's key `option`."""
+
+    reference: str
+    digest: str  # of its source: what goes into a fingerprint
+    option: str
+    modules: dict[str, _Module]
+
+    def load(self) -> Callable[..., Any]:
+        """Import it, or take it from the last time where nothing has changed."""
+        name, _, function = self.reference.partition(":")
+        _FINDER.serve(self.modules)
+        try:
+            module = importlib.import_module(name)
+            if not self.modules and _imported.setdefault(name, self.digest) != self.digest:
+                module, _imported[name] = importlib.reload(module), self.digest
+        except (Exception, SystemExit) as error:
+            message = f'"{name}" cannot be imported: {self._describe(error)}.'
+            raise RecipeError(message, self.option) from error
+        if not callable(found := getattr(module, function, None)):
+            own = [k for k, v in vars(module).items() if getattr(v, "__module__", None) == name]
+            message = f'"{name}" has no function "{function}". {suggest(function, own)}'
+            raise RecipeError(message, self.option)
+        return cast(Callable[..., Any], found)
+
+    def __call__(self, *arguments: Any) -> Any:
+        function = self.load()
+        try:
+            return function(*arguments)
+        except (Exception, SystemExit) as error:
+            raise self.failure(error) from error
+
+    def failure(self, error: BaseException) -> DataError:
+        """What to raise where the function itself raised `error`."""
+        return DataError(f'"{self.reference}" raised {self._describe(error)}.', self.option)
+
+    def _describe(self, error: BaseException) -> str:
+        paths = {module.path for module in self.modules.values()}
+        own = [at for at in traceback.extract_tb(error.__traceback__) if at.filename in paths]
+        where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+        return f"{type(error).__name__}: {error}{where}"
+
+
+def find_function(reference: str, base: Path, option: str) -> UserFunction:
+    """`base` is the recipe's folder."""
+    name = reference.partition(":")[0]
+    if not _file_of(name, base):
+        return UserFunction(reference, _installed_digest(name, base, option), option, {})
+    modules: dict[str, _Module] = {}
+    wanted = list(_with_parents(name))
+    while wanted:
+        each = wanted.pop()
+        if each in modules or not (path := _file_of(each, base)):
+            continue
+        if each in sys.stdlib_module_names or _FINDER.is_taken(each, str(path)):
+            raise RecipeError(f'{path} would hide the library "{each}". Rename it.', option)
+        modules[each] = _Module(str(path), path.read_bytes() if path.is_file() else b"")
+        for imported in _imports(each, modules[each], option):
+            wanted += _with_parents(imported)
+    digest = fingerprint({each: modules[each].source.hex() for each in sorted(modules)})
+    return UserFunction(reference, digest, option, modules)
+
+
+def _with_parents(name: str) -> Iterator[str]:
+    while name:
+        yield name
+        name = name.rpartition(".")[0]
+
+
+def _file_of(name: str, base: Path) -> Path | None:
+    """A folder of modules with no `__init__.py` counts as having an empty one."""
+    stem = base.joinpath(*name.split("."))
+    package, module = stem / "__init__.py", stem.with_suffix(".py")
+    if package.is_file() or module.is_file():
+        return package if package.is_file() else module
+    if any(stem.rglob("*.py")) and not _is_library(name.partition(".")[0]):
+        return package
+    return None
+
+
+def _is_library(name: str) -> bool:
+    spec = find_spec(name)
+    return bool(spec and spec.origin and not isinstance(spec.loader, _Module))
+
+
+def _imports(name: str, module: _Module, option: str) -> Iterator[str]:
+    """Every name that an import statement in the module may load."""
+    try:
+        tree = ast.parse(module.source, module.path)
+    except SyntaxError as error:
+        raise RecipeError(f"{module.path}, line {error.lineno}: {error.msg}.", option) from None
+    package = name if module.is_package(name) else name.rpartition(".")[0]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            try:
+                parent = resolve_name("." * node.level + (node.module or ""), package)
+            except ImportError:
+                continue  # running the module reports it, with its line
+            yield from (f"{parent}.{alias.name}" for alias in node.names)
+
+
+def _installed_digest(name: str, base: Path, option: str) -> str:
+    try:
+        spec = find_spec(name)
+    except ImportError:
+        spec = None
+    if spec is None or isinstance(spec.loader, _Module):
+        path = base.joinpath(*name.split(".")).with_suffix(".py")
+        raise RecipeError(f'There is no {path}, and no installed module "{name}".', option)
+    source = Path(spec.origin).read_bytes() if spec.origin and spec.has_location else b""
+    return fingerprint(source.hex())
