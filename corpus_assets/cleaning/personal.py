@@ -1,0 +1,133 @@
+"""The shapes of e-mail addresses, public IP addresses and phone numbers."""
+
+import ipaddress
+import re
+
+from corpus_assets.cleaning.shape import START, Shape, before
+
+_NOT_TOP_LEVEL = {
+    *("png", "jpg", "jpeg", "gif", "svg", "webp", "ico", "js", "css", "json", "html", "txt"),
+    *("service", "socket", "timer", "weight", "bias", "shape", "real", "imag"),
+}
+
+
+def _is_email(match: re.Match[str]) -> bool:
+    """Not `logo@2x.png`, `git@host.com:path`, or a matrix product such as `a@b.conj()`."""
+    user, _, domain = match[0].lower().partition("@")
+    after = match.string[match.end() : match.end() + 2]
+    return not (
+        user == "git"
+        or domain.rpartition(".")[2] in _NOT_TOP_LEVEL
+        or domain.startswith(("self.", "np.", "torch."))
+        or (after.startswith("(") and not re.search(r"\.(?:com|org|net|edu|gov|\w\w)$", domain))
+    )
+
+
+EMAIL = Shape(
+    "<EMAIL>",
+    hint=r"@[^\s@.]+\.",
+    # Scripts without spaces are left out, or an address would take its sentence with it.
+    pattern=START
+    + r"[0-9A-Za-zÀ-ӿ_](?:[0-9A-Za-zÀ-ӿ_.%+-]|'(?<=\b[A-Za-z]')){0,63}+"
+    + r"@(?:[0-9A-Za-zÀ-ӿ-]{1,63}+\.){1,8}[A-Za-zЀ-ӿ]{2,24}(?![0-9A-Za-z])",
+    accepts=_is_email,
+)
+
+_NUMBERED = re.compile(
+    r"(?i)(?:(?:version|\bver|\bv|\brelease|\bbuild|\brev(?:ision)?|firmware|section|chapter"
+    r"|clause|\boid|§)s?(?:[\W_]{0,8}|\W(?:is|was|to|number)\W{1,3})"
+    r"|[=<>~!]=|[\^~]|[a-z]-|(?-i:[A-Z][A-Za-z]+)/)\Z"
+)
+_NETWORK = re.compile(
+    r"(?i)(?:\b|_)ip(?:v4|s)?(?:\b|_)|addr|dns|server|host|\b(?:ping|ssh|connect)|proxy|://\Z"
+)
+
+
+def _is_public_v4(match: re.Match[str]) -> bool:
+    """Four single digits are a version or a section, unless the words before speak of networks."""
+    try:
+        address = ipaddress.IPv4Address(match[0])
+    except ValueError:
+        return False
+    lead = before(match)
+    if not address.is_global or address.is_multicast or _NUMBERED.search(lead):
+        return False
+    doubtful = len(match[0]) == len("1.2.3.4") or match[0].endswith(".0")
+    return not doubtful or match[0].startswith("8.8.") or bool(_NETWORK.search(lead))
+
+
+def _is_public_v6(match: re.Match[str]) -> bool:
+    """Two groups, as in `rows[2000::3]`, are a slice."""
+    try:
+        return ipaddress.IPv6Address(match[0]).is_global and len(re.findall(r"\w+", match[0])) > 2
+    except ValueError:
+        return False
+
+
+IP_ADDRESSES = (
+    Shape(
+        "<IP_ADDRESS>",
+        hint=r"\.[0-9]{1,3}\.[0-9]{1,3}\.[0-9]",
+        pattern=START + r"(?<![0-9]\.)[0-9]{1,3}(?:\.[0-9]{1,3}){3}(?![0-9A-Za-z]|\.[0-9])",
+        accepts=_is_public_v4,
+    ),
+    Shape(
+        "<IP_ADDRESS>",
+        hint=r"[23][0-9A-Fa-f]{3}:[0-9A-Fa-f]{0,4}:",
+        pattern=START + r"[23][0-9A-Fa-f]{3}(?:::?[0-9A-Fa-f]{1,4}){1,7}(?:::)?(?![0-9A-Za-z])",
+        accepts=_is_public_v6,
+    ),
+)
+
+_GAP = "[ \u00a0.\u2011\u2013-]"
+_END = r"(?![0-9A-Za-z]|[.-][0-9])"
+_LABEL = r"(?i:tel|phone|mobile|cell|fax|call|whatsapp|telefon|tél|电话|手机|電話)"
+
+
+def _digits(text: str) -> int:
+    return sum(map(str.isdigit, text))
+
+
+def _is_international(match: re.Match[str]) -> bool:
+    """Not a signed decimal, a sum, or a date or row of small numbers on a line of a diff."""
+    number = match[0]
+    groups = re.findall(r"[0-9]+", number)
+    if len(groups) == 1:
+        return _digits(number) == 11 if number[1] == "1" else 11 <= _digits(number) <= 13
+    return (
+        _digits(number) >= (11 if number[1] == "1" else 9)
+        and not re.fullmatch(r"\+[0-9]+\.[0-9]+(?: .*)?", number)
+        and sum(len(group) == 1 for group in groups) <= 2
+    )
+
+
+def _is_labelled_number(match: re.Match[str]) -> bool:
+    number = match["found"]
+    is_other = re.match(r"[0-9]+\.[0-9]+$|(?:19|20)[0-9]{2}-[01][0-9]-|(?:[0-9]{1,2} ){5}", number)
+    is_bare_argument = number.isdigit() and match["label"].lower() in ("call", "cell")
+    return 7 <= _digits(number) <= 15 and not is_other and not is_bare_argument
+
+
+PHONES = (
+    Shape(
+        "<PHONE>",
+        hint=r"\+[1-9][0-9 \u00a0.()\u2011\u2013-]{8}",
+        pattern=rf"\+(?:(?<=\\[nrt].)|(?<![0-9A-Za-z)\]+].))[1-9](?:[0-9]{{10,12}}|[0-9]{{0,2}}"
+        rf"(?:{_GAP}?\([0-9]{{1,4}}\){_GAP}?|{_GAP})[0-9]{{1,11}}(?:{_GAP}[0-9]{{2,8}}){{0,4}}){_END}",
+        accepts=_is_international,
+    ),
+    Shape(  # North American
+        "<PHONE>",
+        hint=r"[0-9]{3}[ \u00a0.\u2011\u2013-][0-9]{4}",
+        pattern=rf"(?=[0-9(]){START}(?<![0-9][.-])(?:1{_GAP}?)?(?:\([0-9]{{3}}\){_GAP}?[0-9]{{3}}{_GAP}"
+        rf"|[0-9]{{3}}(?P<gap>[.\u2011\u2013-])[0-9]{{3}}(?P=gap))[0-9]{{4}}(?![0-9]|[.-][0-9])",
+    ),
+    Shape(  # any national form, after a word that announces it
+        "<PHONE>",
+        hint=rf"{_LABEL}[^0-9\n]{{0,24}}[0-9][0-9 \u00a0.()/\u2011\u2013-]{{6}}",
+        pattern=rf"(?:{START}|(?<=[a-z])(?=Phone))(?P<label>{_LABEL}|(?i:telephone))"
+        r"(?i:[ _]?(?:number|no|us|me|is|at|on)){0,3}[ .:：=#\"'\\]{0,8}"
+        rf"(?P<found>(?:\([0-9]{{1,5}}\) ?)?[0-9]{{1,12}}(?:(?:{_GAP}|/)[0-9]{{2,8}}){{0,4}}){_END}",
+        accepts=_is_labelled_number,
+    ),
+)

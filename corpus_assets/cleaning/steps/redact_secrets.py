@@ -1,0 +1,17 @@
+"""Credentials, found by their shape. A password has none, and stays."""
+
+import pyarrow as pa
+
+from corpus_assets.cleaning.credentials import SECRETS
+from corpus_assets.cleaning.redaction import redact_documents
+from corpus_assets.cleaning.step import Outcome, Step
+
+
+class RedactSecrets(Step):
+    """Replaces private keys with `<PRIVATE_KEY>`, and cloud and API tokens with `<SECRET>`."""
+
+    def apply(self, documents: pa.Table) -> Outcome:
+        return Outcome(documents=redact_documents(documents, SECRETS))
+
+
+PLUGIN = RedactSecrets
