@@ -31,6 +31,8 @@ def _parse_source(given: Any, info: ValidationInfo) -> Any:
     if not isinstance(given, dict):
         raise Mistake(f'A source needs one of the keys {listed}, as in "files: corpus/*.jsonl".')
     named = [key for key in given if key in kinds]
+    # One kind's key may be another's option, as `parallel` is beside `files`.
+    named = [key for key in named if set(named) <= set(kinds[key].model_fields)][:1] or named
     if len(named) > 1:
         raise Mistake(f'A source takes "{named[0]}" or "{named[1]}", not both.', named[1])
     if not named:

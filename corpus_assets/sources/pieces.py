@@ -45,6 +45,7 @@ class Rows:
     files: pa.Array
     records: npt.NDArray[np.int64]
     rejects: list[Reject] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,40 @@ class Piece(ABC):
     @abstractmethod
     def rows(self, columns: Sequence[str]) -> Iterator[Rows]:
         """Read the piece, in batches of some MB."""
+
+    @property
+    def size(self) -> int:
+        """About how many bytes it holds, unpacked."""
+        return self.reach * PIECE_BYTES
+
+    @property
+    def download(self) -> int:
+        """At most how many bytes reading it fetches from the network."""
+        return 0
+
+    @property
+    def count(self) -> int | None:
+        """Its rows, where that is known without reading them."""
+        return None
+
+    @property
+    def file_names(self) -> Sequence[str]:
+        """Its files, as origins name them."""
+        return ()
+
+    @property
+    def stratum(self) -> str:
+        """A `limit` draws evenly from a source's strata: its configs, genres or languages."""
+        return ""
+
+    @property
+    def is_long(self) -> bool:
+        """Whether a `limit` takes its first rows and stops, rather than draw from all of them."""
+        return self.reach > 1
+
+    def cut(self) -> "list[Piece]":
+        """The pieces to read in its place. A remote file is looked into only when this asks."""
+        return [self]
 
     def shard(self, part: int, shards: int) -> int:
         return (self.slot + part % self.reach) % shards
