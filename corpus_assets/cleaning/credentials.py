@@ -62,7 +62,7 @@ SECRETS = (
     ),
     Shape(  # AWS's secret keys and Azure's account keys have no prefix, so their names tell them
         "<SECRET>",
-        hint="(?i-u)secret.?(?:access.?)?key|aws.?secret|session.?token|AccountKey|SharedAccessKey",
+        hint="(?i)secret.?(?:access.?)?key|aws.?secret|session.?token|AccountKey|SharedAccessKey",
         pattern=r"(?i:secret.?(?:access.?)?key|aws.?secret|session.?token|AccountKey|SharedAccessKey)"
         r"""[\\"' \t:=>,(\]]{1,12}(?P<found>[0-9A-Za-z+/]{40,}={0,2})""",
     ),
