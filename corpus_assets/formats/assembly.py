@@ -1,11 +1,13 @@
 """Writes a shard with its spans, joins shards into a pack, and puts a pack in its place."""
 
+import copy
 import json
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
 from corpus_assets.formats.card import data_card
+from corpus_assets.formats.files import write_tables
 from corpus_assets.formats.format import FORMATS, Entry, Manifest
 from corpus_assets.formats.manifest import (
     CARD_FILE,
@@ -16,18 +18,17 @@ from corpus_assets.formats.manifest import (
     sha256,
 )
 from corpus_assets.schemas.shards import Shard
-from corpus_assets.schemas.tables import write_table
 from corpus_assets.store.atomic import beside, link_file, point_link, replace_folder
 from corpus_assets.store.fingerprint import hash_file
 from corpus_assets.store.results import Part, Result, Stats
 
-VERSION = 1
+VERSION = 2
 
 
 def write_shard(shard: Shard, format: str, out: Path) -> Stats:
     (out / shard.stem).parent.mkdir()
     entry: Entry = {**FORMATS[format].write(shard, out), "spans": f"{shard.stem}.spans.parquet"}
-    write_table(shard.spans, out / entry["spans"])
+    write_tables(shard.spans(), out / entry["spans"])
     files = sorted(path for path in out.rglob("*") if path.is_file())
     return {
         "entry": entry,
@@ -36,16 +37,19 @@ def write_shard(shard: Shard, format: str, out: Path) -> Stats:
 
 
 def assemble(described: Manifest, tokenizer: Part, shards: Iterable[Part], out: Path) -> Stats:
-    """Link the files into `out`, and add the card and the manifest."""
-    hashes = {name: sha256(tokenizer.folder / name) for name in tokenizer.result.sizes}
+    """Link the files into `out`, let the format join them, and add the card and the manifest."""
+    hashes: dict[str, str] = {}
     for part in (tokenizer, *shards):
         hashes |= part.stats.get("sha256", {})
         for name in part.result.sizes:
             link_file(part.folder / name, out / name)
-    manifest = {"format_version": FORMAT_VERSION, "id": None, **described}
+    manifest = {"format_version": FORMAT_VERSION, "id": None, **copy.deepcopy(described)}
+    for name, split in manifest["splits"].items():
+        if split["shards"]:
+            split["shards"] = FORMATS[manifest["format"]].join(out, name, manifest)
     (out / CARD_FILE).write_text(data_card(manifest), "utf-8")
-    hashes[CARD_FILE] = sha256(out / CARD_FILE)
-    manifest["sha256"] = dict(sorted(hashes.items()))
+    files = sorted(path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file())
+    manifest["sha256"] = {name: hashes.get(name) or sha256(out / name) for name in files}
     manifest["id"] = pack_id(manifest)
     content = json.dumps(manifest, indent=2, ensure_ascii=False) + "\n"
     (out / MANIFEST_FILE).write_text(content, "utf-8")

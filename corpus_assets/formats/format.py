@@ -1,19 +1,16 @@
 """What a pack format provides."""
 
-import os
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
-import numpy.typing as npt
-
+from corpus_assets.formats.files import join_shards
 from corpus_assets.plugins import Plugins
 from corpus_assets.schemas.shards import Shard
-from corpus_assets.schemas.tokens import Ids
+from corpus_assets.schemas.tokens import Ids, Mask, Vocabulary
 
 Entry = dict[str, Any]
-"""A shard in the manifest: `tokens` names the file that holds its ids, and `spans` its spans."""
+"""A shard's files by their roles: `tokens` holds its ids, and `spans` its spans."""
 
 Manifest = dict[str, Any]
 
@@ -21,35 +18,71 @@ Manifest = dict[str, Any]
 class Format(ABC):
     version: ClassVar[int] = 1
     """Raise it whenever the same shard would give other bytes."""
+    rows: ClassVar[bool] = False
+    """Whether it can hold rows of `seq_len`."""
+    flat: ClassVar[bool] = True
+    """Whether it can hold documents as they are, with no rows and no padding."""
+    masks: ClassVar[bool] = False
+    """Whether it can hold a loss mask."""
+    pairs: ClassVar[bool] = False
+    """Whether it can hold pairs. They come flat, with `source_lengths`."""
+    documents: ClassVar[bool] = True
+    """Whether it can hold anything but pairs."""
+    tokens: ClassVar[bool] = True
+    """False where it holds text, and no ids."""
+    separator_first: ClassVar[bool] = False
+    """Whether a document with no start token has its end token moved to its front."""
+    joined_suffix: ClassVar[str | None] = None
+    """Where set, a split's shards are put end to end in one file, such as `train.bin`."""
+    max_vocab_size: ClassVar[int | None] = None
+
+    def max_shard_size(self, vocabulary: Vocabulary, seq_len: int | None) -> int | None:
+        """The most ids that one shard can hold."""
+        return None
 
     @abstractmethod
     def write(self, shard: Shard, folder: Path) -> Entry:
         """Write a shard's files under `folder`, and name them by their roles."""
 
+    def join(self, folder: Path, split: str, manifest: Manifest) -> list[Entry]:
+        """Finish a split whose shards are all in `folder`, and give its entries.
+
+        Those files are links into the store: they may be removed, and never written to.
+        """
+        entries: list[Entry] = manifest["splits"][split]["shards"]
+        if self.joined_suffix is None:
+            return entries
+        return [join_shards(folder, entries, split, self.joined_suffix)]
+
     @abstractmethod
     def read(self, folder: Path, entry: Entry, manifest: Manifest) -> Ids:
         """A shard's ids, flat as its spans count them, and memory-mapped where that can be."""
 
+    def read_mask(self, folder: Path, entry: Entry, manifest: Manifest) -> Mask | None:
+        """A shard's loss mask, flat like its ids, or None where loss applies to every document."""
+        return None
+
+    def count_rows(self, folder: Path, entry: Entry, manifest: Manifest) -> int | None:
+        """A shard's rows, from a format that cannot map its ids and so should not read them."""
+        return None
+
     @abstractmethod
     def usage(self, manifest: Manifest) -> str:
-        """Python that loads the pack, for its data card."""
+        """Python that loads the pack from inside its folder, for its data card."""
+
+    def front_matter(self, manifest: Manifest) -> dict[str, Any]:
+        """What the Hub's tools must find at the top of the data card to load the pack."""
+        return {}
 
 
-def map_output(path: Path, header: bytes, dtype: npt.DTypeLike, size: int) -> npt.NDArray[Any]:
-    """A new file of a header and `size` values, mapped for filling.
+def first_split(manifest: Manifest) -> tuple[str, list[Entry]]:
+    """The split to show in examples, with its shards: train, unless that is empty."""
+    return next((name, s["shards"]) for name, s in manifest["splits"].items() if s["shards"])
 
-    Its room is claimed first: on a full disk that is an error, where a mapped write is a crash.
-    """
-    length = len(header) + size * np.dtype(dtype).itemsize
-    with path.open("wb") as file:
-        file.write(header)
-        file.flush()
-        if hasattr(os, "posix_fallocate"):
-            os.posix_fallocate(file.fileno(), 0, length)
-        else:
-            while left := length - file.tell():
-                file.write(bytes(min(left, 1 << 24)))
-    return np.asarray(np.memmap(path, dtype, "r+", len(header), (size,)))
+
+def asked_seq_len(manifest: Manifest) -> int:
+    """For examples, where it is the trainer that cuts rows."""
+    return int(manifest["recipe"]["packs"][manifest["name"]].get("seq_len") or 1024)
 
 
 FORMATS: Plugins[Format] = Plugins("corpus_assets.formats.writers")

@@ -1,6 +1,12 @@
-"""Turns a shard's plan into a shard, copying from memory-mapped encodings one part at a time."""
+"""Turns a shard's plan into a shard, reading each stretch straight into its place in a block.
 
-from collections.abc import Iterator, Mapping
+Memory is one block, and about 60 bytes for each stretch of the plan. Long stretches cost one
+read each; many short ones are picked from a mapped encoding in one step.
+"""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,83 +14,137 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from corpus_assets.packing.placement import Stretches
-from corpus_assets.schemas.shards import SPANS, Shard
-from corpus_assets.schemas.tokens import (
-    IDS_FILE,
-    MASK_FILE,
-    Ids,
-    Mask,
-    Vocabulary,
-    map_array,
-    read_index,
-)
+from corpus_assets.errors import DataError
+from corpus_assets.packing.placement import Stretches, count_within, groups
+from corpus_assets.packing.texts import gather_texts
+from corpus_assets.schemas.shards import SPANS, Block, Counts, Shard
+from corpus_assets.schemas.tokens import IDS_FILE, MASK_FILE, Vocabulary, map_array, read_index
 
-Encodings = Mapping[str, list[Path]]
-"""Each source's parts, in the order that plans number them."""
+BLOCK_IDS = 1 << 23
+SPANS_AT_ONCE = 1 << 18
+SHORT = 160  # ids; under this, indexing each id is cheaper than a read for each stretch
+MANY = 128  # stretches; under this, mapping a file costs more than it saves
 
 
-class _Gatherer:
-    def __init__(self, stretches: Stretches, encodings: Encodings) -> None:
-        self._stretches = stretches
-        self._parts = [(source, path) for source, paths in encodings.items() for path in paths]
-        self._order = np.argsort(stretches["part"], kind="stable")
+@dataclass(frozen=True)
+class Stock:
+    """What a pack's shards are gathered from. Plans number the parts in this order."""
 
-    def _by_part(self) -> Iterator[tuple[str, Path, Stretches]]:
-        ordered = self._stretches[self._order]
-        for group in np.split(ordered, np.flatnonzero(np.diff(ordered["part"])) + 1):
-            source, folder = self._parts[int(group["part"][0])]
-            yield source, folder, group
-
-    def spans(self) -> pa.Table:
-        tables = []
-        for source, folder, group in self._by_part():
-            names = read_index(folder).select(["doc_id", "origin"]).take(group["sequence"])
-            tables.append(names.append_column("source", pa.repeat(source, len(group))))
-        names = pa.concat_tables(tables).take(np.argsort(self._order))
-        columns = {name: names[name] for name in names.column_names}
-        columns |= {name: self._stretches[name] for name in ("start", "length", "offset", "epoch")}
-        return pa.table({name: columns[name] for name in SPANS.names}).cast(SPANS)
-
-    def fill_ids(self, out: Ids, pad_id: int) -> None:
-        out[:] = pad_id
-        for _, folder, group in self._by_part():
-            _copy(map_array(folder / IDS_FILE), folder, group, out)
-
-    def fill_mask(self, out: Mask) -> None:
-        out[:] = 0
-        for _, folder, group in self._by_part():
-            if (folder / MASK_FILE).exists():
-                mask = map_array(folder / MASK_FILE)
-            else:
-                mask = np.broadcast_to(np.uint8(1), len(map_array(folder / IDS_FILE)))
-            _copy(mask, folder, group, out)
-
-
-def _copy(values: npt.NDArray[Any], folder: Path, group: Stretches, out: npt.NDArray[Any]) -> None:
-    lengths = read_index(folder)["length"].to_numpy()
-    firsts = (np.cumsum(lengths) - lengths)[group["sequence"]] + group["offset"]
-    places = zip(firsts.tolist(), group["start"].tolist(), group["length"].tolist(), strict=True)
-    for first, start, length in places:
-        out[start : start + length] = values[first : first + length]
+    sources: list[str]  # of each part
+    encodings: list[Path]
+    pools: list[Path]  # only for a pack of texts
+    vocabulary: Vocabulary
+    masked: bool
+    pairs: bool
+    segments: bool  # whether any source holds chats or pairs
 
 
 def gather(
-    stem: str,
-    stretches: Stretches,
-    size: int,
-    seq_len: int | None,
-    encodings: Encodings,
-    vocabulary: Vocabulary,
-    masked: bool,
+    stem: str, stretches: Stretches, size: int, seq_len: int | None, stock: Stock, scratch: Path
 ) -> Shard:
-    gatherer = _Gatherer(stretches, encodings)
+    gatherer = _Gatherer(stretches, size, seq_len, stock)
+
+    def texts() -> Iterator[pa.Table]:
+        parts = list(zip(stock.sources, stock.encodings, stock.pools, strict=True))
+        return gather_texts(stretches, parts, stock.segments, scratch)
+
     return Shard(
-        stem,
-        size,
-        seq_len,
-        vocabulary,
-        gatherer.spans(),
-        lambda out: gatherer.fill_ids(out, vocabulary.pad_id),
-        gatherer.fill_mask if masked else None,
+        stem=stem,
+        size=size,
+        seq_len=seq_len,
+        vocabulary=stock.vocabulary,
+        masked=stock.masked,
+        lengths=gatherer.lengths,
+        source_lengths=gatherer.source_lengths,
+        blocks=gatherer.blocks,
+        spans=gatherer.spans,
+        texts=texts,
     )
+
+
+class _Gatherer:
+    def __init__(self, stretches: Stretches, size: int, seq_len: int | None, stock: Stock) -> None:
+        self._stretches, self._size, self._seq_len, self._stock = stretches, size, seq_len, stock
+        self.lengths = stretches["length"].astype(np.int64)
+        self.source_lengths = np.zeros_like(self.lengths) if stock.pairs else None
+        self._starts = stretches["start"].astype(np.int64)
+        self._ends = self._starts + self.lengths
+        self._firsts = stretches["offset"].astype(np.int64)  # in each stretch's encoding
+        self._encoded: dict[int, int] = {}  # how many ids each part has
+        for part, at in groups(stretches["part"]):
+            index, sequences = read_index(stock.encodings[part]), stretches["sequence"][at]
+            lengths = index["length"].to_numpy()
+            self._firsts[at] += (np.cumsum(lengths) - lengths)[sequences]
+            self._encoded[part] = int(lengths.sum())
+            if self.source_lengths is not None:
+                self.source_lengths[at] = index["source_length"].to_numpy()[sequences]
+
+    def spans(self) -> Iterator[pa.Table]:
+        for first in range(0, len(self._stretches), SPANS_AT_ONCE):
+            stretches = self._stretches[first : first + SPANS_AT_ONCE]
+            tables, places = [], []
+            for part, at in groups(stretches["part"]):
+                index = read_index(self._stock.encodings[part])
+                names = index.select(["doc_id", "origin"]).take(stretches["sequence"][at])
+                source = pa.repeat(self._stock.sources[part], len(at))
+                tables.append(names.append_column("source", source))
+                places.append(at)
+            names = pa.concat_tables(tables).take(np.argsort(np.concatenate(places)))
+            columns = {name: names[name] for name in names.column_names}
+            columns |= {name: stretches[name] for name in ("start", "length", "offset", "epoch")}
+            yield pa.table({name: columns[name] for name in SPANS.names}).cast(SPANS)
+
+    def blocks(self) -> Iterator[Block]:
+        start = 0
+        while start < self._size:
+            if self._seq_len:
+                stop = min(start + max(1, BLOCK_IDS // self._seq_len) * self._seq_len, self._size)
+            else:
+                stop = int(self._ends[np.searchsorted(self._starts, start + BLOCK_IDS) - 1])
+            yield self._block(start, stop)
+            start = stop
+
+    def _block(self, start: int, stop: int) -> Block:
+        inside = slice(
+            np.searchsorted(self._ends, start, side="right"), np.searchsorted(self._starts, stop)
+        )
+        starts = np.maximum(self._starts[inside], start)
+        firsts = self._firsts[inside] + starts - self._starts[inside]
+        lengths = np.minimum(self._ends[inside], stop) - starts
+        starts -= start
+        vocabulary = self._stock.vocabulary
+        ids = np.full(stop - start, vocabulary.pad_id, vocabulary.dtype)
+        mask = np.zeros(stop - start, np.uint8) if self._stock.masked else None
+        for part, at in groups(self._stretches["part"][inside]):
+            folder, places = self._stock.encodings[part], (firsts[at], starts[at], lengths[at])
+            _copy(folder / IDS_FILE, self._encoded[part], *places, ids)
+            if mask is not None and (folder / MASK_FILE).exists():
+                _copy(folder / MASK_FILE, self._encoded[part], *places, mask)
+            elif mask is not None:
+                for place, length in zip(starts[at].tolist(), lengths[at].tolist(), strict=True):
+                    mask[place : place + length] = 1
+        sides = None if self.source_lengths is None else self.source_lengths[inside]
+        return Block(ids, mask, starts, lengths, sides)
+
+
+def _copy(
+    path: Path, count: int, firsts: Counts, starts: Counts, lengths: Counts, out: npt.NDArray[Any]
+) -> None:
+    """Copy stretches of a stored array of `count` values, of the type of `out`, into `out`."""
+    if len(lengths) >= MANY and lengths.mean() < SHORT:
+        within = count_within(lengths)
+        values = map_array(path)[np.repeat(firsts, lengths) + within]
+        out[np.repeat(starts, lengths) + within] = values
+        return
+    width, target = out.itemsize, out.data.cast("B")
+    with path.open("rb", buffering=0) as file:
+        descriptor = file.fileno()
+        header = os.fstat(descriptor).st_size - count * width
+        offsets = (header + firsts * width).tolist()
+        places = (starts * width).tolist(), ((starts + lengths) * width).tolist()
+        read = sum(
+            os.preadv(descriptor, [target[start:stop]], offset)
+            for offset, start, stop in zip(offsets, *places, strict=True)
+        )
+    if read != lengths.sum() * width:
+        raise DataError(f"{path} was cut short while it was being read. Build again.")

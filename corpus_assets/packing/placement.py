@@ -1,10 +1,14 @@
 """A shard's plan: which stretches of which encodings lie where in it. It holds no ids."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+
+from corpus_assets.chance import Keys, scramble
+from corpus_assets.packing.best_fit import best_fit
 
 STRETCH = np.dtype(
     [
@@ -29,8 +33,48 @@ def write_plan(folder: Path, split: str, shard: int, stretches: Stretches) -> No
     np.save(folder / plan_file(split, shard), stretches)
 
 
-def concat(stretches: Stretches, seq_len: int) -> int:
-    """Lay stretches end to end. Returns the shard's size: whole rows, the last one padded."""
+def end_to_end(stretches: Stretches, seq_len: int | None) -> int:
+    """Lay stretches end to end. Returns the shard's size: with rows, the last one is padded."""
     ends = np.cumsum(stretches["length"], dtype=np.int64)
     stretches["start"] = ends - stretches["length"]
-    return -(-int(ends[-1]) // seq_len) * seq_len
+    return -(-int(ends[-1]) // seq_len) * seq_len if seq_len else int(ends[-1])
+
+
+def fit_rows(whole: Stretches, seq_len: int, shuffle: Keys | None) -> tuple[Stretches, int]:
+    """Fit sequences into rows, cutting only those that are longer than one.
+
+    `shuffle` has a draw for each sequence; without it, rows follow their first sequences' order.
+    Returns the stretches in order of place, and the shard's size.
+    """
+    cuts = -(-whole["length"] // seq_len)
+    stretches = np.repeat(whole, cuts)
+    cut = count_within(cuts)
+    stretches["offset"] = cut * seq_len
+    stretches["length"] = np.minimum(stretches["length"] - stretches["offset"], seq_len)
+    rows = best_fit(stretches["length"], seq_len)
+
+    _, first = np.unique(rows, return_index=True)
+    draws = first
+    if shuffle is not None:
+        draws = scramble(np.repeat(shuffle, cuts)[first] + cut[first].astype(np.uint64))
+    rows = np.argsort(np.argsort(draws, kind="stable"))[rows]
+
+    order = np.argsort(rows, kind="stable")
+    stretches, rows = stretches[order], rows[order]
+    before = np.cumsum(stretches["length"], dtype=np.int64) - stretches["length"]
+    stretches["start"] = rows * seq_len + before - before[np.searchsorted(rows, rows)]
+    return stretches, len(first) * seq_len
+
+
+def count_within(sizes: npt.NDArray[Any]) -> npt.NDArray[np.int64]:
+    """0, 1, 2 and so on, starting again for each group of the given sizes."""
+    ends = np.cumsum(sizes, dtype=np.int64)
+    return np.arange(ends[-1] if len(ends) else 0) - np.repeat(ends - sizes, sizes)
+
+
+def groups(values: npt.NDArray[Any]) -> Iterator[tuple[int, npt.NDArray[np.intp]]]:
+    """Each distinct value, rising, with the places where it is."""
+    order = np.argsort(values, kind="stable")
+    for places in np.split(order, np.flatnonzero(np.diff(values[order])) + 1):
+        if len(places):
+            yield int(values[places[0]]), places

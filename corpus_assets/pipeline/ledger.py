@@ -4,7 +4,9 @@ from typing import Any
 
 from corpus_assets.pipeline.asset import Outputs
 from corpus_assets.recipe.model import Recipe
-from corpus_assets.schemas.tables import add_counts
+from corpus_assets.schemas.tables import add_counts, count_values, read_table
+from corpus_assets.schemas.tokens import UNENCODED_FILE
+from corpus_assets.schemas.verdicts import NO_SPLIT, Verdicts
 
 Ledger = dict[str, dict[str, Any]]
 
@@ -16,9 +18,27 @@ def ledger_of(recipe: Recipe, upstream: Outputs) -> Ledger:
         source = [part.stats for part in upstream.all(f"source/{name}")]
         pool = [part.stats for part in upstream.all(f"pool/{name}")]
         verdicts = upstream.one("dedup").stats["sources"][name]
+        dropped = [stats["dropped"] for stats in [*source, *pool, verdicts]]
+        unencoded = _unencoded(name, upstream)
+        kept = sum(split["documents"] for split in verdicts["splits"].values())
         ledger[name] = {
             "read": sum(stats["read"] for stats in source),
-            "kept": sum(split["documents"] for split in verdicts["splits"].values()),
-            "dropped": add_counts(stats["dropped"] for stats in [*source, *pool, verdicts]),
+            "kept": kept - sum(unencoded.values()),
+            "dropped": add_counts([*dropped, unencoded]),
         }
     return ledger
+
+
+def _unencoded(source: str, upstream: Outputs) -> dict[str, int]:
+    """Kept documents that gave no ids, by reason. Duplicates among them are counted already."""
+    key = f"tokens/{source}"
+    parts = upstream.all(key) if key in upstream.partitions else []
+    if not (parts := [part for part in parts if part.hash_of(UNENCODED_FILE)]):
+        return {}
+    verdicts = Verdicts(upstream.one("dedup").folder)
+    counts = []
+    for part in parts:
+        table = read_table(part.folder / UNENCODED_FILE, ["row", "reason"])
+        splits = verdicts.of_part(source, part.name)["split"][table["row"].to_numpy()]
+        counts.append(count_values(table["reason"].filter(splits != NO_SPLIT)))
+    return add_counts(counts)

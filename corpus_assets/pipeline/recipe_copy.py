@@ -3,6 +3,7 @@
 from typing import Any
 
 from corpus_assets.recipe.model import Recipe
+from corpus_assets.recipe.publish import PublishOptions
 from corpus_assets.sources.paths import without_root
 from corpus_assets.sources.pieces import Source
 
@@ -12,7 +13,8 @@ NOT_OF_THE_CONTENT = {"schedule"}
 def recipe_copy(recipe: Recipe, pack: str) -> dict[str, Any]:
     """Options at their defaults are left out, so that a new option changes no pack's id."""
     copy = recipe.model_dump(mode="json", exclude_defaults=True, exclude=NOT_OF_THE_CONTENT)
-    copy["packs"] = {pack: copy["packs"][pack]}
+    options = copy["packs"][pack].items()
+    copy["packs"] = {pack: {k: v for k, v in options if k not in PublishOptions.model_fields}}
     for name, source in recipe.sources.items():
         assert isinstance(source, Source)
         copy["sources"][name] |= source.portable()

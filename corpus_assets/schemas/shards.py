@@ -1,6 +1,6 @@
 """A shard as packing hands it to a format, and the spans that say what lies where in it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from corpus_assets.schemas.tokens import Ids, Mask, Vocabulary
 
 SPANS = pa.schema(
     [
-        ("start", pa.int64()),  # in the shard's ids, counted flat
+        ("start", pa.int64()),  # in the shard's ids, counted flat; rising
         ("length", pa.int64()),
         ("source", pa.string()),
         ("doc_id", pa.string()),
@@ -21,16 +21,31 @@ SPANS = pa.schema(
     ]
 )
 
+Counts = npt.NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some millions of a shard's ids: whole rows, or whole documents where there are no rows."""
+
+    ids: Ids
+    mask: Mask | None
+    starts: Counts  # of each stretch, in this block
+    lengths: Counts
+    source_lengths: Counts | None  # of pairs: how much of each is its source side
+
 
 @dataclass(frozen=True)
 class Shard:
-    """The format provides the array to fill, so ids go straight into a mapped output file."""
+    """Its content comes in order and a block at a time, so its size does not decide memory."""
 
     stem: str  # "train/00000"
     size: int  # ids, padding included
     seq_len: int | None  # None where the ids are flat
     vocabulary: Vocabulary
-    spans: pa.Table
-    fill_ids: Callable[[Ids], None]
-    fill_mask: Callable[[Mask], None] | None  # None where loss applies everywhere
-    source_lengths: npt.NDArray[np.int64] | None = None  # of pairs: one for each span
+    masked: bool
+    lengths: Counts  # one for each span
+    source_lengths: Counts | None  # of pairs: one for each span
+    blocks: Callable[[], Iterator[Block]]
+    spans: Callable[[], Iterator[pa.Table]]
+    texts: Callable[[], Iterator[pa.Table]]  # one row for each span

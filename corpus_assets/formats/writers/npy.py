@@ -2,43 +2,55 @@
 
 import io
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 
-from corpus_assets.formats.format import Entry, Format, Manifest, map_output
+from corpus_assets.formats.files import little, write_blocks
+from corpus_assets.formats.format import Entry, Format, Manifest, first_split
 from corpus_assets.schemas.shards import Shard
-from corpus_assets.schemas.tokens import Ids, map_array
+from corpus_assets.schemas.tokens import Ids, Mask, map_array
 
 
 class Npy(Format):
+    rows = True
+    masks = True
+
     def write(self, shard: Shard, folder: Path) -> Entry:
         entry = {"tokens": f"{shard.stem}.npy"}
-        shard.fill_ids(_new_array(folder / entry["tokens"], shard.vocabulary.dtype, shard))
-        if shard.fill_mask:
+        if shard.masked:
             entry["mask"] = f"{shard.stem}.mask.npy"
-            shard.fill_mask(_new_array(folder / entry["mask"], "uint8", shard))
+        write_blocks(
+            shard.blocks(),
+            folder / entry["tokens"],
+            _header(shard.vocabulary.dtype, shard),
+            folder / entry["mask"] if shard.masked else None,
+            _header("uint8", shard),
+        )
         return entry
 
     def read(self, folder: Path, entry: Entry, manifest: Manifest) -> Ids:
         return map_array(folder / entry["tokens"]).reshape(-1)
 
+    def read_mask(self, folder: Path, entry: Entry, manifest: Manifest) -> Mask | None:
+        return map_array(folder / entry["mask"]).reshape(-1) if "mask" in entry else None
+
     def usage(self, manifest: Manifest) -> str:
+        split, shards = first_split(manifest)
         return (
             "from corpus_assets import open_pack\n\n"
-            'rows = open_pack(".", split="train")  # suits a torch DataLoader\n'
-            'rows[0]  # or, with numpy alone: np.load("train/00000.npy", mmap_mode="r")[0]'
+            f'rows = open_pack(".", split="{split}")  # suits a torch DataLoader\n'
+            f"rows[0]  # the ids of a {'row' if manifest['seq_len'] else 'document'}\n"
+            "rows.examples()[0]  # input_ids, labels and position_ids\n"
+            f'# With numpy alone: np.load("{shards[0]["tokens"]}", mmap_mode="r")'
         )
 
 
-def _new_array(path: Path, dtype: str, shard: Shard) -> npt.NDArray[Any]:
+def _header(dtype: str, shard: Shard) -> bytes:
     shape = (shard.size // shard.seq_len, shard.seq_len) if shard.seq_len else (shard.size,)
-    stored = np.dtype(dtype).newbyteorder("<")
     header = io.BytesIO()
-    described = {"descr": stored.str, "fortran_order": False, "shape": shape}
+    described = {"descr": little(dtype).str, "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(header, described)
-    return map_output(path, header.getvalue(), stored, shard.size)
+    return header.getvalue()
 
 
 PLUGIN = Npy()

@@ -2,14 +2,16 @@
 
 from dataclasses import asdict
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from corpus_assets.errors import DataError
 from corpus_assets.formats import assembly
 from corpus_assets.formats.format import FORMATS
+from corpus_assets.formats.limits import require_shards_fit, require_vocabulary_fits
 from corpus_assets.formats.manifest import LATEST, MANIFEST_FILE
 from corpus_assets.packing import mix
-from corpus_assets.packing.gathering import Encodings, gather
+from corpus_assets.packing.gathering import Stock, gather
 from corpus_assets.packing.placement import plan_file
 from corpus_assets.pipeline.asset import (
     Asset,
@@ -26,8 +28,8 @@ from corpus_assets.pipeline.ledger import ledger_of
 from corpus_assets.pipeline.project import Project
 from corpus_assets.pipeline.recipe_copy import recipe_copy
 from corpus_assets.recipe.options import Place
-from corpus_assets.recipe.pack import PackOptions
-from corpus_assets.schemas.tokens import INDEX_FILE, MASK_FILE, Vocabulary, map_array
+from corpus_assets.schemas.documents import DOCUMENTS_FILE
+from corpus_assets.schemas.tokens import INDEX_FILE, MASK_FILE, map_array
 from corpus_assets.sources.pieces import Source
 from corpus_assets.store.fingerprint import fingerprint
 from corpus_assets.store.results import Part, Stats
@@ -40,16 +42,15 @@ class OfPack(Asset):
     def __init__(self, project: Project, name: str) -> None:
         super().__init__(project, name)
         self.options = project.recipe.packs[name]
+        self.layout = self.options.layout(project.recipe)
+        self.format = FORMATS[self.options.format]
 
     @property
     def place(self) -> Place:
         return ("packs", str(self.name))
 
-    def _token_dependencies(self) -> list[Dependency]:
-        return [Dependency(f"tokens/{name}") for name in self.recipe.sources]
-
-    def _tokens(self, upstream: Outputs) -> dict[str, list[Part]]:
-        return {name: upstream.all(f"tokens/{name}") for name in self.recipe.sources}
+    def _parts(self, stage: str, upstream: Outputs) -> dict[str, list[Part]]:
+        return {name: upstream.all(f"{stage}/{name}") for name in self.layout.sources}
 
 
 class MixAsset(OfPack):
@@ -57,25 +58,40 @@ class MixAsset(OfPack):
     partitioned = False
 
     def dependencies(self) -> list[Dependency]:
-        return [*self._token_dependencies(), Dependency("dedup")]
+        # Even sources that the pack leaves out: its ledger counts what could not be encoded.
+        return [
+            *(Dependency(f"tokens/{name}") for name in self.recipe.sources),
+            Dependency("dedup"),
+        ]
 
     def settings(self) -> object:
+        """Without the format, so that packs that differ only in that share a plan."""
         recipe = self.recipe.model_dump(include={"seed", "shards"})
-        return {"version": mix.VERSION, **recipe, **self.options.settings()}
+        options = self.options.settings() | asdict(self.layout)
+        del options["format"]
+        return {"version": mix.VERSION, **recipe, **options}
 
     def describe(self) -> str:
-        return f"Which documents go into {self.name}, in which order and shard."
+        budget = f"{self.options.tokens:,} tokens of " if self.options.tokens else ""
+        shares = self.options.mix or {}
+        names = (f"{n} ({shares[n]:g})" if n in shares else n for n in self.layout.sources)
+        return f"Which documents go into {self.name}, and where: {budget}{', '.join(names)}."
 
     def plan(self, shard: Shard, upstream: Outputs) -> Plan:
-        tokens, dedup = self._tokens(upstream), upstream.one("dedup")
-        if not any(source["splits"] for source in dedup.stats["sources"].values()):
-            drops = ledger_of(self.recipe, upstream)
-            reasons = "; ".join(f"{name}: {each['dropped']}" for name, each in drops.items())
+        tokens, dedup = self._parts("tokens", upstream), upstream.one("dedup")
+        vocabulary = vocabulary_of(upstream)
+        require_vocabulary_fits(self.options.format, vocabulary)
+        ledger = ledger_of(self.recipe, upstream)
+        if not any(ledger[name]["kept"] for name in tokens):
+            reasons = "; ".join(f"{name}: {ledger[name]['dropped']}" for name in tokens)
             raise DataError(f"Every document was dropped ({reasons}). Loosen the steps named.")
         indexes = [[part.hash_of(INDEX_FILE) for part in parts] for parts in tokens.values()]
         seed, shards = self.recipe.seed, self.recipe.shards
-        work = partial(mix.plan_mix, tokens, dedup.folder, self.options, seed, shards)
-        return one_result(self.task([indexes, dedup.digest], work), self.key)
+        work = partial(mix.plan_mix, tokens, dedup.folder, self.options, self.layout, seed, shards)
+        (planned,) = yield from one_result(self.task([indexes, dedup.digest], work), self.key)
+        sizes = {name: list(s["sizes"].values()) for name, s in planned.stats["splits"].items()}
+        require_shards_fit(self.options.format, vocabulary, self.layout.seq_len, sizes)
+        return [planned]
 
 
 class ShardsAsset(OfPack):
@@ -83,54 +99,66 @@ class ShardsAsset(OfPack):
     partitioned = True
 
     def dependencies(self) -> list[Dependency]:
-        return [Dependency(f"mix/{self.name}"), *self._token_dependencies()]
+        stages = ["tokens"] if self.format.tokens else ["tokens", "pool"]
+        read = (Dependency(f"{stage}/{name}") for stage in stages for name in self.layout.sources)
+        return [Dependency(f"mix/{self.name}"), *read]
 
     def settings(self) -> object:
-        versions = [assembly.VERSION, FORMATS[self.options.format].version]
-        return {"version": versions, **self.options.settings()}
+        versions = [assembly.VERSION, self.format.version]
+        return {"version": versions, "format": self.options.format, "seq_len": self.layout.seq_len}
 
     def describe(self) -> str:
-        return (
-            f"Rows of {self.options.seq_len:,} tokens as {self.options.format}, with their spans."
-        )
+        held = f"Rows of {self.layout.seq_len:,} tokens" if self.layout.seq_len else "Documents"
+        return f"{held} as {self.options.format}, with their spans."
 
     def plan(self, shard: Shard, upstream: Outputs) -> Plan:
         assert shard is not None
-        planned, tokens = upstream.one(f"mix/{self.name}"), self._tokens(upstream)
-        vocabulary = vocabulary_of(upstream)
-        encodings = {name: [part.folder for part in parts] for name, parts in tokens.items()}
-        masked = any(part.hash_of(MASK_FILE) for parts in tokens.values() for part in parts)
-        held = fingerprint({n: [part.result.hashes for part in ps] for n, ps in tokens.items()})
+        planned = upstream.one(f"mix/{self.name}")
+        stock, held = self._stock(upstream)
         tasks = []
         for split, entry in planned.stats["splits"].items():
             if size := entry["sizes"].get(str(shard)):
                 file, stem = plan_file(split, shard), f"{split}/{shard:05}"
-                plan = planned.folder / file
-                work = partial(
-                    _write, stem, plan, size, self.options, encodings, vocabulary, masked
-                )
-                inputs = [stem, planned.hash_of(file), size, held, asdict(vocabulary)]
-                tasks.append(self.task(inputs, work, stem))
+                plan, seq_len = planned.folder / file, self.layout.seq_len
+                work = partial(_write, stem, plan, size, seq_len, self.options.format, stock)
+                tasks.append(self.task([stem, planned.hash_of(file), size, held], work, stem))
         return result_each(tasks)
+
+    def _stock(self, upstream: Outputs) -> tuple[Stock, str]:
+        """What shards are gathered from, and a hash of it."""
+        tokens = [
+            (n, part) for n, parts in self._parts("tokens", upstream).items() for part in parts
+        ]
+        pools = [] if self.format.tokens else list(chain(*self._parts("pool", upstream).values()))
+        holds = {
+            getattr(self.recipe.sources[name], "holds", "text") for name in self.layout.sources
+        }
+        stock = Stock(
+            sources=[name for name, _ in tokens],
+            encodings=[part.folder for _, part in tokens],
+            pools=[part.folder for part in pools],
+            vocabulary=vocabulary_of(upstream),
+            masked=self.format.masks and any(part.hash_of(MASK_FILE) for _, part in tokens),
+            pairs=holds == {"pair"},
+            segments=holds != {"text"},
+        )
+        return stock, fingerprint(
+            [[name, part.result.hashes] for name, part in tokens],
+            [part.hash_of(DOCUMENTS_FILE) for part in pools],
+            [asdict(stock.vocabulary), sorted(holds)],
+        )
 
 
 def _write(
-    stem: str,
-    plan: Path,
-    size: int,
-    options: PackOptions,
-    encodings: Encodings,
-    vocabulary: Vocabulary,
-    masked: bool,
-    out: Path,
+    stem: str, plan: Path, size: int, seq_len: int | None, format: str, stock: Stock, out: Path
 ) -> Stats:
     stretches = map_array(plan)
-    shard = gather(stem, stretches, size, options.seq_len, encodings, vocabulary, masked)
+    shard = gather(stem, stretches, size, seq_len, stock, out)
     counts = {
         "documents": int((stretches["offset"] == 0).sum()),
-        "tokens": stretches["length"].sum(),
+        "tokens": int(shard.lengths.sum()),
     }
-    return {**assembly.write_shard(shard, options.format, out), **counts}
+    return {**assembly.write_shard(shard, format, out), **counts}
 
 
 class PackAsset(OfPack):
@@ -149,7 +177,8 @@ class PackAsset(OfPack):
         return [Dependency(f"shards/{self.name}")]
 
     def settings(self) -> object:
-        return {"version": assembly.VERSION, "recipe": recipe_copy(self.recipe, str(self.name))}
+        versions = [assembly.VERSION, self.format.version]
+        return {"version": versions, "recipe": recipe_copy(self.recipe, str(self.name))}
 
     def describe(self) -> str:
         return f"The finished pack {self.name}: shards, tokenizer, manifest and data card."
@@ -157,6 +186,7 @@ class PackAsset(OfPack):
     def plan(self, shard: Shard, upstream: Outputs) -> Plan:
         tokenizer, vocabulary = upstream.one("tokenizer"), vocabulary_of(upstream)
         shards = upstream.all(f"shards/{self.name}")
+        files = tokenizer.result.sizes
         ledger = ledger_of(self.recipe, upstream)
         require_balanced(ledger)
         splits = {
@@ -170,9 +200,13 @@ class PackAsset(OfPack):
             "name": self.name,
             "format": self.options.format,
             "dtype": vocabulary.dtype,
-            "seq_len": self.options.seq_len,
-            "packing": self.options.packing,
-            "tokenizer": {"file": TOKENIZER_FILE, **asdict(vocabulary)},
+            "seq_len": self.layout.seq_len,
+            "packing": self.layout.packing,
+            "tokenizer": {
+                "file": TOKENIZER_FILE if TOKENIZER_FILE in files else min(files),
+                **asdict(vocabulary),
+                **tokenizer.stats.get("manifest", {}),
+            },
             "splits": splits,
             "ledger": ledger,
             "sources": {
