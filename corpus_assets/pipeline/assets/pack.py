@@ -29,6 +29,7 @@ from corpus_assets.pipeline.project import Project
 from corpus_assets.pipeline.recipe_copy import recipe_copy
 from corpus_assets.recipe.options import Place
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
+from corpus_assets.schemas.tables import add_counts
 from corpus_assets.schemas.tokens import INDEX_FILE, MASK_FILE, map_array
 from corpus_assets.sources.pieces import Source
 from corpus_assets.store.fingerprint import fingerprint
@@ -186,7 +187,6 @@ class PackAsset(OfPack):
     def plan(self, shard: Shard, upstream: Outputs) -> Plan:
         tokenizer, vocabulary = upstream.one("tokenizer"), vocabulary_of(upstream)
         shards = upstream.all(f"shards/{self.name}")
-        files = tokenizer.result.sizes
         ledger = ledger_of(self.recipe, upstream)
         require_balanced(ledger)
         splits = {
@@ -202,11 +202,7 @@ class PackAsset(OfPack):
             "dtype": vocabulary.dtype,
             "seq_len": self.layout.seq_len,
             "packing": self.layout.packing,
-            "tokenizer": {
-                "file": TOKENIZER_FILE if TOKENIZER_FILE in files else min(files),
-                **asdict(vocabulary),
-                **tokenizer.stats.get("manifest", {}),
-            },
+            "tokenizer": self._tokenizer(upstream),
             "splits": splits,
             "ledger": ledger,
             "sources": {
@@ -219,6 +215,14 @@ class PackAsset(OfPack):
         inputs = [described, tokenizer.digest, [part.digest for part in shards]]
         work = partial(assembly.assemble, described, tokenizer, shards)
         return one_result(self.task(inputs, work), self.key)
+
+    def _tokenizer(self, upstream: Outputs) -> Stats:
+        entry = {"file": TOKENIZER_FILE, **asdict(vocabulary_of(upstream))}
+        entry |= upstream.one("tokenizer").stats.get("manifest", {})
+        for name, parts in self._parts("tokens", upstream).items():
+            if words := add_counts(part.stats.get("words", {}) for part in parts):
+                entry.setdefault("words", {})[name] = words
+        return entry
 
     def is_live(self, parts: list[Part]) -> bool:
         return assembly.is_installed(parts[0].result, self.home)

@@ -1,0 +1,9 @@
+"""These tests run in the readers' own environment: see interop/run."""
+
+import os
+
+from corpus_assets_tests.conftest import gpt2, hub_tokenizer, samples, shop
+
+__all__ = ["gpt2", "hub_tokenizer", "samples", "shop"]
+
+os.environ["LITDATA_DISABLE_VERSION_CHECK"] = "1"
