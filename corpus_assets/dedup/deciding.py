@@ -1,93 +1,105 @@
 """The dedup stage: one verdict for every document of every pool.
 
-It sees every document, but only as fixed-width columns. Precedence is by source, then file, then
-record, so the verdicts depend on neither workers nor `shards`.
+It sees every document, but only as fixed-width columns: about 100 bytes of memory for each.
 """
 
-from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import polars as pl
+import numpy.typing as npt
+import pyarrow as pa
 
 from corpus_assets.chance import scramble
-from corpus_assets.dedup.signatures import SIGNATURES_FILE
-from corpus_assets.dedup.splits import assign_splits
+from corpus_assets.dedup.corpus import Corpus, Numbers
+from corpus_assets.dedup.identical import find_copies
+from corpus_assets.dedup.precedence import precedence, rank_documents
+from corpus_assets.dedup.splits import assign_splits, real_shares, split_names, split_warnings
 from corpus_assets.recipe.dedup import DedupOptions
-from corpus_assets.schemas.documents import DROPPED_FILE
-from corpus_assets.schemas.tables import fill_table, write_table
+from corpus_assets.schemas.documents import DROPPED_FILE, TEXT
+from corpus_assets.schemas.tables import count_values, fill_table, write_table
 from corpus_assets.schemas.verdicts import (
     DROPPED_VERDICTS,
+    EXACT,
+    LEAK,
     NO_SPLIT,
-    TRAIN,
     VERDICT,
     write_verdicts,
 )
-from corpus_assets.store.results import Part, Stats
+from corpus_assets.store.results import Stats
 
-VERSION = 1
+VERSION = 2
 
 
-def decide(
-    signatures: Mapping[str, list[Part]], options: DedupOptions, seed: int, out: Path
+def decide(corpus: Corpus, options: DedupOptions, seed: int, out: Path) -> Stats:
+    verdicts = np.empty(len(corpus), VERDICT)
+    verdicts["rank"] = rank_documents(corpus)
+    high, low = corpus.columns(hash_high=np.uint64, hash_low=np.uint64)
+    copies = find_copies(high, low, precedence(corpus, verdicts["rank"]))
+    low[copies.documents] ^= scramble(copies.counts.astype(np.uint64))
+    verdicts["key"] = low
+    del low
+
+    originals = np.ones(len(corpus), bool)
+    originals[copies.documents] = False
+    splits = verdicts["split"] = assign_splits(corpus, high, originals, options, seed)
+    del high
+
+    is_duplicate = corpus.deduplicated()[copies.documents] & (options.dedup != "none")
+    is_leak = ~is_duplicate & (splits[copies.documents] != splits[copies.originals])
+    dropped = [twinned(copies.documents[is_duplicate], EXACT, copies.originals[is_duplicate])]
+    warnings = []
+    if options.leaks == "drop":
+        dropped.append(twinned(copies.documents[is_leak], LEAK, copies.originals[is_leak]))
+    elif is_leak.any():
+        warnings.append(f"Documents that repeat one in another split, and stay: {is_leak.sum():,}.")
+    return _conclude(corpus, options, verdicts, pa.concat_tables(dropped), warnings, out)
+
+
+def twinned(documents: Numbers, reason: str, twins: Numbers, similarity: Any = 1.0) -> pa.Table:
+    columns = {
+        "document": documents,
+        "reason": pa.repeat(pa.scalar(reason, TEXT), len(documents)),
+        "twin": twins,
+        "similarity": np.full(len(documents), similarity, np.float64),
+    }
+    return fill_table(DROPPED_VERDICTS, columns)
+
+
+def _conclude(
+    corpus: Corpus,
+    options: DedupOptions,
+    verdicts: npt.NDArray[Any],
+    dropped: pa.Table,
+    warnings: list[str],
+    out: Path,
 ) -> Stats:
-    documents = _in_order_of_precedence(signatures)
-    splits = assign_splits(documents["split_key"].to_numpy(), options.holdout, seed)
-    text = ["hash_high", "hash_low"]
-    documents = documents.with_columns(split=splits).with_columns(
-        twin=pl.col("document").first().over(text),
-        twin_split=pl.col("split").first().over(text),
-        copy=pl.int_range(pl.len(), dtype=pl.UInt64).over(text),
-    )
-    if options.dedup == "exact":
-        reason, is_dropped = "duplicate.exact", pl.col("copy") > 0
-    else:
-        reason, is_dropped = "leak", pl.col("split") != pl.col("twin_split")
-    documents = documents.with_columns(split=pl.when(is_dropped).then(NO_SPLIT).otherwise("split"))
-
-    verdicts = np.empty(len(documents), VERDICT)
-    numbers = documents["document"].to_numpy()
-    keys = documents["hash_low"].to_numpy() ^ scramble(documents["copy"].to_numpy())
-    verdicts["key"][numbers] = keys
-    verdicts["rank"][numbers] = np.arange(len(documents))
-    verdicts["split"][numbers] = documents["split"].to_numpy()
-    names = [TRAIN, *options.holdout]
-    layout = [
-        (source, part.name, part.stats["documents"])
-        for source, parts in signatures.items()
-        for part in parts
-    ]
+    dropped = dropped.sort_by("document")
+    numbers = dropped["document"].to_numpy()
+    verdicts["split"][numbers] = NO_SPLIT
+    names = split_names(corpus, options)
+    layout = [(part.source, part.name, part.documents) for part in corpus.parts]
     write_verdicts(out, verdicts, names, layout)
+    write_table(dropped, out / DROPPED_FILE)
 
-    dropped = documents.filter(pl.col("split") == NO_SPLIT).sort("document")
-    dropped = dropped.select("document", "twin", reason=pl.lit(reason), similarity=pl.lit(1.0))
-    columns = {column.name: column.to_arrow() for column in dropped}
-    write_table(fill_table(DROPPED_VERDICTS, columns), out / DROPPED_FILE)
-
-    sources: Stats = {name: {"dropped": {}, "splits": {}} for name in signatures}
-    totals = documents.group_by("source", "split").agg(pl.len(), pl.col("bytes").sum())
-    for source, split, count, size in totals.sort("source", "split").iter_rows():
-        entry = sources[list(signatures)[source]]
-        if split == NO_SPLIT:
-            entry["dropped"][reason] = count
-        else:
-            entry["splits"][names[split]] = {"documents": count, "bytes": size}
-    return {"sources": sources, "splits": names}
-
-
-def _in_order_of_precedence(signatures: Mapping[str, list[Part]]) -> pl.DataFrame:
-    scans = [
-        pl.scan_parquet([part.folder / SIGNATURES_FILE for part in parts], glob=False).with_columns(
-            source=pl.lit(number, pl.UInt16)
+    (sizes,) = corpus.columns(bytes=np.uint32)
+    sources: Stats = {}
+    for source, span in corpus.source_spans():
+        first, last = np.searchsorted(numbers, [span.start, span.stop])
+        kept = verdicts["split"][span] != NO_SPLIT
+        splits = verdicts["split"][span][kept]
+        counted = zip(
+            names, np.bincount(splits), np.bincount(splits, sizes[span][kept]), strict=False
         )
-        for number, parts in enumerate(signatures.values())
-    ]
-    everything = pl.concat(scans)
-    files = everything.select(pl.col("file").unique().sort()).collect(engine="streaming")["file"]
-    return (
-        everything.with_row_index("document")
-        .with_columns(pl.col("file").cast(pl.Enum(files)).to_physical())
-        .collect(engine="streaming")
-        .sort("source", "file", "record")
-        .drop("file", "record")
-    )
+        sources[source] = {
+            "dropped": count_values(dropped["reason"][first:last]),
+            "splits": {
+                name: {"documents": int(n), "bytes": int(size)} for name, n, size in counted if n
+            },
+        }
+    return {
+        "sources": sources,
+        "splits": names,
+        "shares": real_shares(sources, names),
+        "warnings": [*warnings, *split_warnings(corpus, sources, options)],
+    }

@@ -21,6 +21,9 @@ LAYOUT_FILE = "parts.json"
 NO_SPLIT = -1
 TRAIN = "train"  # always split 0
 
+# Reasons, as in the ledger. The last is followed by a dot and the benchmark's name.
+EXACT, NEAR, LEAK, CONTAMINATED = "duplicate.exact", "duplicate.near", "leak", "contaminated"
+
 VERDICT = np.dtype(
     [
         ("key", "<u8"),  # stands for the document in every draw; differs between copies of a text
@@ -34,8 +37,8 @@ DROPPED_VERDICTS = pa.schema(
         ("document", pa.int64()),
         ("reason", TEXT),
         ("twin", pa.int64()),  # the document that was kept in its place
-        ("similarity", pa.float64()),
-        ("detail", TEXT),
+        ("similarity", pa.float64()),  # to the twin
+        ("detail", TEXT),  # where contaminated: the doc_id of the benchmark's item
     ]
 )
 

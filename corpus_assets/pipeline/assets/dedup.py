@@ -3,6 +3,7 @@
 from functools import partial
 
 from corpus_assets.dedup import deciding, signatures
+from corpus_assets.dedup.corpus import Corpus, SignedPart
 from corpus_assets.pipeline.asset import (
     Asset,
     Dependency,
@@ -15,6 +16,7 @@ from corpus_assets.pipeline.asset import (
 from corpus_assets.pipeline.assets.source import OfSource
 from corpus_assets.pipeline.checks import require_readable_sources
 from corpus_assets.recipe.dedup import DedupOptions
+from corpus_assets.recipe.splitting import SplitOptions
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
 
 
@@ -54,7 +56,7 @@ class DedupAsset(Asset):
         return {
             "version": deciding.VERSION,
             "seed": self.recipe.seed,
-            "sources": list(self.recipe.sources),
+            "sources": {name: source.settings() for name, source in self._sources.items()},
             **self.recipe.only(DedupOptions).settings(),
         }
 
@@ -65,5 +67,15 @@ class DedupAsset(Asset):
         require_readable_sources(self.project, upstream)
         parts = {name: upstream.all(f"signatures/{name}") for name in self.recipe.sources}
         inputs = [[[part.name, part.digest] for part in each] for each in parts.values()]
-        work = partial(deciding.decide, parts, self.recipe.only(DedupOptions), self.recipe.seed)
+        signed = [
+            SignedPart(name, part.name, part.folder, part.stats["documents"])
+            for name, each in parts.items()
+            for part in each
+        ]
+        corpus = Corpus(self._sources, signed)
+        work = partial(deciding.decide, corpus, self.recipe.only(DedupOptions), self.recipe.seed)
         return one_result(self.task(inputs, work), self.key)
+
+    @property
+    def _sources(self) -> dict[str, SplitOptions]:
+        return {name: source.only(SplitOptions) for name, source in self.recipe.sources.items()}

@@ -1,0 +1,72 @@
+"""The signed parts of all sources, with their documents numbered as the verdicts number them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from corpus_assets.dedup.signatures import SIGNATURES_FILE
+from corpus_assets.recipe.splitting import SplitOptions
+from corpus_assets.schemas.tables import read_table
+
+Numbers = npt.NDArray[np.int64]
+Flags = npt.NDArray[np.bool_]
+
+
+class SignedPart(NamedTuple):
+    source: str
+    name: str
+    folder: Path
+    documents: int
+
+
+@dataclass(frozen=True)
+class Corpus:
+    sources: dict[str, SplitOptions]
+    parts: Sequence[SignedPart]  # source by source
+
+    def __len__(self) -> int:
+        return sum(part.documents for part in self.parts)
+
+    def spans(self) -> Iterator[tuple[SignedPart, slice]]:
+        """Each part that holds documents, with their numbers."""
+        start = 0
+        for part in self.parts:
+            if part.documents:
+                yield part, slice(start, start + part.documents)
+            start += part.documents
+
+    def source_spans(self) -> Iterator[tuple[str, slice]]:
+        start = 0
+        for source in self.sources:
+            count = sum(part.documents for part in self.parts if part.source == source)
+            yield source, slice(start, start + count)
+            start += count
+
+    def deduplicated(self) -> Flags:
+        """For each document, whether its source takes part in deduplication."""
+        flags = np.empty(len(self), bool)
+        for source, span in self.source_spans():
+            flags[span] = self.sources[source].dedup
+        return flags
+
+    def columns(self, **dtypes: npt.DTypeLike) -> list[npt.NDArray[Any]]:
+        """Columns of the signatures, for all documents."""
+        columns = [np.empty(len(self), dtype) for dtype in dtypes.values()]
+        for part, span in self.spans():
+            table = read_table(part.folder / SIGNATURES_FILE, list(dtypes))
+            for column, name in zip(columns, dtypes, strict=True):
+                column[span] = table[name].to_numpy()
+        return columns
+
+    def by_part(self, documents: Numbers) -> Iterator[tuple[SignedPart, Numbers, Numbers]]:
+        """Each part that holds some of `documents`, their places among those, and their rows."""
+        order = np.argsort(documents)
+        ascending = documents[order]
+        for part, span in self.spans():
+            first, last = np.searchsorted(ascending, [span.start, span.stop])
+            if first < last:
+                yield part, order[first:last], ascending[first:last] - span.start

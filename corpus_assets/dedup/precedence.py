@@ -1,0 +1,55 @@
+"""The order of documents by source, file and record, which depends on no worker or shard."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from corpus_assets.dedup.corpus import Corpus, Numbers, SignedPart
+from corpus_assets.dedup.signatures import SIGNATURES_FILE
+from corpus_assets.schemas.verdicts import TRAIN
+
+Ranks = npt.NDArray[np.uint32]
+
+
+def rank_documents(corpus: Corpus) -> Ranks:
+    """Each document's place in the order of the recipe's sources, their files and records."""
+    ranks = np.empty(len(corpus), np.uint32)
+    for source, span in corpus.source_spans():
+        if span.start < span.stop:
+            order = _order_of(part for part, _ in corpus.spans() if part.source == source)
+            ranks[span][order] = np.arange(span.start, span.stop, dtype=np.uint32)
+    return ranks
+
+
+def precedence(corpus: Corpus, ranks: Ranks) -> Ranks:
+    """The same, but held-out sources come first, and then those that go into `train`."""
+
+    def tier(entry: tuple[str, slice]) -> tuple[bool, bool]:
+        into = corpus.sources[entry[0]].into
+        return into is None, into == TRAIN
+
+    places = np.empty(len(ranks), np.uint32)
+    start = 0
+    for _, span in sorted(corpus.source_spans(), key=tier):
+        places[span] = ranks[span] - np.uint32(span.start) + np.uint32(start)
+        start += span.stop - span.start
+    return places
+
+
+def _order_of(parts: Iterable[SignedPart]) -> Numbers:
+    names, files, records = [], [], []
+    named = 0
+    for part in parts:
+        with pq.ParquetFile(part.folder / SIGNATURES_FILE, read_dictionary=["file"]) as stored:
+            table = stored.read(["file", "record"], use_threads=False)
+        for chunk in table["file"].chunks:
+            names.append(chunk.dictionary)
+            files.append(chunk.indices.to_numpy() + named)
+            named += len(chunk.dictionary)
+        records.append(table["record"].to_numpy())
+    alphabetical = pc.rank(pa.concat_arrays(names), tiebreaker="dense").to_numpy()
+    return np.lexsort((np.concatenate(records), alphabetical[np.concatenate(files)]))
