@@ -53,15 +53,7 @@ def _front_matter(manifest: Manifest) -> dict[str, Any]:
     if datasets := sorted({source["dataset"] for source in sources if "dataset" in source}):
         matter["source_datasets"] = datasets
     matter |= {"size_categories": [_size_category(documents)], "tags": ["corpus-assets"]}
-    # Named one by one, or `datasets` would take the spans for data.
-    files = [
-        {"split": name.replace("-", "_"), "path": [shard["tokens"] for shard in split["shards"]]}
-        for name, split in manifest["splits"].items()
-        if split["shards"] and split["shards"][0]["tokens"].endswith(".parquet")
-    ]
-    if files:
-        return matter | {"configs": [{"config_name": "default", "data_files": files}]}
-    return matter | {"viewer": False}
+    return matter | (FORMATS[manifest["format"]].front_matter(manifest) or {"viewer": False})
 
 
 def _sources_in_use(manifest: Manifest) -> list[str]:

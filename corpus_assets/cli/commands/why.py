@@ -1,0 +1,125 @@
+"""`corpus why`."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, RecipePath
+from corpus_assets.cli.terminal import print_json, print_table, quote, say
+from corpus_assets.errors import RecipeError, suggest
+from corpus_assets.reports.wording import KEPT, counted, meaning, measurement, percent
+
+if TYPE_CHECKING:
+    from corpus_assets.reports.fates import Match
+    from corpus_assets.reports.finished import FinishedBuild
+    from corpus_assets.reports.whereabouts import Whereabouts
+
+SHOWN = 10
+SHOWN_SPANS = 3
+LEFT_OUT = {
+    "mix": 'its source is not in the pack\'s "mix"',
+    "doc_tokens": 'its length is outside the pack\'s "doc_tokens"',
+    "overlong": 'it is longer than a row, and the pack has "overlong: drop"',
+    "tokens": "the pack's share of this source was met without it",
+}
+
+
+def why(
+    recipe: RecipePath = None,
+    text: Annotated[
+        str | None,
+        typer.Option("--text", metavar="TEXT", help="Find every document that contains this."),
+    ] = None,
+    doc_id: Annotated[
+        str | None,
+        typer.Option("--id", metavar="ID", help="Find documents by id, or by FILE:RECORD."),
+    ] = None,
+    source: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Look in this source alone.")
+    ] = None,
+    data: DataDir = DEFAULT_DATA,
+    as_json: AsJson = False,
+) -> None:
+    """Say what became of a document in the last build."""
+    if (text is None) == (doc_id is None) or not (text or doc_id):
+        raise RecipeError('Name the document by one of --text "some of its words" and --id ID.')
+    from corpus_assets.pipeline.project import open_project
+    from corpus_assets.reports.fates import Query, find, find_id
+    from corpus_assets.reports.finished import FinishedBuild
+
+    build = FinishedBuild(open_project(recipe, data))
+    if source is not None and source not in build.sources:
+        raise RecipeError(f'The build has no source "{source}". {suggest(source, build.sources)}')
+    wanted = str(text or doc_id).encode(errors="replace").decode()
+    matches = find(build, Query.of_text(wanted), source) if text else find_id(build, wanted, source)
+    if as_json:
+        fates = (asdict(match.fate).items() for match in matches)
+        print_json([{key: value for key, value in each if value is not None} for each in fates])
+    elif not matches:
+        say(f"No document that was read {'contains' if text else 'has the id'} ", repr(wanted), ".")
+        if text:
+            say("Case, spaces and line breaks count, so try a few words from one line.")
+    else:
+        for number, match in enumerate(matches[:SHOWN]):
+            if number:
+                say()
+            _print_match(build, match, wanted if text else "")
+        if len(matches) > 1:
+            _print_tally(matches)
+
+
+def _print_match(build: "FinishedBuild", match: "Match", wanted: str) -> None:
+    from corpus_assets.reports.excerpts import around, openings
+
+    fate = match.fate
+    doc_id, origin, detail = openings([fate.doc_id, fate.origin, fate.detail])
+    place = "" if origin == doc_id else f", from {origin}"
+    say((doc_id, "bold"), (f"  in {fate.source}{place}", "dim"))
+    if fate.fate == KEPT:
+        say(("Kept", "bold green"), f", in the {fate.split} split.", indent=2)
+    else:
+        cause = measurement(fate.value, fate.threshold) or meaning(fate.fate)
+        say(("Dropped", "bold red"), f" as {fate.fate}", f": {cause}." if cause else ".", indent=2)
+    if twin := fate.kept_instead:
+        alike = "" if fate.similarity is None else f", {percent(fate.similarity, 1)} alike"
+        (name,) = openings([twin["doc_id"]])
+        say("Kept in its place: ", (name, "bold"), f" in {twin['source']}{alike}.", indent=2)
+    if detail and not fate.fate.startswith("contaminated."):
+        say(detail, indent=2)
+    for pack, whereabouts in (fate.packs or {}).items():
+        _print_whereabouts(pack, whereabouts)
+    if texts := list(match.texts()):
+        holding = next((text for text in texts if wanted in text), texts[0])
+        before, found, after = around(holding, wanted)
+        quote(before, (found, "reverse"), after)
+    if fate.fate.startswith("contaminated."):
+        say("The benchmark item: ", (detail, "bold"), indent=2)
+        if item := build.benchmark_item(fate.fate.partition(".")[2], str(fate.detail)):
+            quote(*openings([item]))
+
+
+def _print_whereabouts(pack: str, whereabouts: "Whereabouts") -> None:
+    if whereabouts.left_out:
+        say(f"Not in pack {pack}: {LEFT_OUT[whereabouts.left_out]}.", indent=2)
+    spans = whereabouts.spans
+    for span in spans[:SHOWN_SPANS]:
+        row = "" if span.row is None else f" (row {span.row})"
+        epoch = f", epoch {span.epoch}" if any(each.epoch for each in spans) else ""
+        place = f"shard {span.shard}, position {span.position}{row}{epoch}"
+        say(f"In pack {pack}: {counted(span.length, 'token')} at {place}.", indent=2)
+    if more := spans[SHOWN_SPANS:]:
+        say((f"And in {counted(len(more), 'more place')}, which --json lists.", "dim"), indent=2)
+
+
+def _print_tally(matches: list["Match"]) -> None:
+    say()
+    rest = f" The first {SHOWN} are above, and --json lists all." if matches[SHOWN:] else ""
+    say((f"{len(matches):,} documents match.", "bold"), rest)
+    tally = Counter((match.fate.source, match.fate.fate) for match in matches)
+    rows = [(source, fate, f"{count:,}") for (source, fate), count in tally.most_common()]
+    print_table(("Source", "Fate", "Documents"), rows, "<<>")
+
+
+PLUGIN = why

@@ -1,0 +1,115 @@
+"""What each rule did to a source: its count, what it measured, and examples.
+
+Counts are exact. Measurements and examples come from a bounded, seeded choice of parts.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.chance import name_key
+from corpus_assets.cleaning.pool import MEASURES_FILE
+from corpus_assets.reports.excerpts import Example, examples_of, spread
+from corpus_assets.reports.finished import FinishedBuild, Lineage
+from corpus_assets.reports.wording import percent
+from corpus_assets.schemas.documents import DROPPED_FILE
+from corpus_assets.schemas.tables import read_table
+from corpus_assets.schemas.tokens import UNENCODED_FILE
+from corpus_assets.store.results import Part
+
+EXAMPLES = 3
+EXAMPLE_PARTS = 8
+MEASURED_PARTS = 64
+
+
+@dataclass
+class Drop:
+    reason: str
+    count: int = 0
+    threshold: float | None = None
+    values: npt.NDArray[np.float64] | None = None
+    weights: npt.NDArray[np.float64] | None = None  # how many documents each value stands for
+    examples: list[Example] = field(default_factory=list)
+
+    @property
+    def drops_low(self) -> bool | None:
+        """Whether the threshold is a minimum, as far as an example or the rule's name tells."""
+        for example in self.examples:
+            if example.value is not None and self.threshold not in (None, example.value):
+                return self.threshold is not None and example.value < self.threshold
+        return {"min": True, "max": False}.get(self.reason.rpartition(".")[2].partition("_")[0])
+
+
+def drops_of(build: FinishedBuild, source: str, dropped: dict[str, int]) -> list[Drop]:
+    """Every rule that dropped or measured something, the one that dropped most first."""
+    parts = [part for part in build.parts if part.source == source]
+    parts.sort(key=lambda part: name_key(part.read.name))
+    drops = {reason: Drop(reason, count) for reason, count in dropped.items()}
+    for part in parts:
+        for reason, threshold in part.pool.stats["thresholds"].items():
+            drops.setdefault(reason, Drop(reason)).threshold = threshold
+    _add_measures(drops, [part.pool for part in parts[:MEASURED_PARTS]])
+    _add_examples(drops, (each for part in parts for each in (part.read, part.pool)))
+    _add_verdicts(drops, build, source)
+    _add_unencoded(drops, build, parts)
+    return sorted(drops.values(), key=lambda drop: -drop.count)
+
+
+def _add_measures(drops: dict[str, Drop], pools: list[Part]) -> None:
+    found: dict[str, list[npt.NDArray[np.float64]]] = defaultdict(list)
+    for pool in pools:
+        if pool.hash_of(MEASURES_FILE):
+            table = read_table(pool.folder / MEASURES_FILE)
+            for reason in table.column_names:
+                values = table[reason].to_numpy().astype(np.float64)
+                values = values[np.isfinite(values)]
+                weights = np.full(len(values), pool.stats["read"] / len(table))
+                found[reason].append(np.stack([values, weights]))
+    for reason, each in found.items():
+        if (both := np.concatenate(each, axis=1)).size:
+            drops[reason].values, drops[reason].weights = both
+
+
+def _add_examples(drops: dict[str, Drop], parts: Iterable[Part]) -> None:
+    found: dict[str, list[pa.Table]] = defaultdict(list)
+    for part in parts:
+        if wanted := [r for r in part.stats["dropped"] if len(found[r]) < EXAMPLE_PARTS]:
+            table = read_table(part.folder / DROPPED_FILE)
+            for reason in wanted:
+                found[reason].append(spread(table.filter(pc.field("reason") == reason), EXAMPLES))
+    for reason, tables in found.items():
+        drops[reason].examples = examples_of(spread(pa.concat_tables(tables), EXAMPLES).to_pylist())
+
+
+def _add_verdicts(drops: dict[str, Drop], build: FinishedBuild, source: str) -> None:
+    verdicts = build.dropped_verdicts
+    own = np.array([part.source == source for part in build.parts])
+    verdicts = verdicts.filter(pa.array(own[build.part_numbers(verdicts["document"].to_numpy())]))
+    for reason in pc.unique(verdicts["reason"]).to_pylist():
+        chosen = spread(verdicts.filter(pc.field("reason") == reason), EXAMPLES).to_pylist()
+        rows = build.pooled([each["document"] for each in chosen], ["doc_id", "text"])
+        for verdict, row in zip(chosen, rows, strict=True):
+            row["detail"] = verdict["detail"] and f"benchmark item {verdict['detail']}"
+            if verdict["twin"] is not None:
+                (twin,) = build.pooled([verdict["twin"]], ["doc_id"])
+                alike = percent(verdict["similarity"] or 1, 1)
+                row["detail"] = f"{alike} like {twin['doc_id']} in {twin['source']}"
+        drops.setdefault(reason, Drop(reason)).examples = examples_of(rows)
+
+
+def _add_unencoded(drops: dict[str, Drop], build: FinishedBuild, parts: list[Lineage]) -> None:
+    for part in parts:
+        if part.tokens and part.tokens.hash_of(UNENCODED_FILE):
+            table = read_table(part.tokens.folder / UNENCODED_FILE)
+            for reason in pc.unique(table["reason"]).to_pylist():
+                if reason in drops and not drops[reason].examples:
+                    failed = table.filter(pc.field("reason") == reason)
+                    chosen = spread(failed, EXAMPLES).to_pylist()
+                    rows = build.pooled([part.first + c["row"] for c in chosen], ["doc_id", "text"])
+                    merged = [row | each for row, each in zip(rows, chosen, strict=True)]
+                    drops[reason].examples = examples_of(merged)
