@@ -12,6 +12,9 @@ PAD = "<|pad|>"
 CHATML_TOKENS = ("<|im_start|>", "<|im_end|>")
 FIM_TOKENS = ("<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>")
 
+SYMBOLS = ("<pad>", "<unk>", "<s>", "</s>")  # the first ids of a vocabulary of words
+SIDES = ("source", "target")
+
 Token = Annotated[str, Field(min_length=1)]
 
 
@@ -19,7 +22,14 @@ class TokenizerOptions(Options):
     """What the ways of getting a tokenizer have in common."""
 
 
-class TrainBpe(TokenizerOptions):
+class TrainedOptions(TokenizerOptions):
+    freeze: bool | None = None
+    """Train once, save the tokenizer beside the recipe as `<recipe>.tokenizer.json`, and load it
+    from then on. By default so in scheduled and sensor runs, under a `schedule`, and once that
+    file is there."""
+
+
+class TrainBpe(TrainedOptions):
     train: Literal["bpe"] = "bpe"
     """Train a byte-level BPE on a sample of the training text."""
     vocab_size: PositiveCount = 16384
@@ -48,6 +58,59 @@ class TrainBpe(TokenizerOptions):
         return self
 
 
+WordsSize = Annotated[PositiveCount, Field(gt=len(SYMBOLS))]
+
+
+class WordsSide(Options):
+    vocab_size: WordsSize | None = None
+    """This side's own `vocab_size`."""
+    min_count: PositiveCount | None = None
+    """This side's own `min_count`."""
+    load: Token | None = None
+    """A vocabulary to use as it is: a JSON object of word to id, or a pickle of one."""
+
+
+class TrainWords(TrainedOptions):
+    train: Literal["words"]
+    """Give an id to each of the most frequent words of the training text."""
+    vocab_size: WordsSize = 50_004
+    """The most ids on a side, `<pad>`, `<unk>`, `<s>` and `</s>` included."""
+    min_count: PositiveCount = 1
+    """A word that occurs less often is `<unk>`."""
+    shared: bool = False
+    """One vocabulary for both sides of pairs, made as the source side's options say."""
+    source: WordsSide = Field(default_factory=WordsSide)
+    """Options for the source side alone. Plain text counts as that side."""
+    target: WordsSide = Field(default_factory=WordsSide)
+    """Options for the target side alone."""
+
+    def limits(self, side: str) -> tuple[int, int]:
+        own: WordsSide = getattr(self, side)
+        return own.vocab_size or self.vocab_size, own.min_count or self.min_count
+
+    @property
+    def loaded(self) -> dict[str, str]:
+        return {side: path for side in SIDES if (path := getattr(self, side).load)}
+
+    @property
+    def needs_counts(self) -> bool:
+        return len(self.loaded) < (1 if self.shared else len(SIDES))
+
+    def check_within(self, recipe: Any, at: Place) -> None:
+        super().check_within(recipe, at)
+        if self.shared and (self.target.vocab_size or self.target.min_count):
+            message = "A shared vocabulary has one size and one minimum count. Remove these."
+            raise Mistake(message, *at, "target")
+        for name, source in recipe.sources.items():
+            if source.fim or getattr(source, "holds", "text") == "chat":
+                raise Mistake(
+                    f'Source "{name}" needs control tokens, and a vocabulary of words has none. '
+                    'Set "train: bpe".',
+                    *at,
+                    "train",
+                )
+
+
 class LoadTokenizer(TokenizerOptions):
     load: Token
     """A model on the Hub, a folder, or a tokenizer.json; paths are relative to the recipe."""
@@ -67,6 +130,9 @@ def _parse_tokenizer(given: Any) -> Any:
             raise Mistake('A tokenizer takes "train" or "load", not both.', "load")
         return LoadTokenizer.model_validate(given)
     if isinstance(given, dict):
+        require_known("kind of tokenizer", given.get("train", "bpe"), ("bpe", "words"), "train")
+        if given.get("train") == "words":
+            return TrainWords.model_validate(given)
         for key in given:
             require_known("option", key, TrainBpe.model_fields | LoadTokenizer.model_fields, key)
     return TrainBpe.model_validate(given)

@@ -1,69 +1,190 @@
 """One encoder over both generations of `tokenizers`: 1.0's compiled path, and 0.23.
 
-Text never yields a control id, whatever is typed in it.
+Text never yields a control id, whatever is typed in it. Where a template or a sentinel calls for
+one, it is written under an alias: a private token that begins with a mark that the text lacks.
+
+Short texts go to the library many in one string, which halves their cost. Long ones go in windows,
+so that the library's memory follows the window and not the document.
 """
 
 import itertools
 import json
 import re
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.compute as pc
 import tokenizers
+import xxhash
 
-from corpus_assets.tokenization.files import CONFIG_FILE, TOKENIZER_FILE
+from corpus_assets.schemas.documents import TEXT
+from corpus_assets.schemas.tokens import Ids
+from corpus_assets.text.buffers import string_buffers, strings_from
+from corpus_assets.tokenization.files import read_config, read_spec, token_ids
+from corpus_assets.tokenization.windows import WINDOW_BYTES, windows
 
 LIBRARY_VERSION: str = tokenizers.__version__
 IS_COMPILED = hasattr(tokenizers.Tokenizer, "compile")
 
 # Some tokenizers leave their chat and fill-in-the-middle markers unmarked as special.
-_MARKER = re.compile(r"<[|｜].+[|｜]>|</?(fim[_-]\w+|\w+_of_turn|tool_\w+)>|\[/?INST\]")
+_MARKER = re.compile(
+    r"<[|｜].+[|｜]>|</?(fim[_-]\w+|\w+_of_turn|tool_\w+)>|\[/?INST\]|▁?<(PRE|SUF|MID)>"
+)
+_NONCHARACTER = "\ufdd0"
+USUAL_MARK = f"{_NONCHARACTER}0"
+_PROBES = ["a", " b ", "\nc\n", "", "d e.", "  "]
 
 Numbers = npt.NDArray[np.int64]
 
 
+def free_mark(*columns: pa.Array) -> str:
+    """A mark that occurs in none of these strings: no text holds its own hash."""
+    held = [string_buffers(column)[0] for column in columns]
+    if not any(re.search(_NONCHARACTER.encode(), data.data) for data in held):
+        return USUAL_MARK
+    return _NONCHARACTER + "".join(str(xxhash.xxh3_64_intdigest(data.data)) for data in held)
+
+
 class Encoder:
-    def __init__(self, spec: dict[str, Any], controls: Iterable[str] = ()) -> None:
-        tokenizer: Any = tokenizers.Tokenizer.from_str(json.dumps(_for_text(spec, set(controls))))
+    """`mark` must not occur in the text. With `aliased`, `aliases` spell the control tokens."""
+
+    def __init__(
+        self,
+        spec: dict[str, Any],
+        controls: Iterable[str] = (),
+        mark: str = USUAL_MARK,
+        aliased: bool = False,
+    ) -> None:
+        self.mark, self._separator = mark, f"{mark}|"
+        added = _with_controls_special(spec, set(controls))
+        special = [token for token in added if token["special"] and aliased]
+        self.aliases = {token["content"]: f"{mark}<{token['id']}>" for token in special}
+        size = max(token_ids(spec).values()) + 1
+        self._dtype = np.uint16 if size <= 1 << 16 else np.uint32
+        flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+        private = [{**flags, "content": self._separator}]
+        private += [{**token, "content": self.aliases[token["content"]]} for token in special]
+        private = [{**t, "id": size + n, "special": False} for n, t in enumerate(private)]
+        tokenizer: Any = tokenizers.Tokenizer.from_str(json.dumps(_for_text(spec, added, private)))
         if IS_COMPILED:
             self._tokenizer = tokenizer.compile()
         else:
             tokenizer.encode_special_tokens = True
             self._tokenizer = tokenizer
+        # The library may number added tokens as it likes.
+        self._separator_id, *alias_ids = (
+            self._tokenizer.token_to_id(t["content"]) for t in private
+        )
+        self._real_ids = np.arange(max([size, *alias_ids]) + 1).astype(self._dtype)
+        self._real_ids[alias_ids] = [token["id"] for token in special]
 
-    def encode(self, texts: Sequence[str]) -> tuple[Numbers, Numbers]:
+    def encode(self, texts: pa.Array | Sequence[str]) -> tuple[Ids, Numbers]:
         """The ids of all texts, flat, and the length of each. Nothing is added to them."""
+        strings = pa.array(texts, TEXT) if isinstance(texts, Sequence) else texts
+        data, offsets = string_buffers(strings)
+        each: list[Ids] = [np.empty(0, self._dtype)]
+        lengths = np.zeros(len(strings), np.int64)
+        for first, stop in _batches(offsets):
+            if offsets[first + 1] - offsets[first] > WINDOW_BYTES:
+                for window in windows(data[offsets[first] : offsets[stop]], self._ids_of):
+                    each.append(self._narrow(self._ids_of(window)))
+                    lengths[first] += len(each[-1])
+            else:
+                encode = self._together if self._can_join else self._apart
+                ids, lengths[first:stop] = encode(strings_from(data, offsets[first : stop + 1]))
+                each.append(self._narrow(ids))
+        return np.concatenate(each), lengths
+
+    def encode_stretches(self, texts: Sequence[Sequence[str]]) -> tuple[Ids, Numbers]:
+        """Encode texts that are given in stretches: the ids, and the length of every stretch.
+
+        No token straddles two stretches, unless the tokenizer would put a space before each: then
+        the text is encoded whole, and such a token counts toward the later stretch.
+        """
+        if self._can_cut:
+            return self.encode(list(itertools.chain.from_iterable(texts)))
+        ids, totals = self.encode(["".join(stretches) for stretches in texts])
+        lengths: list[int] = []
+        for stretches, whole in zip(texts, np.split(ids, np.cumsum(totals)[:-1]), strict=False):
+            edges = [0]
+            for before in itertools.accumulate(stretches[:-1]):
+                own = self.encode([before])[0][: len(whole)]
+                differing = np.flatnonzero(own != whole[: len(own)])
+                edges.append(max(edges[-1], int(differing[0]) if len(differing) else len(own)))
+            lengths += np.diff([*edges, len(whole)]).tolist()
+        return ids, np.array(lengths, np.int64)
+
+    def leading_ids(self) -> list[int]:
+        """What the tokenizer's own encoding puts before a text."""
+        plain = self._ids_of("a").tolist()
+        full = list(self._tokenizer.encode("a", add_special_tokens=True).ids)
+        return next((full[:i] for i in range(len(full)) if full[i : i + len(plain)] == plain), [])
+
+    @cached_property
+    def _can_join(self) -> bool:
+        """Not where the first text alone gets a leading space, and no gain with 0.23."""
+        probes = pa.array(_PROBES, TEXT)
+        return IS_COMPILED and all(map(np.array_equal, self._together(probes), self._apart(probes)))
+
+    @cached_property
+    def _can_cut(self) -> bool:
+        return np.array_equal(self.encode(["a\n", "b"])[0], self.encode(["a\nb"])[0])
+
+    def _narrow(self, ids: Numbers) -> Ids:
+        narrow: Ids = self._real_ids[ids] if self.aliases else ids.astype(self._dtype)
+        return narrow
+
+    def _ids_of(self, text: str) -> Numbers:
+        return self._each([text])[0]
+
+    def _each(self, texts: list[str]) -> list[Numbers]:
         if IS_COMPILED:
             encodings = self._tokenizer.encode_batch(
                 texts, add_special_tokens=False, encode_special_tokens=True
             )
-            each = [np.from_dlpack(encoding.ids_dlpack) for encoding in encodings]
-            ids = np.concatenate([np.empty(0, np.int64), *each])
-        else:
-            encodings = self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)
-            each = [encoding.ids for encoding in encodings]
-            ids = np.fromiter(itertools.chain.from_iterable(each), np.int64)
-        return ids, np.fromiter(map(len, each), np.int64, len(each))
+            return [np.from_dlpack(encoding.ids_dlpack) for encoding in encodings]
+        encodings = self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)
+        return [np.array(encoding.ids, np.int64) for encoding in encodings]
 
-    def leading_ids(self) -> list[int]:
-        """What the tokenizer's own encoding puts before a text."""
-        plain = self.encode(["a"])[0].tolist()
-        full = list(self._tokenizer.encode("a", add_special_tokens=True).ids)
-        return next((full[:i] for i in range(len(full)) if full[i : i + len(plain)] == plain), [])
+    def _apart(self, texts: pa.Array) -> tuple[Numbers, Numbers]:
+        each = self._each(texts.to_pylist())
+        return np.concatenate(each), np.fromiter(map(len, each), np.int64, len(each))
+
+    def _together(self, texts: pa.Array) -> tuple[Numbers, Numbers]:
+        one_list = pa.LargeListArray.from_arrays([0, len(texts)], texts)
+        ids = self._ids_of(pc.binary_join(one_list, pa.scalar(self._separator, TEXT))[0].as_py())
+        is_text = ids != self._separator_id
+        return ids[is_text], np.diff(np.flatnonzero(~is_text), prepend=-1, append=len(ids)) - 1
 
 
-def _for_text(spec: dict[str, Any], controls: set[str]) -> dict[str, Any]:
-    """A copy of a tokenizer.json in which no text reaches a control token."""
-    added = [
+def _batches(offsets: Numbers) -> Iterator[tuple[int, int]]:
+    """Runs of texts that fit a window together. A longer text stands alone."""
+    first = 0
+    while first < len(offsets) - 1:
+        fitting = int(np.searchsorted(offsets, offsets[first] + WINDOW_BYTES, "right")) - 1
+        stop = max(fitting, first + 1)
+        yield first, stop
+        first = stop
+
+
+def _with_controls_special(spec: dict[str, Any], controls: set[str]) -> list[dict[str, Any]]:
+    return [
         {**token, "special": True}
         if token["content"] in controls or _MARKER.fullmatch(token["content"])
         else token
         for token in spec.get("added_tokens") or ()
     ]
+
+
+def _for_text(
+    spec: dict[str, Any], added: list[dict[str, Any]], private: list[dict[str, Any]]
+) -> dict[str, Any]:
+    """A copy of a tokenizer.json in which no text reaches a control token."""
     model = spec["model"]
     if "merges" not in model:
         # These models look pieces up whole, so they would find "</s>" in their own vocabulary.
@@ -78,12 +199,13 @@ def _for_text(spec: dict[str, Any], controls: set[str]) -> dict[str, Any]:
         model = {**model, "vocab": vocab}
     elif model.get("dropout"):
         model = {**model, "dropout": None}
-    return {**spec, "added_tokens": added, "model": model, "truncation": None, "padding": None}
+    changed = {"added_tokens": [*added, *private], "model": model}
+    return {**spec, **changed, "truncation": None, "padding": None}
 
 
 @lru_cache(maxsize=2)
-def open_encoder(folder: Path) -> Encoder:
+def open_encoder(folder: Path, mark: str = USUAL_MARK, aliased: bool = False) -> Encoder:
     """The encoder of a stored tokenizer. A stored folder never changes, so a worker keeps it."""
-    config = json.loads((folder / CONFIG_FILE).read_bytes())
+    config = read_config(folder)
     controls = [config[key] for key in ("bos_token", "eos_token", "pad_token") if key in config]
-    return Encoder(json.loads((folder / TOKENIZER_FILE).read_bytes()), controls)
+    return Encoder(read_spec(folder), controls, mark, aliased)

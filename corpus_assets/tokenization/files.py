@@ -10,6 +10,7 @@ from corpus_assets.store.results import Stats
 
 TOKENIZER_FILE = "tokenizer.json"
 CONFIG_FILE = "tokenizer_config.json"
+VOCABULARY_FILES = {"source": "vocab.src.json", "target": "vocab.trg.json"}  # of words
 
 
 def token_ids(spec: dict[str, Any]) -> dict[str, int]:
@@ -27,8 +28,12 @@ def write_tokenizer(
     eos: str,
     pad: str,
     chat_template: Any = None,
+    stated: dict[str, str] | None = None,
 ) -> Stats:
-    """Write what `AutoTokenizer` needs, and return what the later stages need."""
+    """Write what `AutoTokenizer` needs, and return what the later stages need.
+
+    `stated` are tokens that a chat template may write and we do not add, such as `unk_token`.
+    """
     config = {
         "tokenizer_class": "PreTrainedTokenizerFast",
         "bos_token": bos,
@@ -37,10 +42,20 @@ def write_tokenizer(
         "chat_template": chat_template,
         "clean_up_tokenization_spaces": False,
     }
-    given = {key: value for key, value in config.items() if value is not None}
+    given = (stated or {}) | {key: value for key, value in config.items() if value is not None}
     (folder / TOKENIZER_FILE).write_text(json.dumps(spec, ensure_ascii=False), "utf-8")
     (folder / CONFIG_FILE).write_text(json.dumps(given, indent=2) + "\n", "utf-8")
     ids = token_ids(spec)
     size = max(ids.values()) + 1
     vocabulary = Vocabulary(size, None if bos is None else ids[bos], ids[eos], ids[pad])
     return {"vocabulary": asdict(vocabulary)}
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    config: dict[str, Any] = json.loads((folder / CONFIG_FILE).read_bytes())
+    return config
+
+
+def read_spec(folder: Path) -> dict[str, Any]:
+    spec: dict[str, Any] = json.loads((folder / TOKENIZER_FILE).read_bytes())
+    return spec

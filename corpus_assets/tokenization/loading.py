@@ -14,9 +14,10 @@ from corpus_assets.tokenization.files import (
     token_ids,
     write_tokenizer,
 )
+from corpus_assets.tokenization.fitting import known_markers
 from corpus_assets.tokenization.locating import HubFiles, LocalFiles
 
-VERSION = 1
+VERSION = 2
 
 
 def load_tokenizer(
@@ -64,7 +65,12 @@ def load_tokenizer(
     if "chat_template.jinja" in paths:
         template = paths["chat_template.jinja"].read_text("utf-8")
     pad = token("pad") or eos
-    return write_tokenizer(out, spec, bos=bos, eos=eos, pad=pad, chat_template=template)
+    others = {f"{role}_token": _stated_token(role, found, ids, names) for role in ("bos", "unk")}
+    stated = {key: value for key, value in others.items() if value}
+    stats = write_tokenizer(
+        out, spec, bos=bos, eos=eos, pad=pad, chat_template=template, stated=stated
+    )
+    return stats | {"markers": known_markers(specials)}
 
 
 def _stated_token(

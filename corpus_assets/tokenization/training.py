@@ -11,10 +11,12 @@ from corpus_assets.errors import DataError, RecipeError
 from corpus_assets.recipe.tokenizer import EOS, PAD, TrainBpe
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.store.results import Stats
+from corpus_assets.tokenization.builtin_templates import CHATML
 from corpus_assets.tokenization.files import write_tokenizer
+from corpus_assets.tokenization.fitting import known_markers
 from corpus_assets.tokenization.sample import SAMPLE_FILE
 
-VERSION = [1, version("rustbpe")]
+VERSION = [2, version("rustbpe")]
 
 # Llama 3's pattern: it suits code, and tokenizers 1.0 has a fast path for it.
 SPLIT_PATTERN = (
@@ -43,12 +45,17 @@ def train_bpe(samples: Sequence[Path], options: TrainBpe, out: Path) -> Stats:
         )
     by_rank = sorted(trainer.get_mergeable_ranks(), key=lambda entry: entry[1])
     spec = classic_spec(list(dict.fromkeys(bytes(token) for token, _ in by_rank)), specials)
-    stats = write_tokenizer(out, spec, bos=None, eos=EOS, pad=PAD)
+    stats = write_trained(spec, out)
     if (size := stats["vocabulary"]["vocab_size"]) < options.vocab_size:
         stats["warnings"] = [
             f"The text gave only {size:,} tokens of the {options.vocab_size:,} in vocab_size."
         ]
     return stats
+
+
+def write_trained(spec: dict[str, Any], out: Path) -> Stats:
+    stats = write_tokenizer(out, spec, bos=None, eos=EOS, pad=PAD, chat_template=CHATML)
+    return stats | {"markers": known_markers([token["content"] for token in spec["added_tokens"]])}
 
 
 def classic_spec(tokens: list[bytes], specials: list[str]) -> dict[str, Any]:

@@ -1,28 +1,61 @@
-"""`sample` and `tokenizer`. A loaded tokenizer depends on nothing, and needs no sample."""
+"""`sample` and `tokenizer`. A loaded tokenizer depends on nothing, and needs no sample.
 
+Under `freeze` the sample's partitions are empty: the tokenizer draws its own sample while it has no
+file yet. So the assets are the same before and after, and new data costs no sampling.
+"""
+
+from abc import abstractmethod
+from collections.abc import Generator
 from functools import partial
+from pathlib import Path
 
-from corpus_assets.pipeline.asset import Asset, Dependency, Outputs, Plan, Shard, one_result
+import xxhash
+
+from corpus_assets.errors import DataError, RecipeError
+from corpus_assets.pipeline.asset import Asset, Dependency, Outputs, Plan, Shard, Task, one_result
 from corpus_assets.pipeline.project import Project
 from corpus_assets.recipe.options import Place
-from corpus_assets.recipe.tokenizer import LoadTokenizer, TrainBpe
-from corpus_assets.schemas.documents import DOCUMENTS_FILE
+from corpus_assets.recipe.tokenizer import LoadTokenizer, TrainBpe, TrainedOptions, TrainWords
+from corpus_assets.schemas.documents import DOCUMENTS_FILE, DROPPED_FILE
 from corpus_assets.schemas.verdicts import TRAIN
-from corpus_assets.tokenization import loading, sample, training
+from corpus_assets.store.atomic import write_file
+from corpus_assets.store.results import Part, Result
+from corpus_assets.tokenization import freezing, loading, sample, training
+from corpus_assets.tokenization.files import CONFIG_FILE
 from corpus_assets.tokenization.locating import locate
+
+
+def is_frozen(project: Project, options: TrainedOptions) -> bool:
+    if options.freeze is not None:
+        return options.freeze
+    is_unattended = project.recipe.schedule is not None or project.unattended
+    return is_unattended or freezing.frozen_path(project.path).exists()
 
 
 class SampleAsset(Asset):
     stage = "sample"
     partitioned = True
-
-    def __init__(self, project: Project, options: TrainBpe) -> None:
-        super().__init__(project)
-        self.options = options
+    options: TrainedOptions
 
     def dependencies(self) -> list[Dependency]:
         pools = [Dependency(f"pool/{name}", same_shard=True) for name in self.recipe.sources]
         return [*pools, Dependency("dedup")]
+
+    @abstractmethod
+    def task_of(self, shard: Shard, upstream: Outputs) -> Task: ...
+
+    def plan(self, shard: Shard, upstream: Outputs) -> Plan:
+        if is_frozen(self.project, self.options):
+            return []
+        return (yield from one_result(self.task_of(shard, upstream), f"{shard:05}"))
+
+
+class TextSample(SampleAsset):
+    options: TrainBpe
+
+    def __init__(self, project: Project, options: TrainBpe) -> None:
+        super().__init__(project)
+        self.options = options
 
     def settings(self) -> object:
         options = self.options.model_dump(include={"sample_bytes", "mix"})
@@ -31,7 +64,7 @@ class SampleAsset(Asset):
     def describe(self) -> str:
         return f"About {self.options.sample_bytes / 1e6:g} MB of training text at most, seeded."
 
-    def plan(self, shard: Shard, upstream: Outputs) -> Plan:
+    def task_of(self, shard: Shard, upstream: Outputs) -> Task:
         dedup = upstream.one("dedup")
         available = {
             name: source["splits"].get(TRAIN, {}).get("bytes", 0)
@@ -41,7 +74,36 @@ class SampleAsset(Asset):
         pools = {name: upstream.of(f"pool/{name}", shard) for name in self.recipe.sources}
         hashes = [[[p.name, p.hash_of(DOCUMENTS_FILE)] for p in each] for each in pools.values()]
         work = partial(sample.sample_parts, pools, dedup.folder, rates, self.recipe.seed)
-        return one_result(self.task([hashes, dedup.digest], work), f"{shard:05}")
+        return self.task([hashes, dedup.digest], work)
+
+
+class WordCounts(SampleAsset):
+    def __init__(self, project: Project, options: TrainWords) -> None:
+        super().__init__(project)
+        self.options = options
+
+    def settings(self) -> object:
+        from corpus_assets.tokenization import words  # numba, which other tokenizers can spare
+
+        return {"words": words.VERSION}
+
+    def describe(self) -> str:
+        return "How often each word occurs in the training text, on each side."
+
+    def task_of(self, shard: Shard, upstream: Outputs) -> Task:
+        from corpus_assets.tokenization import words
+
+        dedup, sources, hashes = upstream.one("dedup"), [], []
+        for name, source in self.recipe.sources.items():
+            holds_pairs = getattr(source, "holds", "text") == "pair"
+            trains = holds_pairs and getattr(source, "into", None) in (None, TRAIN)
+            read = upstream.of(f"source/{name}", shard) if trains else []
+            unpaired = [part for part in read if part.hash_of(DROPPED_FILE)]
+            pools = upstream.of(f"pool/{name}", shard)
+            sources.append(words.Counted(name, holds_pairs, pools, unpaired))
+            hashes.append([[part.name, part.hash_of(DOCUMENTS_FILE)] for part in pools])
+            hashes.append([[part.name, part.hash_of(DROPPED_FILE)] for part in unpaired])
+        return self.task([hashes, dedup.digest], partial(words.count_words, sources, dedup.folder))
 
 
 class TokenizerAsset(Asset):
@@ -54,23 +116,111 @@ class TokenizerAsset(Asset):
 
 
 class TrainedTokenizer(TokenizerAsset):
-    def __init__(self, project: Project, options: TrainBpe) -> None:
+    def __init__(
+        self, project: Project, options: TrainedOptions, drawn: SampleAsset | None
+    ) -> None:
         super().__init__(project)
-        self.options = options
+        self.options, self._sample = options, drawn
+        self._file = freezing.frozen_path(project.path)
+
+    @property
+    def _is_frozen(self) -> bool:
+        return self._sample is not None and is_frozen(self.project, self.options)
 
     def dependencies(self) -> list[Dependency]:
-        return [Dependency("sample")]
+        return [Dependency("sample")] if self._sample else []
 
-    def settings(self) -> object:
-        return {"version": training.VERSION, **self.options.settings()}
-
-    def describe(self) -> str:
-        return f"A byte-level BPE of {self.options.vocab_size:,} ids, trained on the sample."
+    @abstractmethod
+    def training(self, samples: list[Part]) -> Task: ...
 
     def plan(self, shard: Shard, upstream: Outputs) -> Plan:
-        samples = upstream.all("sample")
+        if not self._is_frozen:
+            samples = upstream.all("sample") if self._sample else []
+            return (yield from one_result(self.training(samples), self.key))
+        if self._file.exists():
+            content = self._file.read_bytes()
+        else:
+            content = freezing.freeze((yield from self._train_once(upstream)).folder)
+        # The first build goes through the file's content too, so that the next has nothing to do.
+        inputs = ["frozen", freezing.FORMAT_VERSION, xxhash.xxh3_128_hexdigest(content)]
+        work = partial(freezing.thaw, content, self._file.name, self.options)
+        return (yield from one_result(self.task(inputs, work), self.key))
+
+    def _train_once(self, upstream: Outputs) -> Generator[list[Task], list[Result], Result]:
+        assert self._sample is not None
+        drawn = yield [self._sample.task_of(shard, upstream) for shard in self._sample.shards]
+        (trained,) = yield [self.training([Part("", result) for result in drawn])]
+        return trained
+
+    def is_live(self, parts: list[Part]) -> bool:
+        return not self._is_frozen or self._file.exists()
+
+    def go_live(self, parts: list[Part]) -> None:
+        try:
+            write_file(self._file, freezing.freeze(parts[0].folder))
+        except OSError as error:
+            raise DataError(
+                f"The tokenizer cannot be frozen as {self._file}: {error.strerror}. Make that "
+                'folder writable, or set "freeze: false".'
+            ) from None
+
+    def notice_of_change(self, before: list[Part], now: list[Part]) -> str | None:
+        old, new = ({**parts[0].result.hashes, CONFIG_FILE: ""} for parts in (before, now))
+        if old == new:
+            return None
+        advice = (
+            "" if self._is_frozen else ' "freeze: true" on the tokenizer keeps them from now on.'
+        )
+        return (
+            "The tokenizer was retrained or replaced, which changes every id: a model trained on "
+            f"an earlier pack cannot go on with the new ones.{advice}"
+        )
+
+
+class BpeTokenizer(TrainedTokenizer):
+    options: TrainBpe
+
+    def settings(self) -> object:
+        options = self.options.model_dump(mode="json", exclude={"freeze"})
+        return {"version": training.VERSION, **options}
+
+    def describe(self) -> str:
+        when = f" once, and kept as {self._file.name}" if self._is_frozen else " on the sample"
+        return f"A byte-level BPE of {self.options.vocab_size:,} ids, trained{when}."
+
+    def training(self, samples: list[Part]) -> Task:
         work = partial(training.train_bpe, [part.folder for part in samples], self.options)
-        return one_result(self.task([part.digest for part in samples], work), self.key)
+        return self.task([part.digest for part in samples], work, self.key)
+
+
+class WordsTokenizer(TrainedTokenizer):
+    options: TrainWords
+
+    def settings(self) -> object:
+        from corpus_assets.tokenization import words
+
+        options = self.options.model_dump(mode="json", exclude={"freeze"})
+        return {"version": words.VERSION, **options}
+
+    def describe(self) -> str:
+        how = "shared by both sides" if self.options.shared else "for each side"
+        return f"A vocabulary of whole words, {how}."
+
+    def training(self, samples: list[Part]) -> Task:
+        from corpus_assets.tokenization import words
+
+        given = {}
+        for side, path in self.options.loaded.items():
+            try:
+                given[side] = (self.project.base / Path(path).expanduser()).read_bytes()
+            except OSError as error:
+                message = (
+                    f"{path} cannot be read: {error.strerror}. Paths are relative to the recipe."
+                )
+                raise RecipeError(message, side) from None
+        hashes = {side: xxhash.xxh3_128_hexdigest(content) for side, content in given.items()}
+        work = partial(words.train_words, [part.folder for part in samples], given, self.options)
+        return self.task([[part.digest for part in samples], hashes], work, self.key)
 
 
 class LoadedTokenizer(TokenizerAsset):
@@ -98,5 +248,9 @@ def tokenizer_assets(project: Project) -> list[Asset]:
     options = project.recipe.tokenizer
     if isinstance(options, LoadTokenizer):
         return [LoadedTokenizer(project, options)]
+    if isinstance(options, TrainWords):
+        counts = WordCounts(project, options) if options.needs_counts else None
+        return [*filter(None, [counts]), WordsTokenizer(project, options, counts)]
     assert isinstance(options, TrainBpe)
-    return [SampleAsset(project, options), TrainedTokenizer(project, options)]
+    text = TextSample(project, options)
+    return [text, BpeTokenizer(project, options, text)]
