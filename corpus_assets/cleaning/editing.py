@@ -1,14 +1,17 @@
 """Edits of a batch's columns, for steps that change documents."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 import numpy.typing as npt
-import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.schemas.documents import SEGMENT, TEXT, rewrite
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Edit = Callable[[pa.Array], pa.Array]
 
@@ -17,14 +20,11 @@ def with_column(table: pa.Table, name: str, values: pa.Array) -> pa.Table:
     return table.set_column(table.schema.get_field_index(name), name, values)
 
 
-def rewrite_with(documents: pa.Table, edit: Callable[[pl.Expr], pl.Expr]) -> pa.Table:
-    """Edit each text, or each of its turns, with a polars expression."""
+def rewrite_with(documents: pa.Table, edit: Callable[["pl.Series"], "pl.Series"]) -> pa.Table:
+    """Edit each text, or each of its turns, with polars."""
+    import polars as pl
 
-    def apply(texts: pa.Array) -> pa.Array:
-        frame = pl.LazyFrame({"text": pl.Series(texts)}).select(edit(pl.col("text"))).collect()
-        return frame.to_series().rechunk().to_arrow()
-
-    return rewrite(documents, apply)
+    return rewrite(documents, lambda texts: edit(pl.Series(texts)).rechunk().to_arrow())
 
 
 def edit_where(

@@ -8,6 +8,7 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
+from corpus_assets.cleaning.editing import turn_counts
 from corpus_assets.cleaning.step import Flags, Rule, Step
 from corpus_assets.schemas.documents import (
     DOCUMENTS_FILE,
@@ -21,7 +22,7 @@ from corpus_assets.schemas.tables import fill_table, read_table, write_table
 from corpus_assets.store.atomic import link_file
 from corpus_assets.store.results import Stats
 
-VERSION = 1
+VERSION = 2
 MEASURES_FILE = "measures.parquet"  # what the rules measured, a column for each reason
 MEASURED_ROWS = 1024  # of each part: enough for a histogram
 
@@ -46,8 +47,9 @@ def clean(documents: pa.Table, steps: Sequence[Step]) -> Cleaned:
         outcome = step.apply(documents)
         rules = [(f"{step.name}.{rule.name}", rule) for rule in outcome.rules]
         if outcome.documents is not None:
-            blank = is_blank(outcome.documents["text"]).to_numpy(zero_copy_only=False)
-            rules.append(("empty", Rule("empty", blank)))
+            emptied = _emptied(documents, outcome.documents)
+            detail = pa.repeat(f"{step.name} left no text in it, or in a turn", len(emptied))
+            rules.append(("empty", Rule("empty", emptied, details=detail)))
         stays = np.ones(documents.num_rows, bool)
         for reason, rule in rules:
             if rule.values is not None and rule.threshold is not None:
@@ -64,10 +66,22 @@ def clean(documents: pa.Table, steps: Sequence[Step]) -> Cleaned:
     return Cleaned(documents, dropped, measures, thresholds)
 
 
+def _emptied(before: pa.Table, after: pa.Table) -> Flags:
+    """Half a pair is no use, and a chat with a turn wiped out would teach silence."""
+    emptied = np.array(is_blank(after["text"]))
+    if after["segments"].null_count < after.num_rows:
+        old, new = (table["segments"].combine_chunks() for table in (before, after))
+        was, now = (np.asarray(is_blank(each.flatten().field("text"))) for each in (old, new))
+        emptied[np.repeat(np.arange(len(new)), turn_counts(new))[now & ~was]] = True
+    return emptied
+
+
 def _dropped(documents: pa.Table, fails: Flags, reason: str, rule: Rule) -> pa.Table:
     failed = documents.select(["file", "record", "doc_id", "text"]).filter(pa.array(fails))
     columns = {name: failed[name] for name in failed.column_names}
     columns["reason"] = pa.repeat(pa.scalar(reason, TEXT), len(failed))
+    if rule.details is not None:
+        columns["detail"] = rule.details.filter(pa.array(fails)).cast(TEXT)
     if rule.values is not None and rule.threshold is not None:
         columns["value"] = rule.values[fails].astype(np.float64)
         columns["threshold"] = np.full(len(failed), float(rule.threshold))
@@ -77,7 +91,7 @@ def _dropped(documents: pa.Table, fails: Flags, reason: str, rule: Rule) -> pa.T
 def clean_part(source: Path, steps: Sequence[Step], out: Path) -> Stats:
     documents = read_table(source / DOCUMENTS_FILE)
     cleaned = clean(documents, steps)
-    if cleaned.documents is documents:
+    if cleaned.documents is documents or cleaned.documents.equals(documents):
         link_file(source / DOCUMENTS_FILE, out / DOCUMENTS_FILE)
     else:
         write_table(cleaned.documents, out / DOCUMENTS_FILE)

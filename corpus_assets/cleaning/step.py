@@ -10,6 +10,7 @@ import numpy.typing as npt
 import pyarrow as pa
 
 from corpus_assets.plugins import Plugins
+from corpus_assets.recipe.rows import RowOptions
 from corpus_assets.recipe.steps import StepOptions
 
 Flags = npt.NDArray[np.bool_]
@@ -24,6 +25,7 @@ class Rule:
     fails: Flags
     values: Values | None = None  # what was measured; NaN where the rule does not apply
     threshold: float | None = None
+    details: pa.Array | None = None  # what was found, for a person to read
 
     @classmethod
     def at_most(cls, name: str, values: Values, threshold: float) -> Self:
@@ -47,6 +49,17 @@ class Step(StepOptions):
     @abstractmethod
     def apply(self, documents: pa.Table) -> Outcome:
         """Judge or edit a batch, which has at least one row. Edit through `documents.rewrite`."""
+
+    def check_source(self, source: RowOptions) -> None:
+        """Raise a `RecipeError` where the source cannot give what the step needs."""
+
+    def limits(self, measured: dict[str, Values]) -> list[Rule]:
+        """A rule for each measure, which is named for the `min_` or `max_` option that bounds it."""
+        return [
+            (Rule.at_least if name.startswith("min") else Rule.at_most)(name, values, threshold)
+            for name, values in measured.items()
+            if (threshold := getattr(self, name)) is not None
+        ]
 
     def bind(self, base: Path) -> Self:
         """The step with its files resolved against the recipe's folder."""

@@ -1,6 +1,6 @@
 """How a source's `clean` list is written: each entry a name, or a name with options."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import (
     BeforeValidator,
@@ -15,6 +15,9 @@ from corpus_assets.recipe.options import Mistake, Options, require_known
 
 
 class StepOptions(Options):
+    shorthand: ClassVar[str | None] = None
+    """The option that a bare value sets, as in `language: en`."""
+
     @property
     def name(self) -> str:
         """A step is named for its module."""
@@ -32,6 +35,12 @@ def _parse_step(given: Any, info: ValidationInfo) -> Any:
     ((name, options),) = given.items()
     steps = choices(info).steps
     require_known("step", name, steps)
+    if options is not None and not isinstance(options, dict):
+        if not (shorthand := getattr(steps[name], "shorthand", None)):
+            known = ", ".join(steps[name].model_fields) or "none"
+            message = f'Write options as "{name}: {{option: value}}". Its options are: {known}.'
+            raise Mistake(message, name)
+        options = {shorthand: options}
     try:
         return steps[name].model_validate(options, context=info.context)
     except ValidationError as error:
@@ -45,7 +54,7 @@ def _write_step(step: StepOptions, info: SerializationInfo) -> Any:
 
 
 def _as_steps(given: Any) -> Any:
-    return [] if given is None else [given] if isinstance(given, str) else given
+    return [] if given is None else [given] if isinstance(given, str | dict) else given
 
 
 Steps = Annotated[

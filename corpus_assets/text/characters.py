@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from corpus_assets.text.buffers import Bytes, Offsets
-from corpus_assets.text.kernel import subkernel
+from corpus_assets.text.kernel import inlined, subkernel
 
 UNICODE_VERSION = unicodedata.unidata_version
 
@@ -60,3 +60,26 @@ def decode(data: Bytes, points: Points) -> Points:
         points[count] = point
         count += 1
     return points[:count]
+
+
+@inlined
+def point_at(data: Bytes, at: int) -> tuple[np.uint32, int]:
+    """The code point that starts at a byte, and where the next starts."""
+    point = np.int64(data[np.uint64(at)])
+    at += 1
+    if point >= 0x80:
+        more = 1 if point < 0xE0 else 2 if point < 0xF0 else 3
+        point &= 0x3F >> more
+        for _ in range(more):
+            point = (point << 6) | (data[np.uint64(at)] & 0x3F)
+            at += 1
+    return np.uint32(point), at
+
+
+@inlined
+def point_before(data: Bytes, at: int) -> tuple[np.uint32, int]:
+    """The code point that ends before a byte, and where it starts."""
+    at -= 1
+    while data[at] & 0xC0 == 0x80:
+        at -= 1
+    return point_at(data, at)[0], at

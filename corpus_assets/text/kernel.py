@@ -27,6 +27,11 @@ def subkernel(function: F) -> F:
     return cast(F, numba.njit(nogil=True, error_model="numpy")(function))
 
 
+def inlined(function: F) -> F:
+    """A subkernel for inner loops, where a call would cost more than its work."""
+    return cast(F, numba.njit(nogil=True, error_model="numpy", forceinline=True)(function))
+
+
 def is_first_run() -> bool:
     """Whether kernels are in use, and none of them has been compiled on this machine yet."""
     python = f"py{sys.version_info.major}{sys.version_info.minor}"

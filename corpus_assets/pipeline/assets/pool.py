@@ -3,7 +3,11 @@
 from functools import cached_property, partial
 
 from corpus_assets.cleaning import pool
+from corpus_assets.cleaning.losses import heavy_loss
 from corpus_assets.cleaning.step import Step
+from corpus_assets.errors import RecipeError
+from corpus_assets.pipeline.project import Project
+from corpus_assets.schemas.tables import add_counts
 from corpus_assets.pipeline.asset import Dependency, Outputs, Plan, Shard, result_each
 from corpus_assets.pipeline.assets.source import OfSource
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
@@ -14,9 +18,16 @@ class PoolAsset(OfSource):
 
     @cached_property
     def steps(self) -> list[Step]:
-        return [
-            step.bind(self.project.base) for step in self.source.clean if isinstance(step, Step)
-        ]
+        return [self._bind(step) for step in self.source.clean if isinstance(step, Step)]
+
+    def _bind(self, step: Step) -> Step:
+        try:
+            step.check_source(self.source)
+            return step.bind(self.project.base)
+        except RecipeError as error:
+            where = self.project.file.where((*self.place, "clean"))
+            message = f'{error} (step "{step.name}" of source "{self.name}": {where})'
+            raise RecipeError(message) from error
 
     @cached_property
     def _settings(self) -> object:
@@ -46,3 +57,14 @@ class PoolAsset(OfSource):
                 for part in upstream.of(f"source/{self.name}", shard)
             ]
         )
+
+
+def cleaning_warnings(project: Project, upstream: Outputs) -> list[str]:
+    """One for each source that its steps all but wiped out. It takes every partition of the pools."""
+    warnings = []
+    for name in project.recipe.sources:
+        stats = [part.stats for part in upstream.all(f"pool/{name}")]
+        read, dropped = sum(s["read"] for s in stats), add_counts(s["dropped"] for s in stats)
+        if warning := heavy_loss(name, read, dropped):
+            warnings.append(warning)
+    return warnings

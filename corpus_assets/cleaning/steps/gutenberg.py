@@ -1,0 +1,57 @@
+"""Project Gutenberg's header and footer, as they have been written since the early 1990s.
+
+The footer is cut first, because its small print ends with the line that ends an older header.
+"""
+
+import re
+
+import pyarrow as pa
+
+from corpus_assets.cleaning.step import Outcome, Step
+from corpus_assets.schemas.documents import TEXT, rewrite
+
+HEADER_CHARACTERS = 40_000  # small print that ends later than this is a footer
+
+_NAME = r"(?:(?:the|this|of) )*(?:copyrighted )?project gutenberg"
+# A long title wraps, so the closing stars may be a few lines down.
+_START = re.compile(rf"(?i)\*\*\* ?start of {_NAME}(?:[^*\n]*(?:\n[^*\n]*\w[^*\n]*){{0,3}}\*+)?.*")
+_OLD_HEADER_END = re.compile(r"(?im)^[ \t]*\*+ ?end[* ]+the small print.*(?:\n.*\*end\*.*)?")
+_END = re.compile(
+    rf"(?i)\n[ \t*]*(?:the )?end of {_NAME}|\n[ \t]*\*\*\* ?start:? full license"
+    r"|\n[ \t*]*end of (?:the|this) (?:e-?text|ebook)\b[^\n]*project gutenberg"
+)
+_CREDITS = re.compile(
+    r"(?i)\A(?:\s*(?:(?:this )?(?:e-?text|e-?book|file) (?:was )?(?:produced|prepared|created) (?:by|from)"
+    r"|produced by|transcribed (?:by|from)|scanned (?:by|and)|credits:"
+    r"|note: project gutenberg|\[portions of this (?:ebook's )?header)"
+    r".*(?:\n.*\S.*){0,7}(?=\n[ \t]*\n))+"
+)
+
+
+class Gutenberg(Step):
+    """Cuts Project Gutenberg's licence header and footer. Other texts are left as they are."""
+
+    credits: bool = True
+    """Also cut the "Produced by" paragraph that follows the header."""
+
+    def apply(self, documents: pa.Table) -> Outcome:
+        def cut(texts: pa.Array) -> pa.Array:
+            return pa.array([self._book(text.as_py() or "") for text in texts], TEXT)
+
+        return Outcome(documents=rewrite(documents, cut))
+
+    def _book(self, text: str) -> str:
+        plain = text.replace("\r\n", "\n")
+        header = _START.search(plain, 0, HEADER_CHARACTERS)
+        footer = _END.search(plain, header.end() if header else 0)
+        stop = footer.start() if footer else len(plain)
+        header = header or _OLD_HEADER_END.search(plain, 0, min(stop, HEADER_CHARACTERS))
+        if not header and not footer:
+            return text
+        book = plain[header.end() if header else 0 : stop]
+        if header and self.credits:
+            book = _CREDITS.sub("", book)
+        return re.sub(r"\A\s*\n", "", book.rstrip())
+
+
+PLUGIN = Gutenberg

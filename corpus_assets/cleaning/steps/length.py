@@ -1,0 +1,65 @@
+"""Bounds on a document's size. Only the sizes that have a bound are measured."""
+
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+from pydantic import model_validator
+
+from corpus_assets.cleaning.editing import turn_counts
+from corpus_assets.cleaning.pairs import sides, size
+from corpus_assets.cleaning.step import Outcome, Step, Values
+from corpus_assets.errors import RecipeError
+from corpus_assets.recipe.options import Mistake
+from corpus_assets.recipe.rows import RowOptions
+from corpus_assets.recipe.values import Count
+
+
+class Length(Step):
+    """Drops documents that are too short or too long. Each side of a pair must pass on its own."""
+
+    min_characters: Count | None = None
+    """The fewest characters."""
+    max_characters: Count | None = None
+    """The most characters."""
+    min_words: Count | None = None
+    """The fewest words, as white space divides them."""
+    max_words: Count | None = None
+    """The most words."""
+    min_turns: Count | None = None
+    """The fewest turns of a chat."""
+    max_turns: Count | None = None
+    """The most turns of a chat."""
+
+    @model_validator(mode="after")
+    def _check_bounds(self) -> Self:
+        if not any(map(self._is_bounded, ("characters", "words", "turns"))):
+            raise Mistake('"length" needs a bound, as in "length: {min_words: 20}".')
+        for unit in ("characters", "words", "turns"):
+            least, most = self._bounds(unit)
+            if least is not None and most is not None and least > most:
+                raise Mistake(f"min_{unit} is over max_{unit}, so nothing could pass.")
+        return self
+
+    def _bounds(self, unit: str) -> tuple[int | None, int | None]:
+        return getattr(self, f"min_{unit}"), getattr(self, f"max_{unit}")
+
+    def _is_bounded(self, unit: str) -> bool:
+        return self._bounds(unit) != (None, None)
+
+    def check_source(self, source: RowOptions) -> None:
+        if self._is_bounded("turns") and source.holds != "chat":
+            raise RecipeError('Only chats have turns. Bound words, or give the source "messages".')
+
+    def apply(self, documents: pa.Table) -> Outcome:
+        texts = sides(documents) or [documents["text"]]
+        measured: dict[str, Values] = {}
+        for unit in ("characters", "words"):
+            if self._is_bounded(unit):
+                sizes = [size(each, unit) for each in texts]
+                measured |= {f"min_{unit}": np.min(sizes, 0), f"max_{unit}": np.max(sizes, 0)}
+        turns = turn_counts(documents["segments"])
+        return Outcome(self.limits(measured | {"min_turns": turns, "max_turns": turns}))
+
+
+PLUGIN = Length

@@ -1,0 +1,28 @@
+"""Sides of very different lengths are seldom translations of each other."""
+
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field
+
+from corpus_assets.cleaning.pairs import PairStep, sides, size
+from corpus_assets.cleaning.step import Outcome, share
+
+
+class LengthRatio(PairStep):
+    """Drops pairs in which one side is much longer than the other."""
+
+    shorthand = "max"
+
+    max: float = Field(default=3, ge=1)
+    """The most that the longer side may be, as a multiple of the shorter."""
+    unit: Literal["words", "characters"] = "words"
+    """What is counted. Use `characters` where a side has no spaces between its words."""
+
+    def apply(self, documents: pa.Table) -> Outcome:
+        sizes = [size(side, self.unit) for side in sides(documents) or ()]
+        return Outcome(self.limits({"max": share(np.max(sizes, 0), np.min(sizes, 0))}))
+
+
+PLUGIN = LengthRatio
