@@ -54,7 +54,7 @@ class Step(StepOptions):
         """Raise a `RecipeError` where the source cannot give what the step needs."""
 
     def limits(self, measured: dict[str, Values]) -> list[Rule]:
-        """A rule for each measure, which is named for the `min_` or `max_` option that bounds it."""
+        """A rule for each measure, named for the `min_` or `max_` option that bounds it."""
         return [
             (Rule.at_least if name.startswith("min") else Rule.at_most)(name, values, threshold)
             for name, values in measured.items()

@@ -21,8 +21,8 @@ _END = re.compile(
     r"|\n[ \t*]*end of (?:the|this) (?:e-?text|ebook)\b[^\n]*project gutenberg"
 )
 _CREDITS = re.compile(
-    r"(?i)\A(?:\s*(?:(?:this )?(?:e-?text|e-?book|file) (?:was )?(?:produced|prepared|created) (?:by|from)"
-    r"|produced by|transcribed (?:by|from)|scanned (?:by|and)|credits:"
+    r"(?i)\A(?:\s*(?:(?:this )?(?:e-?text|e-?book|file) (?:was )?(?:produced|prepared|created) "
+    r"(?:by|from)|produced by|transcribed (?:by|from)|scanned (?:by|and)|credits:"
     r"|note: project gutenberg|\[portions of this (?:ebook's )?header)"
     r".*(?:\n.*\S.*){0,7}(?=\n[ \t]*\n))+"
 )
@@ -36,7 +36,7 @@ class Gutenberg(Step):
 
     def apply(self, documents: pa.Table) -> Outcome:
         def cut(texts: pa.Array) -> pa.Array:
-            return pa.array([self._book(text.as_py() or "") for text in texts], TEXT)
+            return pa.array([text and self._book(text) for text in texts.to_pylist()], TEXT)
 
         return Outcome(documents=rewrite(documents, cut))
 

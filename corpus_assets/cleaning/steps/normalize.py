@@ -43,11 +43,13 @@ class Normalize(Step):
             texts = texts.str.replace_all(CONTROLS, "")
         if self.form != "none":
             beyond_ascii = (texts.str.len_bytes() != texts.str.len_chars()).arg_true()
-            texts = texts.clone().scatter(beyond_ascii, texts[beyond_ascii].str.normalize(self.form))
+            texts = texts.clone().scatter(
+                beyond_ascii, texts[beyond_ascii].str.normalize(self.form)
+            )
         if self.whitespace:
             for pattern, replacement in WHITESPACE:
                 texts = texts.str.replace_all(pattern, replacement)
-            texts = texts.str.strip_chars_end().str.replace(r"\A(?:\n+| (\S))", "${1}")
+            texts = texts.str.strip_chars_end().str.replace(r"\A\n*(?: (\S))?", "${1}")
         return texts
 
 

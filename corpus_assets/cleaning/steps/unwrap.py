@@ -20,7 +20,7 @@ class Unwrap(Step):
         return Outcome(documents=rewrite_with(documents, self._unwrap))
 
     def _unwrap(self, texts: pl.Series) -> pl.Series:
-        texts = texts.str.replace_many(["\r\n", "\r"], "\n", leftmost=True)
+        texts = texts.str.replace_all(r"\r\n?", "\n")
         paragraphs = texts.str.replace_all(r"\n\s*\n", "\r").str.split("\r")
         each = pl.element()
         joined = paragraphs.list.eval(each.str.strip_chars().str.replace_all(r"\s*\n\s*", " "))

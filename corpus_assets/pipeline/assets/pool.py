@@ -6,11 +6,11 @@ from corpus_assets.cleaning import pool
 from corpus_assets.cleaning.losses import heavy_loss
 from corpus_assets.cleaning.step import Step
 from corpus_assets.errors import RecipeError
-from corpus_assets.pipeline.project import Project
-from corpus_assets.schemas.tables import add_counts
 from corpus_assets.pipeline.asset import Dependency, Outputs, Plan, Shard, result_each
 from corpus_assets.pipeline.assets.source import OfSource
+from corpus_assets.pipeline.project import Project
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
+from corpus_assets.schemas.tables import add_counts
 
 
 class PoolAsset(OfSource):
@@ -60,7 +60,7 @@ class PoolAsset(OfSource):
 
 
 def cleaning_warnings(project: Project, upstream: Outputs) -> list[str]:
-    """One for each source that its steps all but wiped out. It takes every partition of the pools."""
+    """One for each source that its steps all but wiped out. It needs the whole of each pool."""
     warnings = []
     for name in project.recipe.sources:
         stats = [part.stats for part in upstream.all(f"pool/{name}")]

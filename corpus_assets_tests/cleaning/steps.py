@@ -1,0 +1,43 @@
+"""Runs steps, written as a recipe writes them, over documents made in memory."""
+
+import pyarrow as pa
+from pydantic import TypeAdapter
+
+from corpus_assets.cleaning.pool import clean
+from corpus_assets.pipeline.project import CHOICES
+from corpus_assets.recipe.steps import Steps
+from corpus_assets.schemas.documents import DOCUMENTS
+
+
+def chat(*texts, roles=("user", "assistant"), **columns):
+    turns = [{"role": roles[i % 2], "text": text} for i, text in enumerate(texts)]
+    return {"text": "\n\n".join(texts), "segments": turns, **columns}
+
+
+def pair(source, target):
+    return chat(source, target, roles=("source", "target"))
+
+
+def parse(step):
+    return TypeAdapter(Steps).validate_python([step], context=CHOICES)[0]
+
+
+def run(step, documents, base=None):
+    rows = [{"text": each} if isinstance(each, str) else each for each in documents]
+    rows = [{"file": "a", "record": i, "doc_id": str(i), **row} for i, row in enumerate(rows)]
+    return clean(pa.Table.from_pylist(rows, DOCUMENTS), [parse(step).bind(base)])
+
+
+def reasons(step, documents, base=None):
+    """Why each document was dropped; None for those kept."""
+    dropped = run(step, documents, base).dropped
+    found = {row["record"]: row["reason"] for table in dropped for row in table.to_pylist()}
+    return [found.get(i) for i in range(len(documents))]
+
+
+def edited(step, *documents, base=None):
+    """The text of each document kept, or its turns' texts."""
+    rows = run(step, documents, base).documents.to_pylist()
+    turns = [row["segments"] and [turn["text"] for turn in row["segments"]] for row in rows]
+    assert all(row["text"] == "\n\n".join(t) for row, t in zip(rows, turns, strict=True) if t)
+    return [each or row["text"] for row, each in zip(rows, turns, strict=True)]
