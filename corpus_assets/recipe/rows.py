@@ -1,14 +1,170 @@
 """The options of a source that turn its rows into documents."""
 
-from corpus_assets.recipe.options import Options
+import re
+from dataclasses import dataclass
+from string import Formatter
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    field_validator,
+    model_validator,
+)
+
+from corpus_assets.recipe.options import Mistake, Options
+from corpus_assets.recipe.sql import parse_condition
+from corpus_assets.recipe.values import Strings
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A stretch of a template: fixed text, then a column unless the template ends there."""
+
+    before: str
+    column: str | None
+    spec: str
+    conversion: str | None
+
+
+def parse_template(template: str) -> list[Slot]:
+    """As `str.format` reads it, but a dot reaches into the data, never into Python's objects."""
+    try:
+        parts = list(Formatter().parse(template))
+    except ValueError as error:
+        raise Mistake(f'This template has a fault: {error}. Write a brace as "{{{{".') from None
+    slots = []
+    for before, name, spec, conversion in parts:
+        if name is not None and not name.strip():
+            raise Mistake('Name a column between the braces, as in "{title}".')
+        if conversion not in (None, "s", "r", "a") or re.search(r"\{|\d{7}", spec or ""):
+            raise Mistake(f'The format of "{{{name}}}" is not one that a template can apply.')
+        column = name and re.sub(r"\[([^]]*)\]", r".\1", name)
+        slots.append(Slot(before, column, spec or "", conversion))
+    return slots
+
+
+def _check_template(template: str) -> str:
+    parse_template(template)
+    return template
+
+
+def _check_column(name: str) -> str:
+    if not name.strip():
+        raise Mistake("This is empty. Name a column.")
+    return name
+
+
+Column = Annotated[str, AfterValidator(_check_column)]
+Template = Annotated[str, AfterValidator(_check_template)]
+
+
+class Call(Options):
+    call: str
+    """`module:function`, found beside the recipe or installed. It is given each row as a dict."""
+    columns: Strings | None = Field(default=None, min_length=1)
+    """The columns that the function needs, so that no others are read. By default: all."""
+
+    _code: Any = PrivateAttr(default=None)  # set by sources.calls.bind
+
+    @field_validator("call")
+    @classmethod
+    def _names_a_function(cls, call: str) -> str:
+        module, _, function = call.partition(":")
+        if not all(name.isidentifier() for name in (*module.split("."), function)):
+            raise Mistake('Write this as "module:function", as in "prepare:to_text".')
+        if module.endswith(".py"):
+            raise Mistake(f'Leave out ".py", as in "{module[:-3]}:{function}".')
+        return call
+
+
+class Turn(Options):
+    role: Template
+    """Who speaks: system, user, assistant, tool, or a speaker's name. A template."""
+    content: Template
+    """What is said. A template."""
+
+
+class Sides(Options):
+    source: Column
+    """The file or column that holds the text to translate."""
+    target: Column
+    """The file or column that holds its translation."""
+
+
+# Each form is told apart before it is validated, so that a mistake is reported once.
+def _parse_text(given: Any) -> Any:
+    if isinstance(given, dict):
+        if len(given) == 1 and None in given.values() and "call" not in given:
+            raise Mistake(f'Put quotes around a template: "{{{next(iter(given))}}}".')
+        return Call.model_validate(given)
+    if not isinstance(given, str | Call):
+        raise Mistake('This takes a column, a template in quotes, or {call: "module:function"}.')
+    return _check_template(_check_column(given)) if isinstance(given, str) else given
+
+
+def _parse_messages(given: Any) -> Any:
+    if isinstance(given, dict):
+        return Call.model_validate(given)
+    if isinstance(given, list) and given:
+        for number, turn in enumerate(given):
+            keys = set(turn) if isinstance(turn, dict) else None
+            if keys != {"role", "content"} and not isinstance(turn, str | Turn):
+                raise Mistake('Write a turn as {role: user, content: "{question}"}.', number)
+            if keys and not all(isinstance(value, str) for value in turn.values()):
+                raise Mistake('Put quotes around a template, as in "{question}".', number)
+        return [Turn.model_validate(turn) if isinstance(turn, dict) else turn for turn in given]
+    if not isinstance(given, str | Call | None):
+        raise Mistake("This takes a column, a list of {role, content} templates, or {call: …}.")
+    return given
 
 
 class RowOptions(Options):
-    text: str = "text"
-    """The column that holds the text. Dots reach inside nested columns."""
-    id: str | None = None
+    text: Annotated[str | Call, BeforeValidator(_parse_text)] = "text"
+    """A column (dots reach inside), a `str.format` template, or `{call: "module:function"}`."""
+    messages: Annotated[str | Call | list[Turn | str] | None, BeforeValidator(_parse_messages)] = (
+        None
+    )
+    """For chats, in place of `text`: a column, a list of `{role, content}` templates, or a call."""
+    speakers: Column | None = None
+    """A column that lists who speaks each turn, where `messages` lists only what is said."""
+    tools: Column | None = None
+    """The column that holds a chat's tool definitions."""
+    parallel: Sides | None = None
+    """For translation, in place of `text`: two columns, or by itself two line-aligned files."""
+    where: str | None = None
+    """A SQL condition on the row's columns. Other rows go in the ledger as `where`."""
+    id: Column | None = None
     """The column that names a document. By default: its file and its place in that file."""
-    group: str | None = None
+    group: Column | None = None
     """A column. Documents that share its value never lie on both sides of a split."""
-    path: str | None = None
+    path: Column | None = None
     """The column that holds a code file's path."""
+    keep: Strings = Field(default_factory=list)
+    """Columns to carry along. `"*"` is all others; `"meta.*"` the fields of `meta`, or else those."""
+
+    @property
+    def holds(self) -> Literal["text", "chat", "pair"]:
+        return "pair" if self.parallel else "chat" if self.messages else "text"
+
+    @field_validator("where")
+    @classmethod
+    def _valid_condition(cls, where: str | None) -> str | None:
+        if where is not None:
+            parse_condition(where)
+        return where
+
+    @model_validator(mode="after")
+    def _one_kind_of_document(self) -> Self:
+        given = [name for name in ("messages", "parallel") if getattr(self, name)]
+        if self.text != "text":
+            given.insert(0, "text")
+        if len(given) > 1:
+            raise Mistake(f'A source takes "{given[0]}" or "{given[1]}", not both.', given[1])
+        if self.tools and not self.messages:
+            raise Mistake('"tools" belongs to a chat. Add "messages", or remove it.', "tools")
+        if self.speakers and not isinstance(self.messages, str):
+            raise Mistake('"speakers" needs "messages" to name a column of turns.', "speakers")
+        return self

@@ -1,20 +1,24 @@
-"""Pieces of files: finding out what a file is, cutting it, and reading the cuts."""
+"""Pieces of local files: cutting them, bundling the small ones, and reading the cuts."""
 
-import io
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
+
+import numpy as np
+import pyarrow as pa
 
 from corpus_assets.chance import name_key
 from corpus_assets.errors import DataError
-from corpus_assets.sources import compression
+from corpus_assets.sources import compression, reader, streams
+from corpus_assets.sources.json_records import SEARCH_BYTES
+from corpus_assets.sources.layout import Layout, detect, read_rows
 from corpus_assets.sources.pieces import Listing, Piece, Rows, bundle
-from corpus_assets.sources.reader import READERS, Cut, Request
-from corpus_assets.store.fingerprint import hash_file
+from corpus_assets.sources.reader import READERS, Cut, MissingColumn, ReadOptions, Request
+from corpus_assets.store.fingerprint import fingerprint, hash_file
 from corpus_assets.store.stat_cache import stamp
 
-HEAD_BYTES = 1 << 16
 SMALL_SHARE = 16  # a file under this fraction of a piece is bundled with others
 
 
@@ -24,37 +28,46 @@ class Extent:
 
     path: Path
     stamp: str | None
-    format: str
-    compression: str | None
+    layout: Layout
     cut: Cut
     request: Request
+    is_whole: bool  # whether the cut depends on all of the file's bytes
 
     def identity(self) -> object:
         cut, request = self.cut, self.request
-        groups = cut.groups and list(cut.groups)
-        return [request.file, self.format, request.separator, cut.digest, cut.first_record, groups]
+        place = [cut.start == 0, cut.first_record, cut.groups and list(cut.groups)]
+        return [reader.VERSION, request.file, *self.layout, request.separator, cut.digest, *place]
 
     def rows(self, columns: Sequence[str]) -> Iterator[Rows]:
-        reader, request = READERS[self.format], replace(self.request, columns=columns)
+        request = replace(self.request, columns=columns)
         try:
-            with compression.open_unpacked(self.path, self.compression, request.file) as stream:
-                start, stop = self.cut.start, self.cut.stop
-                if self.compression is None and stop - start < self.path.stat().st_size:
-                    stream.seek(start)
-                    stream = io.BytesIO(stream.read(stop - start))
-                yield from reader.read(stream, self.cut, request)
+            with self.path.open("rb") as file:
+                file.seek(self.cut.start)
+                part = streams.chunks_of(file, 1 << 20, self.cut.stop - self.cut.start)
+                stream = file if self.is_whole else streams.from_chunks(part)
+                try:
+                    yield from read_rows(stream, self.layout, request, self.cut)
+                except MissingColumn:
+                    if self.is_whole:
+                        raise
+                    # The column may begin in a later cut. This raises again where it does not.
+                    file.seek(0)
+                    for _ in read_rows(file, self.layout, request):
+                        if file.tell() > 2 * SEARCH_BYTES:
+                            break
         except DataError:
-            self._require_unchanged()
+            self.require_unchanged()
             raise
-        self._require_unchanged()
+        self.require_unchanged()
 
-    def _require_unchanged(self) -> None:
+    def require_unchanged(self) -> None:
         if stamp(self.path.stat()) == self.stamp:
             return
-        stop = None if self.compression else self.cut.stop
+        stop = None if self.is_whole else self.cut.stop
         if hash_file(self.path, self.cut.start, stop) != self.cut.digest:
             raise DataError(
-                f"{self.request.file} changed while it was read. Build again once it is written."
+                f"{self.request.file} changed while it was read. Build again once it is written, "
+                'or set "settle: 10m" to leave out files that are still being written.'
             )
 
 
@@ -66,18 +79,57 @@ class FilePiece(Piece):
         return [extent.identity() for extent in self.extents]
 
     def rows(self, columns: Sequence[str]) -> Iterator[Rows]:
-        for extent in self.extents:
-            yield from extent.rows(columns)
+        batches = itertools.chain.from_iterable(each.rows(columns) for each in self.extents)
+        return joined(batches, self.extents[0].request.batch_bytes // 4)
+
+    @property
+    def size(self) -> int:
+        return sum(extent.cut.size for extent in self.extents)
+
+    @property
+    def count(self) -> int | None:
+        counts = [extent.cut.rows for extent in self.extents]
+        return None if None in counts else sum(filter(None, counts))
+
+    @property
+    def file_names(self) -> Sequence[str]:
+        return [extent.request.file for extent in self.extents]
 
 
-def list_pieces(
-    files: dict[str, Path], format: str | None, separator: str | None, listing: Listing
-) -> list[Piece]:
+def joined(batches: Iterable[Rows], size: int) -> Iterator[Rows]:
+    """Small batches as larger ones, since each costs a millisecond however few its rows."""
+    held: list[Rows] = []
+    weight = 0
+    for rows in batches:
+        if held and rows.table.schema != held[0].table.schema:
+            yield _concatenate(held)
+            held, weight = [], 0
+        held.append(rows)
+        if (weight := weight + rows.table.nbytes + 100 * len(rows.rejects)) >= size:
+            yield _concatenate(held)
+            held, weight = [], 0
+    if held:
+        yield _concatenate(held)
+
+
+def _concatenate(batches: list[Rows]) -> Rows:
+    if len(batches) == 1:
+        return batches[0]
+    return Rows(
+        pa.concat_tables(rows.table for rows in batches),
+        pa.concat_arrays(rows.files for rows in batches),
+        np.concatenate([rows.records for rows in batches]),
+        [reject for rows in batches for reject in rows.rejects],
+        [warning for rows in batches for warning in rows.warnings],
+    )
+
+
+def list_pieces(files: dict[str, Path], options: ReadOptions, listing: Listing) -> list[Piece]:
     pieces: list[Piece] = []
     small: list[Extent] = []
     size = listing.piece_bytes
     for name, path in files.items():
-        extents = _extents(path, format, Request(name, (), separator, size), listing)
+        extents = list_extents(name, path, options, listing)
         if len(extents) == 1 and extents[0].cut.size < size // SMALL_SHARE:
             small += extents
             continue
@@ -91,36 +143,25 @@ def list_pieces(
     return pieces
 
 
-def _extents(path: Path, format: str | None, request: Request, listing: Listing) -> list[Extent]:
-    file_stamp, found = listing.files.get(path, lambda path: _scan(path, format, request))
+def list_extents(name: str, path: Path, options: ReadOptions, listing: Listing) -> list[Extent]:
+    request = Request(name, (), options.separator, listing.piece_bytes)
+    given = [options.format, options.encoding, options.separator]
+    key = fingerprint(reader.VERSION, name, given, listing.piece_bytes)[:16]
+    file_stamp, found = listing.files.get(path, lambda path: _scan(path, options, request), key)
+    layout, length, cuts = Layout(*found[0]), found[1], [Cut(*cut) for cut in found[2]]
     return [
-        Extent(path, file_stamp, found["format"], found["compression"], Cut(*cut), request)
-        for cut in found["cuts"]
+        Extent(path, file_stamp, layout, cut, request, cut.stop - cut.start == length)
+        for cut in cuts
     ]
 
 
-def _scan(path: Path, format: str | None, request: Request) -> dict[str, Any]:
-    packed = compression.detect(path)
-    if format is None:
-        with compression.open_unpacked(path, packed, request.file) as stream:
-            head = stream.read(HEAD_BYTES)
-        format = _detect_format(request, head)
-    cuts = None if packed else READERS[format].cut(path, request)
+def _scan(path: Path, options: ReadOptions, request: Request) -> list[Any]:
+    with path.open("rb") as file:
+        layout = detect(file, request.file, options)
+    length = path.stat().st_size
+    is_plain = not layout.compression and not layout.encoding
+    cuts = READERS[layout.format].cut(path, request) if is_plain else None
     if cuts is None:
-        length = path.stat().st_size
-        size = length * (compression.TYPICAL_RATIO if packed else 1)
+        size = length * (compression.TYPICAL_RATIO if layout.compression else 1)
         cuts = [Cut(0, length, hash_file(path), size)]
-    return {"format": format, "compression": packed, "cuts": [list(cut) for cut in cuts]}
-
-
-def _detect_format(request: Request, head: bytes) -> str:
-    """Bytes that are sure of their format decide, then the extension, then the likeliest bytes."""
-    name = PurePath(request.file.lower())
-    extension = (name.with_suffix("") if name.suffix in compression.SUFFIXES else name).suffix
-
-    def fit(format: str) -> tuple[bool, bool, bool, bool]:
-        confidence = READERS[format].confidence(head)
-        named = extension in READERS[format].extensions
-        return confidence == 2, named, confidence == 1, format != "text"
-
-    return max(READERS, key=fit)
+    return [list(layout), length, [list(cut) for cut in cuts]]

@@ -3,16 +3,28 @@
 import glob
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePath
+
+import orjson
+from pathspec import GitIgnoreSpec
 
 from corpus_assets.errors import DataError
 from corpus_assets.sources.pieces import Listing
 
+# What Spark, Windows, macOS and `datasets` leave beside the data.
+NOT_DATA = frozenset(
+    (
+        *("_SUCCESS", "_metadata", "_common_metadata", "__MACOSX", "Thumbs.db", "desktop.ini"),
+        *("dataset_dict.json", "dataset_info.json", "dataset_infos.json"),
+    )
+)
+
 
 def printable(name: str) -> str:
     """A file name as valid text, whatever its bytes."""
-    return os.fsencode(name).decode("utf-8", "backslashreplace")
+    return name if name.isascii() else os.fsencode(name).decode("utf-8", "backslashreplace")
 
 
 def without_root(pattern: str) -> str:
@@ -24,7 +36,15 @@ def without_root(pattern: str) -> str:
     return "/".join(wild or [path.name if path.suffix else "."])
 
 
-def find_files(patterns: Sequence[str], listing: Listing) -> dict[str, Path]:
+def relative_names(paths: Sequence[Path], roots: Sequence[Path], listing: Listing) -> list[str]:
+    """Relative to the folder that the roots share, or with none to the recipe."""
+    origin = os.path.commonpath(roots) if roots else listing.base
+    return [printable(os.path.relpath(path, origin)) for path in paths]
+
+
+def find_files(
+    patterns: Sequence[str], listing: Listing, exclude: Sequence[str] = ()
+) -> dict[str, Path]:
     """Names are relative to the recipe, or with absolute patterns to the folder that they share."""
     found: list[Path] = []
     roots: list[Path] = []
@@ -38,23 +58,97 @@ def find_files(patterns: Sequence[str], listing: Listing) -> dict[str, Path]:
                 "files",
             )
         roots.append(root)
-        found += matches
+        found += _not_excluded(matches, exclude, root, listing) if exclude else matches
+    if not found:
+        raise DataError('"exclude" leaves out every file. Narrow it.', "exclude")
+    for path in found:
+        if not path.exists():
+            raise DataError(
+                f'{path} is a link to nothing. Restore its target, or leave it out with "exclude".'
+            )
     anchored = any(path.is_absolute() for path in given)
-    origin = os.path.commonpath(roots) if anchored else listing.base
-    names = {printable(os.path.relpath(path, origin)): path for path in found}
-    return dict(sorted(names.items()))
+    names = relative_names(found, roots if anchored else [], listing)
+    return dict(sorted(zip(names, found, strict=True)))
+
+
+def _not_excluded(
+    paths: list[Path], exclude: Sequence[str], root: Path, listing: Listing
+) -> list[Path]:
+    """Patterns are as in .gitignore, seen from the recipe and from where the search began."""
+    lines = [os.path.expanduser(pattern).removeprefix("./") for pattern in exclude]  # noqa: PTH111
+    try:
+        relative = GitIgnoreSpec.from_lines(lines)
+        absolute = GitIgnoreSpec.from_lines(line for line in lines if line.startswith("/"))
+    except ValueError as error:
+        raise DataError(f"This is not a pattern: {error}.", "exclude") from None
+    # From afar, a name such as "tmp" would match the folders that lead to the data.
+    from_recipe = root.is_relative_to(listing.base) or any(n.startswith("../") for n in lines)
+    origins = (root, listing.base) if from_recipe else (root,)
+    return [
+        path
+        for path in paths
+        if not absolute.match_file(path)
+        and not any(relative.match_file(os.path.relpath(path, origin)) for origin in origins)
+    ]
 
 
 def _match(pattern: Path, listing: Listing) -> tuple[Path, list[Path]]:
     whole = Path(os.path.normpath(listing.base / pattern))
     if whole.is_file():
         return whole.parent, [whole]
+    wild: tuple[str, ...]
     if whole.is_dir():
-        root, wild = whole, "**/*"
+        root, wild = whole, ("**", "*")
     else:
         fixed = list(itertools.takewhile(lambda part: not glob.has_magic(part), pattern.parts[:-1]))
         root = Path(os.path.normpath(listing.base.joinpath(*fixed)))
-        wild = "/".join(pattern.parts[len(fixed) :])
-    # Unlike Path.glob, glob.glob leaves out hidden files, as a shell does.
-    paths = (root / name for name in glob.glob(wild, root_dir=root, recursive=True))  # noqa: PTH207
-    return root, [path for path in paths if path.is_file() and not listing.is_output(path)]
+        wild = (*pattern.parts[len(fixed) :], *("*",) * (pattern.name == "**"))
+    return root, list(_search(root, wild, (), listing)) if root.is_dir() else []
+
+
+def _search(
+    folder: Path, parts: Sequence[str], above: tuple[Path, ...], listing: Listing
+) -> Iterator[Path]:
+    """As a shell would, but a link that loops is not followed round, and errors are not hidden."""
+    if (real := folder.resolve()) in above or (above and listing.is_output(folder)):
+        return
+    part, rest = parts[0], parts[1:]
+    if part == "**":
+        yield from _search(folder, rest, above, listing)
+    elif part == ".." and rest:
+        yield from _search(folder.parent, rest, (), listing)
+        return
+    with os.scandir(folder) as scan:
+        entries = {entry.name: entry for entry in scan}
+    for name in _saved_dataset(folder, entries) or entries:
+        if not _fits(name, part):
+            continue
+        if os.path.isdir(entry := entries[name]):  # noqa: PTH112 - false, not an error, for a loop
+            if rest:
+                inside = parts if part == "**" else rest
+                yield from _search(folder / name, inside, (*above, real), listing)
+        elif not rest and (entry.is_symlink() or entry.is_file()):
+            yield folder / name
+
+
+def _fits(name: str, pattern: str) -> bool:
+    if name == pattern:
+        return True
+    if name in NOT_DATA or (name.startswith((".", "~$")) and name[0] != pattern[0]):
+        return False
+    stem, dot, extensions = name.partition(".")
+    return fnmatchcase(name, pattern) or fnmatchcase(stem + dot + extensions.lower(), pattern)
+
+
+def _saved_dataset(folder: Path, entries: dict[str, os.DirEntry[str]]) -> list[str]:
+    """The data files of a `save_to_disk` folder, which may hold caches of their rows too."""
+    if not {"state.json", "dataset_info.json"} <= entries.keys():
+        return []
+    try:
+        state = orjson.loads((folder / "state.json").read_bytes())
+        names = [str(file["filename"]) for file in state["_data_files"]]
+    except (ValueError, KeyError, TypeError):
+        return []
+    if missing := [name for name in names if name not in entries]:
+        raise DataError(f"{folder} lacks {missing[0]}, which its state.json lists. Copy it again.")
+    return names

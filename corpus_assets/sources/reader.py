@@ -1,18 +1,57 @@
 """What a reader of one input format provides."""
 
+import codecs
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, ClassVar, NamedTuple
+from typing import Annotated, BinaryIO, ClassVar, NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
+from pydantic import AfterValidator, Field, field_validator
 
 from corpus_assets.errors import DataError
 from corpus_assets.plugins import Plugins
-from corpus_assets.schemas.documents import TEXT
+from corpus_assets.recipe.options import Mistake, Options, require_known
+from corpus_assets.schemas.documents import MAX_DOCUMENT_BYTES, TEXT
 from corpus_assets.sources.pieces import Reject, Rows
+
+LIMIT = f"{MAX_DOCUMENT_BYTES // 10**6} MB, the limit for one document"
+TOO_LARGE = ("bad_row.too_large", f"over {LIMIT}")
+ENCODING_HINT = 'If the file has another encoding, name it, as in "encoding: windows-1252"'
+COLUMNS_SHOWN = 20
+
+
+def _check_encoding(name: str) -> str:
+    try:
+        "a".encode(name)  # refuses codecs that are not of text, too
+    except (LookupError, ValueError):
+        raise Mistake(
+            f'There is no encoding "{name}". Common ones: utf-8, windows-1252, latin-1, utf-16, '
+            "gb18030, shift_jis."
+        ) from None
+    return codecs.lookup(name).name
+
+
+Encoding = Annotated[str, AfterValidator(_check_encoding)]
+
+
+class ReadOptions(Options):
+    format: str | None = None
+    """jsonl, json, parquet, arrow, csv, tsv or text. By default each file's bytes tell."""
+    encoding: Encoding | None = None
+    """The encoding of files that have no byte order mark. By default UTF-8."""
+    separator: str | None = Field(default=None, min_length=1)
+    """For plain text: what divides documents. By default a file is one document."""
+
+    @field_validator("format")
+    @classmethod
+    def _known_format(cls, name: str | None) -> str | None:
+        if name is not None:
+            require_known("format", name, READERS)
+        return name
 
 
 class Cut(NamedTuple):
@@ -24,46 +63,80 @@ class Cut(NamedTuple):
     size: int  # about how many bytes it holds, unpacked
     first_record: int = 1
     groups: Sequence[int] | None = None  # row groups, in a format that has them
+    rows: int | None = None  # where the format says
+
+
+class MissingColumn(DataError):
+    def __init__(self, file: str, column: str, present: list[str], option: str | None) -> None:
+        more = ", …" if len(present) > COLUMNS_SHOWN else ""
+        shown = ", ".join(name[:60] for name in present[:COLUMNS_SHOWN]) + more
+        fix = "Name one of those"
+        if option == "text":
+            fix = 'Set "text:" to the one that holds the text'
+            if turns := next((n for n in ("messages", "conversations") if n in present), None):
+                fix = f'For chats, set "messages: {turns}"'
+        super().__init__(f'{file} has no column "{column}". It has: {shown or "none"}. {fix}.')
+        self.file, self.column, self.present, self.option = file, column, present, option
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.file, self.column, self.present, self.option)
 
 
 @dataclass(frozen=True)
 class Request:
     file: str  # relative, as origins name it
-    columns: Sequence[str]  # dotted paths; the first holds the text
+    columns: Sequence[str]  # dotted paths, or "*" for the whole row; the first holds the text
     separator: str | None
     batch_bytes: int
+    record_bytes: int = MAX_DOCUMENT_BYTES
 
-    def rows(self, table: pa.Table, records: Sequence[int], rejects: list[Reject]) -> Rows:
+    def rows(
+        self,
+        table: pa.Table,
+        records: Sequence[int] | npt.NDArray[np.int64],
+        rejects: list[Reject],
+    ) -> Rows:
         files = pa.repeat(pa.scalar(self.file, TEXT), table.num_rows)
         if isinstance(records, range):
-            numbers = np.arange(records.start, records.stop, dtype=np.int64)
-        else:
-            numbers = np.array(records, np.int64)
-        return Rows(table, files, numbers, rejects)
+            records = np.arange(records.start, records.stop)
+        return Rows(table, files, np.asarray(records, np.int64), rejects)
 
-    def lacks(self, column: str, present: Sequence[str]) -> DataError:
-        shown = ", ".join(present[:20]) + (", …" if len(present) > 20 else "")
+    def only(self, rejects: list[Reject]) -> Rows:
+        nothing = pa.table({column: pa.array([], TEXT) for column in self.columns})
+        return self.rows(nothing, [], rejects)
+
+    def too_large(self, record: int) -> Reject:
+        return Reject(self.file, record, *TOO_LARGE)
+
+    def undecodable(self, record: int, error: UnicodeDecodeError) -> Reject:
+        detail = f"byte {error.start + 1} is not UTF-8. {ENCODING_HINT}"
+        return Reject(self.file, record, "bad_row.encoding", detail)
+
+    def lacks(self, column: str, present: Sequence[str]) -> MissingColumn:
         option = "text" if column == self.columns[0] else None
-        fix = 'Set "text:" to the one that holds the text' if option else "Name one of those"
-        return DataError(
-            f'{self.file} has no column "{column}". It has: {shown or "none"}. {fix}.', option
-        )
+        return MissingColumn(self.file, column, list(present), option)
+
+    def damaged(self, cause: str) -> DataError:
+        return DataError(f"{self.file} is cut off or damaged ({cause}). Fetch it again.")
 
 
 class Reader(ABC):
     extensions: ClassVar[tuple[str, ...]]
+    binary: ClassVar[bool] = False  # so that no encoding applies
 
     @abstractmethod
     def confidence(self, head: bytes) -> int:
         """How well a file's first bytes, unpacked, fit: 0 not at all, 1 possibly, 2 surely."""
 
-    @abstractmethod
     def cut(self, path: Path, request: Request) -> list[Cut] | None:
         """Cut an uncompressed file. None where it cannot be entered in the middle."""
+        return None
 
     @abstractmethod
     def read(self, stream: BinaryIO, cut: Cut, request: Request) -> Iterator[Rows]:
-        """Read a cut. The stream is unpacked, and holds the cut's bytes alone."""
+        """Read a cut. The stream is unpacked, UTF-8 with no mark, and holds the cut alone."""
 
 
 READERS: Plugins[Reader] = Plugins("corpus_assets.sources.readers")
+VERSION = 2
+"""Of all that turns a file's bytes into cuts and rows. It keys both listings and stored pieces."""

@@ -3,35 +3,49 @@
 Memory follows the size of a part, however long the piece.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpus_assets.recipe.rows import RowOptions
 from corpus_assets.schemas.documents import (
     DOCUMENTS,
     DOCUMENTS_FILE,
+    DROPPED,
+    origins,
     text_bytes,
     write_dropped,
 )
 from corpus_assets.schemas.tables import write_table
-from corpus_assets.sources.conversion import columns_in_use, to_documents
-from corpus_assets.sources.pieces import Piece
+from corpus_assets.sources.conversion import convert, named_columns
+from corpus_assets.sources.pieces import Piece, Rows
+from corpus_assets.sources.reader import MissingColumn
 from corpus_assets.store.results import Stats
 
-VERSION = 1
+VERSION = 2
 BAD_ROWS_SHOWN = 3
+WARNINGS_SHOWN = 3
 ROW_BYTES = 16  # what a row weighs besides its text, so that a part of empty rows ends too
+
+
+def first_bad_rows(dropped: pa.Table) -> list[str]:
+    """The place and the cause of the first few rows that could not be read."""
+    bad = dropped.select(["file", "record", "reason", "detail"])
+    bad = bad.filter(pc.starts_with(bad["reason"], "bad_row."))
+    bad = bad.sort_by([("file", "ascending"), ("record", "ascending")])[:BAD_ROWS_SHOWN]
+    places = origins(bad["file"], bad["record"]).to_pylist()
+    return [f"{at}: {why}" for at, why in zip(places, bad["detail"].to_pylist(), strict=True)]
 
 
 @dataclass
 class _Part:
     documents: list[pa.Table] = field(default_factory=list)
     dropped: list[pa.Table] = field(default_factory=list)
-    bad_rows: list[str] = field(default_factory=list)
     read: int = 0
-    bytes: int = 0
+    weight: int = 0
 
     def write(self, folder: Path) -> Stats:
         folder.mkdir()
@@ -40,29 +54,41 @@ class _Part:
         return {
             "read": self.read,
             "documents": documents.num_rows,
-            "bytes": self.bytes,
+            "bytes": text_bytes(documents),
             "dropped": write_dropped(self.dropped, folder),
-            "bad_rows": self.bad_rows[:BAD_ROWS_SHOWN],
+            "bad_rows": first_bad_rows(pa.concat_tables([DROPPED.empty_table(), *self.dropped])),
         }
+
+
+def _read(piece: Piece, options: RowOptions) -> Iterator[Rows]:
+    columns = named_columns(options)
+    try:
+        yield from piece.rows(list(columns))
+    except MissingColumn as error:
+        raise MissingColumn(
+            error.file, error.column, error.present, columns.get(error.column)
+        ) from None
 
 
 def store_piece(piece: Piece, options: RowOptions, part_bytes: int, out: Path) -> Stats:
     parts: dict[str, Stats] = {}
     part = _Part()
-    for rows in piece.rows(columns_in_use(options)):
-        documents, dropped = to_documents(rows, options)
-        size = text_bytes(documents)
-        if part.read and part.bytes + size + ROW_BYTES * part.read > part_bytes * 3 // 2:
+    warnings: dict[str, None] = {}
+    for rows in _read(piece, options):
+        converted = convert(rows, options)
+        documents, dropped = converted.documents, converted.dropped
+        read = len(rows.records) + len(rows.rejects)
+        carried = sum(
+            pc.sum(pc.binary_length(documents[c])).as_py() or 0 for c in ("meta", "tools")
+        )
+        weight = sum(map(text_bytes, [documents, *dropped])) + carried + ROW_BYTES * read
+        if part.read and part.weight + weight > part_bytes * 3 // 2:
             parts[f"{len(parts):06}"] = part.write(out / f"{len(parts):06}")
             part = _Part()
         part.documents.append(documents)
         part.dropped += dropped
-        part.read += len(rows.records) + len(rows.rejects)
-        part.bytes += size
-        part.bad_rows += [
-            f"{reject.file}{f':{reject.record}' if reject.record else ''}: {reject.detail}"
-            for reject in rows.rejects
-            if reject.reason.startswith("bad_row.")
-        ]
+        part.read += read
+        part.weight += weight
+        warnings.update(dict.fromkeys([*rows.warnings, *converted.warnings]))
     parts[f"{len(parts):06}"] = part.write(out / f"{len(parts):06}")
-    return {"parts": parts}
+    return {"parts": parts} | ({"warnings": list(warnings)[:WARNINGS_SHOWN]} if warnings else {})

@@ -1,117 +1,118 @@
-"""JSON Lines. A block goes through Arrow's parser; only one that fails it is read line by line."""
+"""JSON Lines. A block goes through Arrow's parser; only one that fails it is read line by line.
 
-import json
-import re
-from collections.abc import Iterator, Sequence
+Arrow is told each column's type, from the block's first line, so that it guesses nothing. It reads
+strings, integers and booleans, and only where the result is what reading by line would give.
+"""
+
+import codecs
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-import orjson
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
 
 from corpus_assets.schemas.documents import TEXT
-from corpus_assets.sources.delimited import BOM, Delimiter, blocks, cut_at_records
-from corpus_assets.sources.pieces import Reject, Rows
+from corpus_assets.sources import cells
+from corpus_assets.sources.delimited import LINES, blocks, cut_at_records, is_utf8, line_offsets
+from corpus_assets.sources.json_records import Records, past_limits
+from corpus_assets.sources.pieces import Rows
 from corpus_assets.sources.reader import Cut, Reader, Request
 
-LINES = Delimiter("\n")
-_ABSENT = object()
+_TYPES = {str: TEXT, int: pa.int64(), bool: pa.bool_()}
+COLUMNAR_LINES = 16  # fewer are read sooner one by one
 
 
 class JsonLines(Reader):
-    extensions = (".jsonl", ".ndjson", ".json")
+    extensions = (".jsonl", ".ndjson", ".jsonlines", ".json")
 
     def confidence(self, head: bytes) -> int:
-        return int(head.removeprefix(BOM).lstrip().startswith(b"{"))
+        lines = [line for line in head.split(b"\n", 8)[:8] if line.strip()]
+        if not lines or not lines[0].lstrip().startswith(b"{"):
+            return 0
+        return 2 if any(isinstance(_parsed(line), dict) for line in lines[:2]) else 1
 
     def cut(self, path: Path, request: Request) -> list[Cut]:
         return cut_at_records(path, LINES, request)
 
     def read(self, stream: BinaryIO, cut: Cut, request: Request) -> Iterator[Rows]:
-        line = cut.first_record
-        for block in blocks(stream, LINES, request):
-            if line == 1:
-                block = block.removeprefix(BOM)
-            yield _read_columnar(block, line, request) or _read_by_line(block, line, request)
-            line += LINES.count(block)
+        records = Records(request, at_start=cut.start == 0)
+        for block, _, first in blocks(stream, LINES, request, cut.first_record):
+            if block is None:
+                yield request.only([request.too_large(first)])
+            elif rows := _read_columnar(block, first, request):
+                records.saw_every_column()
+                yield rows
+            else:
+                # Files joined with cat keep their byte order marks.
+                lines = (line.removeprefix(codecs.BOM_UTF8) for line in block.split(b"\n"))
+                numbered = enumerate(lines, first)
+                yield records.parse(each for each in numbered if each[1] and not each[1].isspace())
+        records.require_columns()
+
+
+def _parsed(line: bytes) -> Any:
+    try:
+        return None if past_limits(line) else cells.from_json(line)
+    except ValueError:
+        return None
+
+
+def _schema(row: Any, request: Request) -> tuple[pa.Schema, list[list[str]]] | None:
+    """What to ask of Arrow, and the keys that lead to each column."""
+    tree: dict[str, Any] = {}
+    paths = []
+    for column in request.columns:
+        paths.append([column] if column in row else column.split("."))
+        value, branch = row, tree
+        for key in paths[-1][:-1]:
+            value, branch = value.get(key), branch.setdefault(key, {})
+            if not isinstance(value, dict):
+                return None
+        if column == cells.WHOLE_ROW or type(value := value.get(paths[-1][-1])) not in _TYPES:
+            return None
+        branch[paths[-1][-1]] = _TYPES[type(value)]
+
+    def typed(node: Any) -> pa.DataType:
+        is_leaf = isinstance(node, pa.DataType)
+        return node if is_leaf else pa.struct({key: typed(each) for key, each in node.items()})
+
+    return pa.schema(typed(tree)), paths
 
 
 def _read_columnar(block: bytes, first_line: int, request: Request) -> Rows | None:
-    data = np.frombuffer(block, np.uint8)
-    starts = np.concatenate([[0], np.flatnonzero(data[:-1] == ord("\n")) + 1])
-    if not block or (data[starts] != ord("{")).any():
+    data, offsets = np.frombuffer(block, np.uint8), line_offsets(block)
+    starts, lengths = offsets[:-1], np.diff(offsets)
+    if len(starts) < COLUMNAR_LINES or (data[starts] != ord("{")).any():
         return None
-    schema = pa.schema([(column, TEXT) for column in request.columns])
+    first = _parsed(block[: offsets[1]])
+    if not isinstance(first, dict) or not (asked := _schema(first, request)) or not is_utf8(block):
+        return None
+    if lengths.max() > cells.MAX_VALUES:
+        return None
+    if lengths.max() > cells.MAX_DEPTH:
+        opened = np.diff(np.searchsorted(np.flatnonzero(data | 0x20 == ord("{")), offsets))
+        suspects = np.flatnonzero(opened > cells.MAX_DEPTH)
+        if any(past_limits(block[offsets[i] : offsets[i + 1]]) for i in suspects):
+            return None
+    schema, paths = asked
     try:
         table = pyarrow.json.read_json(
             pa.BufferReader(block),
             pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
             pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore"),
         )
+        table.validate(full=True)  # half of a surrogate pair gives bytes that are not UTF-8
     except pa.ArrowInvalid:
         return None
-    if table.num_rows != len(starts) or any(c.null_count == len(c) for c in table.columns):
+    columns = [pc.struct_field(table[top], rest) if rest else table[top] for top, *rest in paths]
+    # A null may be a key in another case.
+    if table.num_rows != len(starts) or any(column.null_count for column in columns):
         return None
-    return request.rows(table, range(first_line, first_line + len(starts)), [])
-
-
-def _read_by_line(block: bytes, first_line: int, request: Request) -> Rows:
-    objects, records, rejects = [], [], []
-    for number, line in enumerate(block.split(b"\n"), first_line):
-        if not line.strip():
-            continue
-        try:
-            row = _parse(line)
-        except UnicodeDecodeError as error:
-            detail = f"byte {error.start + 1} is not UTF-8"
-            rejects.append(Reject(request.file, number, "bad_row.encoding", detail))
-        except (ValueError, RecursionError) as error:
-            detail = f"not JSON: {getattr(error, 'msg', 'nested too deeply')}"
-            rejects.append(Reject(request.file, number, "bad_row.json", detail))
-        else:
-            if isinstance(row, dict):
-                objects.append(row)
-                records.append(number)
-            else:
-                rejects.append(Reject(request.file, number, "bad_row.json", "not a JSON object"))
-    columns = {}
-    for column in request.columns:
-        values = [_reach(row, column) for row in objects]
-        if first_line == 1 and values and all(value is _ABSENT for value in values):
-            raise request.lacks(column, _keys(objects))
-        columns[column] = pa.array([_as_text(value) for value in values], TEXT)
-    return request.rows(pa.table(columns), records, rejects)
-
-
-def _parse(line: bytes) -> Any:
-    try:
-        return orjson.loads(line)
-    except orjson.JSONDecodeError:
-        # Python's parser admits what people's files hold: lone surrogates, NaN, raw tabs.
-        lenient = json.dumps(json.loads(line.decode(), strict=False), ensure_ascii=False)
-        return json.loads(re.sub("[\ud800-\udfff]", "\ufffd", lenient))
-
-
-def _reach(row: Any, column: str) -> Any:
-    if column in row:
-        return row[column]
-    for key in column.split("."):
-        if not isinstance(row, dict) or key not in row:
-            return _ABSENT
-        row = row[key]
-    return row
-
-
-def _as_text(value: Any) -> str | None:
-    if value is None or value is _ABSENT:
-        return None
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _keys(objects: Sequence[dict[str, Any]]) -> list[str]:
-    return list(dict.fromkeys(key for row in objects for key in row))
+    lines = range(first_line, first_line + len(starts))
+    return request.rows(pa.table(columns, names=list(request.columns)), lines, [])
 
 
 PLUGIN = JsonLines()

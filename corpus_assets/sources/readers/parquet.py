@@ -1,88 +1,67 @@
 """Parquet, cut at row groups. Only the columns in use are read."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-import pyarrow as pa
-import pyarrow.compute as pc
+import numpy as np
 import pyarrow.parquet as pq
 
-from corpus_assets.errors import DataError
-from corpus_assets.schemas.documents import TEXT
 from corpus_assets.sources.pieces import Rows
 from corpus_assets.sources.reader import Cut, Reader, Request
+from corpus_assets.sources.streams import seekable
+from corpus_assets.sources.tabular import reporting_damage, rows_of, stored_paths
 from corpus_assets.store.fingerprint import hash_file
+
+FIRST_ROWS = 4
+MOST_ROWS = 1 << 15
+
+
+def cut_groups(metadata: pq.FileMetaData, batch_bytes: int, length: int, digest: str) -> list[Cut]:
+    cuts: list[Cut] = []
+    groups: list[int] = []
+    size, rows, first = 0, 0, 1
+    for index in range(metadata.num_row_groups):
+        groups.append(index)
+        size += metadata.row_group(index).total_byte_size
+        rows += metadata.row_group(index).num_rows
+        if size >= batch_bytes or index == metadata.num_row_groups - 1:
+            cuts.append(Cut(0, length, digest, size, first, groups, rows))
+            groups, size, rows, first = [], 0, 0, first + rows
+    return cuts
 
 
 class Parquet(Reader):
     extensions = (".parquet", ".pq")
+    binary = True
 
     def confidence(self, head: bytes) -> int:
         return 2 * head.startswith(b"PAR1\x15")
 
     def cut(self, path: Path, request: Request) -> list[Cut]:
-        with _reporting_damage(request):
-            metadata = pq.read_metadata(path)
-        length, digest = path.stat().st_size, hash_file(path)
-        cuts: list[Cut] = []
-        groups: list[int] = []
-        size, rows, first = 0, 0, 1
-        for index in range(metadata.num_row_groups):
-            groups.append(index)
-            size += metadata.row_group(index).total_byte_size
-            rows += metadata.row_group(index).num_rows
-            if size >= request.batch_bytes or index == metadata.num_row_groups - 1:
-                cuts.append(Cut(0, length, digest, size, first, groups))
-                groups, size, first = [], 0, rows + 1
-        return cuts
+        with path.open("rb") as file, reporting_damage(request, "Parquet"):
+            metadata = pq.read_metadata(file)
+        return cut_groups(metadata, request.batch_bytes, path.stat().st_size, hash_file(path))
 
     def read(self, stream: BinaryIO, cut: Cut, request: Request) -> Iterator[Rows]:
-        with _reporting_damage(request):
-            file = pq.ParquetFile(stream, buffer_size=1 << 20)
+        with seekable(stream) as source, reporting_damage(request, "Parquet"):
+            file = pq.ParquetFile(
+                source, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+            )
+            paths = dict.fromkeys(map(".".join, stored_paths(file.schema_arrow, request)))
+            record = cut.first_record
             groups = range(file.num_row_groups) if cut.groups is None else cut.groups
             rows = sum(file.metadata.row_group(index).num_rows for index in groups)
-            record = cut.first_record
+            size = sum(file.metadata.row_group(index).total_byte_size for index in groups)
+            most = min(rows * request.batch_bytes // max(size, 1) // 2, MOST_ROWS)
             for batch in file.iter_batches(
-                batch_size=min(max(rows * request.batch_bytes // max(cut.size, 1) // 2, 1), 8192),
-                row_groups=list(groups),
-                columns=list(request.columns),
-                use_threads=False,
+                min(max(most, 1), FIRST_ROWS), list(groups), list(paths), use_threads=False
             ):
-                present = file.schema_arrow.names
-                columns = {name: _column(batch, name, present, request) for name in request.columns}
-                yield request.rows(pa.table(columns), range(record, record + len(batch)), [])
+                # The file's sizes count a repeated value once, so the batches themselves tell.
+                fits = len(batch) * request.batch_bytes // max(batch.nbytes, 1) // 2
+                file.reader.set_batch_size(max(min(fits, most, 16 * len(batch)), 1))
+                yield rows_of(batch, np.arange(record, record + len(batch)), request)
                 record += len(batch)
-
-
-def _column(batch: pa.RecordBatch, name: str, present: list[str], request: Request) -> pa.Array:
-    top, *inside = [name] if name in batch.schema.names else name.split(".")
-    try:
-        column = pc.struct_field(batch[top], inside) if inside else batch[top]
-    except (KeyError, pa.ArrowException):
-        raise request.lacks(name, present) from None
-    try:
-        column = column.cast(TEXT)
-        column.validate(full=True)
-    except pa.ArrowException:
-        raise DataError(
-            f'Column "{name}" of {request.file} ({column.type}) does not hold UTF-8 text. '
-            "Name a column that does."
-        ) from None
-    return column
-
-
-@contextmanager
-def _reporting_damage(request: Request) -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowInvalid, OSError) as error:
-        if getattr(error, "errno", None):
-            raise
-        raise DataError(
-            f"{request.file} is cut off or damaged (Parquet: {error}). Fetch it again."
-        ) from None
 
 
 PLUGIN = Parquet()

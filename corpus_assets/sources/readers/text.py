@@ -1,20 +1,26 @@
 """Plain text: a document a file, or between separators. CRLF is read as LF."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpus_assets.errors import DataError
-from corpus_assets.schemas.documents import MAX_DOCUMENT_BYTES, TEXT
-from corpus_assets.sources.delimited import BOM, Delimiter, blocks, cut_at_records
-from corpus_assets.sources.pieces import Reject, Rows
-from corpus_assets.sources.reader import Cut, Reader, Request
+from corpus_assets.schemas.documents import TEXT
+from corpus_assets.sources.delimited import Delimiter, blocks, cut_at_records, unix_lines
+from corpus_assets.sources.pieces import Rows
+from corpus_assets.sources.reader import LIMIT, Cut, Reader, Request
+from corpus_assets.sources.streams import chunks_of
+from corpus_assets.sources.tabular import rows_of, stored_paths
+
+SCHEMA = pa.schema([("text", TEXT)])
 
 
 class Text(Reader):
-    extensions = (".txt", ".text", ".md", ".rst")
+    extensions = (".txt", ".text", ".md", ".rst", ".html", ".htm", ".xml", ".tex")
 
     def confidence(self, head: bytes) -> int:
         return 1
@@ -25,38 +31,61 @@ class Text(Reader):
         return cut_at_records(path, Delimiter(request.separator), request)
 
     def read(self, stream: BinaryIO, cut: Cut, request: Request) -> Iterator[Rows]:
-        for column in request.columns:
-            if column != "text":
-                raise request.lacks(column, ["text"])
+        stored_paths(SCHEMA, request)
         if request.separator is None:
-            whole = stream.read(MAX_DOCUMENT_BYTES + 1)
-            if len(whole) > MAX_DOCUMENT_BYTES:
+            whole = b"".join(chunks_of(stream, limit=request.record_bytes + 1))
+            if len(whole) > request.record_bytes:
                 raise DataError(
-                    f"{request.file} is over {MAX_DOCUMENT_BYTES // 10**6} MB, the limit for one "
-                    'document. Say what divides its documents, as in separator: "\\n\\n".'
+                    f"{request.file} is over {LIMIT}. Say what divides its documents, as in "
+                    'separator: "\\n\\n".'
                 )
-            yield _decode([whole.removeprefix(BOM)], 0, request)
+            yield _decode(pa.array([unix_lines(whole)], pa.large_binary()), 0, request)
             return
-        delimiter, record = Delimiter(request.separator), cut.first_record
-        for block in blocks(stream, delimiter, request):
-            texts = delimiter.split(block.removeprefix(BOM) if record == 1 else block)
-            following = record + len(texts) - 1
-            if not texts[-1].strip():  # what follows the last separator is no record
-                texts.pop()
-            yield _decode([text.strip(b"\r\n") for text in texts], record, request)
-            record = following
+        delimiter = Delimiter(request.separator)
+        for block, _, first in blocks(stream, delimiter, request, cut.first_record):
+            if block is None:
+                yield request.only([request.too_large(first)])
+                continue
+            joined = pa.array([unix_lines(block)], pa.large_binary())
+            raw = pc.split_pattern(joined, delimiter.text).flatten()
+            if not raw[-1].as_py().strip():  # what follows the last separator is no record
+                raw = raw[:-1]
+            rows = _decode(raw, first, request)
+            if cut.start == 0 and first == 1 and delimiter.text not in joined[0].as_py():
+                rows.warnings.extend(_unseparated(block, request))
+            yield rows
 
 
-def _decode(raw: Sequence[bytes], first_record: int, request: Request) -> Rows:
-    texts, records, rejects = [], [], []
-    for record, text in enumerate(raw, first_record):
-        try:
-            texts.append(text.decode().replace("\r\n", "\n"))
-            records.append(record)
-        except UnicodeDecodeError as error:
-            detail = f"byte {error.start + 1} is not UTF-8"
-            rejects.append(Reject(request.file, record, "bad_row.encoding", detail))
-    return request.rows(pa.table({"text": pa.array(texts, TEXT)}), records, rejects)
+def _unseparated(block: bytes, request: Request) -> list[str]:
+    if "\\n" not in str(request.separator) or b"\n" not in block:
+        return []
+    return [
+        f"{request.file} does not hold its separator, which has a backslash and an n. "
+        'For a line break, write it in double quotes: separator: "\\n".'
+    ]
+
+
+def _decode(raw: pa.Array, first_record: int, request: Request) -> Rows:
+    records = np.arange(first_record, first_record + len(raw))
+    rejects = []
+    try:
+        texts = raw.cast(TEXT)
+    except pa.ArrowInvalid:
+        decoded, sound = [], []
+        for record, text in enumerate(raw.to_pylist(), first_record):
+            try:
+                decoded.append(text.decode())
+                sound.append(record)
+            except UnicodeDecodeError as error:
+                rejects.append(request.undecodable(record, error))
+        texts, records = pa.array(decoded, TEXT), np.array(sound, np.int64)
+    if request.separator is not None:
+        texts = pc.ascii_trim(texts, "\r\n")
+    if list(request.columns) == ["text"]:
+        return request.rows(pa.table([texts], schema=SCHEMA), records, rejects)
+    rows = rows_of(pa.record_batch([texts], schema=SCHEMA), records, request)
+    rows.rejects.extend(rejects)
+    return rows
 
 
 PLUGIN = Text()

@@ -1,0 +1,164 @@
+"""`parallel`: two line-aligned files. One worker streams both, and cuts them into parts.
+
+Only LF ends a line, so no other character can shift the alignment. For the same reason a line is
+never left out: invalid UTF-8 becomes U+FFFD, with a warning.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.chance import name_key
+from corpus_assets.errors import DataError
+from corpus_assets.recipe.rows import Sides
+from corpus_assets.schemas.documents import TEXT
+from corpus_assets.sources import compression, streams
+from corpus_assets.sources.cells import WHOLE_ROW
+from corpus_assets.sources.delimited import LINES, blocks, is_utf8, unix_lines
+from corpus_assets.sources.file_pieces import Extent, list_extents
+from corpus_assets.sources.paths import relative_names, without_root
+from corpus_assets.sources.pieces import Listing, Piece, Rows, Source
+from corpus_assets.sources.reader import ENCODING_HINT, Encoding, ReadOptions
+
+SIDES = ("source", "target")
+
+
+class _Lines:
+    """One side's lines, handed out in any number at a time. One that is too long is null."""
+
+    def __init__(self, extent: Extent) -> None:
+        self.name = extent.request.file
+        self.count = 0  # handed out so far
+        self.warnings: list[str] = []
+        self._blocks = self._read(extent)
+        self._held = pa.array([], TEXT)
+
+    def _read(self, extent: Extent) -> Iterator[pa.Array]:
+        is_first = True
+        with extent.path.open("rb") as file:
+            stream = compression.unpacked(file, extent.layout.compression, self.name)
+            stream = streams.as_utf8(stream, extent.layout.encoding)
+            for block, _, first in blocks(stream, LINES, extent.request):
+                if block is None:
+                    yield pa.nulls(1, TEXT)
+                    continue
+                if not is_utf8(block):
+                    if is_first:
+                        self._warn(block, first)
+                    block, is_first = block.decode("utf-8", "replace").encode(), False
+                joined = pa.array([unix_lines(block)], pa.large_binary())
+                lines = pc.split_pattern(joined, b"\n").flatten().view(TEXT)
+                yield lines[:-1] if block.endswith(b"\n") else lines
+
+    def _warn(self, block: bytes, first: int) -> None:
+        try:
+            block.decode()
+        except UnicodeDecodeError as error:
+            line = first + block.count(b"\n", 0, error.start)
+            self.warnings.append(
+                f"{self.name} has bytes that are not UTF-8, the first in line {line:,}. "
+                f"They became U+FFFD. {ENCODING_HINT}."
+            )
+
+    def ready(self) -> int:
+        """How many lines can be taken now; 0 at the end of the file."""
+        if not len(self._held):
+            self._held = next(self._blocks, self._held)
+        return len(self._held)
+
+    def take(self, count: int) -> pa.Array:
+        taken, self._held = self._held[:count], self._held[count:]
+        self.count += count
+        return taken
+
+
+@dataclass(frozen=True)
+class ParallelPiece(Piece):
+    sides: tuple[Extent, Extent]
+    given: tuple[str, str]  # the files as the recipe names them, which name their columns too
+
+    def identity(self) -> object:
+        return ["parallel", *(side.identity() for side in self.sides)]
+
+    @property
+    def size(self) -> int:
+        return sum(side.cut.size for side in self.sides)
+
+    @property
+    def file_names(self) -> Sequence[str]:
+        return [self.sides[0].request.file]
+
+    def rows(self, columns: Sequence[str]) -> Iterator[Rows]:
+        source, target = map(_Lines, self.sides)
+        while count := min(source.ready(), target.ready()):
+            records = np.arange(source.count + 1, source.count + count + 1)
+            rows = self._pairs([source.take(count), target.take(count)], records, columns)
+            for side in (source, target):
+                rows.warnings.extend(side.warnings)
+                side.warnings.clear()
+            yield rows
+        for side, extent in zip((source, target), self.sides, strict=True):
+            while count := side.ready():
+                side.take(count)
+            extent.require_unchanged()
+        if source.count != target.count:
+            raise DataError(
+                f"{source.name} has {source.count} lines and {target.name} has {target.count}. "
+                "Parallel files need one line each for every pair; align them again.",
+                "parallel",
+            )
+
+    def _pairs(
+        self, texts: list[pa.Array], records: npt.NDArray[np.int64], columns: Sequence[str]
+    ) -> Rows:
+        request, rejects = self.sides[0].request, []
+        if any(side.null_count for side in texts):
+            fits = pc.and_(*(side.is_valid() for side in texts)).to_numpy(zero_copy_only=False)
+            rejects = [request.too_large(record) for record in records[~fits].tolist()]
+            texts, records = [side.filter(fits) for side in texts], records[fits]
+        known = dict(zip((*SIDES, *self.given), texts * 2, strict=True))
+        known[WHOLE_ROW] = pa.StructArray.from_arrays(texts, SIDES)
+        if missing := [column for column in columns if column not in known]:
+            raise request.lacks(missing[0], SIDES)
+        return request.rows(pa.table({name: known[name] for name in columns}), records, rejects)
+
+
+class Parallel(Source):
+    parallel: Sides
+    """Two files, plain or compressed, with a pair on each line. Its columns: source, target."""
+    encoding: Encoding | None = None
+    """The encoding of files that have no byte order mark. By default UTF-8."""
+
+    def pieces(self, listing: Listing) -> list[Piece]:
+        given = (self.parallel.source, self.parallel.target)
+        paths = [listing.base / Path(name).expanduser() for name in given]
+        for name, path in zip(given, paths, strict=True):
+            if not path.is_file():
+                raise DataError(
+                    f'There is no file {path}. Paths are relative to the recipe. If "{name}" is '
+                    'a column, say where its data is too, as with "files".',
+                    "parallel",
+                )
+        anchored = any(Path(name).expanduser().is_absolute() for name in given)
+        names = relative_names(paths, [path.parent for path in paths] if anchored else [], listing)
+        options = ReadOptions(format="text", encoding=self.encoding)
+        (source,), (target,) = (
+            list_extents(name, path, options, listing)
+            for name, path in zip(names, paths, strict=True)
+        )
+        reach = max(1, (source.cut.size + target.cut.size) // listing.piece_bytes)
+        return [ParallelPiece(names[0], name_key(names[0]), reach, (source, target), given)]
+
+    def describe(self) -> str:
+        return f"the parallel files {self.parallel.source} and {self.parallel.target}"
+
+    def portable(self) -> dict[str, object]:
+        return {"parallel": {side: without_root(getattr(self.parallel, side)) for side in SIDES}}
+
+
+PLUGIN = Parallel

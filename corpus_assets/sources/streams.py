@@ -1,0 +1,85 @@
+"""Streams that read another stream, only forward, and leave it open."""
+
+import codecs
+import io
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO, cast
+
+CHUNK_BYTES = 1 << 16
+# The marks of UTF-32 begin with those of UTF-16, so they come first.
+MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
+
+# What the encoding cannot read becomes a byte that UTF-8 cannot either, and so spoils one row.
+codecs.register_error("corpus_assets.mark", lambda error: ("\udcff", cast(Any, error).end))
+
+
+class _Chunks(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = filter(None, chunks)
+        self._left = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._left = self._left or memoryview(next(self._chunks, b""))
+        count = min(len(buffer), len(self._left))
+        buffer[:count], self._left = self._left[:count], self._left[count:]
+        return count
+
+
+def from_chunks(chunks: Iterator[bytes]) -> BinaryIO:
+    return cast(BinaryIO, io.BufferedReader(_Chunks(chunks)))
+
+
+def chunks_of(stream: BinaryIO, size: int = CHUNK_BYTES, limit: int = 2**63) -> Iterator[bytes]:
+    while limit and (chunk := stream.read(min(size, limit))):
+        limit -= len(chunk)
+        yield chunk
+
+
+def marked_encoding(head: bytes) -> str | None:
+    return next((name for mark, name in MARKS.items() if head.startswith(mark)), None)
+
+
+def as_utf8(stream: BinaryIO, encoding: str | None, at_start: bool = True) -> BinaryIO:
+    """The stream in UTF-8, less the byte order mark that may open a file."""
+
+    def decoded() -> Iterator[bytes]:
+        if encoding in (None, "utf-8", "utf-8-sig"):
+            yield from chunks_of(stream, 16 * CHUNK_BYTES)
+            return
+        assert encoding is not None
+        decoder = codecs.getincrementaldecoder(encoding)("corpus_assets.mark")
+        for chunk in chunks_of(stream):
+            yield decoder.decode(chunk).encode("utf-8", "surrogatepass")
+        yield decoder.decode(b"", True).encode("utf-8", "surrogatepass")
+
+    def unmarked() -> Iterator[bytes]:
+        chunks = decoded()
+        first = next(chunks, b"")
+        yield first.removeprefix(codecs.BOM_UTF8) if at_start else first
+        yield from chunks
+
+    return from_chunks(unmarked())
+
+
+@contextmanager
+def seekable(stream: BinaryIO) -> Iterator[BinaryIO]:
+    """The stream itself, or else a copy on disk, for a format that is read from its end."""
+    if stream.seekable():
+        yield stream
+        return
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(stream, copy)
+        copy.seek(0)
+        yield copy
