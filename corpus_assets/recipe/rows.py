@@ -16,6 +16,7 @@ from pydantic import (
 
 from corpus_assets.recipe.options import Mistake, Options
 from corpus_assets.recipe.sql import parse_condition
+from corpus_assets.recipe.user_code import FunctionName
 from corpus_assets.recipe.values import Strings
 
 
@@ -62,22 +63,12 @@ Template = Annotated[str, AfterValidator(_check_template)]
 
 
 class Call(Options):
-    call: str
+    call: FunctionName
     """`module:function`, found beside the recipe or installed. It is given each row as a dict."""
     columns: Strings | None = Field(default=None, min_length=1)
     """The columns that the function needs, so that no others are read. By default: all."""
 
-    _code: Any = PrivateAttr(default=None)  # set by sources.calls.bind
-
-    @field_validator("call")
-    @classmethod
-    def _names_a_function(cls, call: str) -> str:
-        module, _, function = call.partition(":")
-        if not all(name.isidentifier() for name in (*module.split("."), function)):
-            raise Mistake('Write this as "module:function", as in "prepare:to_text".')
-        if module.endswith(".py"):
-            raise Mistake(f'Leave out ".py", as in "{module[:-3]}:{function}".')
-        return call
+    _function: Any = PrivateAttr(default=None)  # set by sources.calls.bind
 
 
 class Turn(Options):
@@ -143,7 +134,7 @@ class RowOptions(Options):
     path: Column | None = None
     """The column that holds a code file's path."""
     keep: Strings = Field(default_factory=list)
-    """Columns to carry along. `"*"` is all others; `"meta.*"` the fields of `meta`, or else those."""
+    """Columns to carry along. `"*"` is all others; `"meta.*"` is those in `meta`, or else all."""
 
     @property
     def holds(self) -> Literal["text", "chat", "pair"]:

@@ -28,10 +28,10 @@ def as_list(value: Any, what: str = "messages") -> list[Any]:
     value = unpack(value)
     if value is None or (isinstance(value, str) and not value.strip()):
         return []
-    if isinstance(value, dict) and {type(each) for each in value.values()} == {list}:
+    is_columnar = isinstance(value, dict) and set(map(type, value.values())) == {list}
+    if is_columnar and len(set(map(len, value.values()))) == 1:
         # How `datasets` stores a sequence of objects: as an object of lists.
-        if len({len(each) for each in value.values()}) == 1:
-            return [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=True)]
+        return [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=True)]
     if not isinstance(value, list | tuple):
         raise BadChat(f'"{what}" is not a list: {str(value)[:40]!r}', what)
     return list(value)

@@ -14,7 +14,6 @@ from corpus_assets.schemas.documents import (
     DOCUMENTS,
     DROPPED,
     MAX_DOCUMENT_BYTES,
-    SEGMENT_JOINER,
     TEXT,
     is_blank,
     origins,
@@ -79,7 +78,7 @@ def convert(rows: Rows, options: RowOptions) -> Converted:
     keeps = ~is_blank(texts).to_numpy(zero_copy_only=False)
     keeps[list(faults)] = False
     if not keeps.all():
-        said = _other_side(texts, faults) if options.parallel else None
+        said = texts if options.parallel else None  # one side may still hold words
         dropped.append(_dropped(documents, ~keeps, "empty", faults, said))
         documents = documents.filter(keeps)
     return Converted(documents, dropped, content.warnings)
@@ -112,15 +111,6 @@ def _apply_where(rows: Rows, options: RowOptions, dropped: list[pa.Table]) -> Ro
     dropped.append(_dropped(pa.table(_names(rows, options)), ~passes, "where", faults, said))
     table, files = rows.table.filter(passes), rows.files.filter(passes)
     return replace(rows, table=table, files=files, records=rows.records[passes])
-
-
-def _other_side(texts: pa.Array, faults: dict[int, tuple[str, str]]) -> pa.Array:
-    """What is left of each pair that has a blank side."""
-    said: list[str | None] = [None] * len(texts)
-    for row, (reason, _) in faults.items():
-        if reason == "empty":
-            said[row] = texts[row].as_py().strip(SEGMENT_JOINER)
-    return pa.array(said, TEXT)
 
 
 def _dropped(

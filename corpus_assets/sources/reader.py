@@ -67,19 +67,23 @@ class Cut(NamedTuple):
 
 
 class MissingColumn(DataError):
-    def __init__(self, file: str, column: str, present: list[str], option: str | None) -> None:
-        more = ", …" if len(present) > COLUMNS_SHOWN else ""
-        shown = ", ".join(name[:60] for name in present[:COLUMNS_SHOWN]) + more
-        fix = "Name one of those"
-        if option == "text":
-            fix = 'Set "text:" to the one that holds the text'
-            if turns := next((n for n in ("messages", "conversations") if n in present), None):
-                fix = f'For chats, set "messages: {turns}"'
-        super().__init__(f'{file} has no column "{column}". It has: {shown or "none"}. {fix}.')
-        self.file, self.column, self.present, self.option = file, column, present, option
+    file: str
+    column: str
+    present: list[str]
 
-    def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self.file, self.column, self.present, self.option)
+
+def missing_column(file: str, column: str, present: list[str], option: str | None) -> MissingColumn:
+    more = ", …" if len(present) > COLUMNS_SHOWN else ""
+    shown = ", ".join(name[:60] for name in present[:COLUMNS_SHOWN]) + more
+    fix = "Name one of those"
+    if option == "text":
+        fix = 'Set "text:" to the one that holds the text'
+        if turns := next((name for name in ("messages", "conversations") if name in present), None):
+            fix = f'For chats, set "messages: {turns}"'
+    message = f'{file} has no column "{column}". It has: {shown or "none"}. {fix}.'
+    error = MissingColumn(message, option)
+    error.file, error.column, error.present = file, column, present
+    return error
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,7 @@ class Request:
 
     def lacks(self, column: str, present: Sequence[str]) -> MissingColumn:
         option = "text" if column == self.columns[0] else None
-        return MissingColumn(self.file, column, list(present), option)
+        return missing_column(self.file, column, list(present), option)
 
     def damaged(self, cause: str) -> DataError:
         return DataError(f"{self.file} is cut off or damaged ({cause}). Fetch it again.")

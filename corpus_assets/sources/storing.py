@@ -22,7 +22,7 @@ from corpus_assets.schemas.documents import (
 from corpus_assets.schemas.tables import write_table
 from corpus_assets.sources.conversion import convert, named_columns
 from corpus_assets.sources.pieces import Piece, Rows
-from corpus_assets.sources.reader import MissingColumn
+from corpus_assets.sources.reader import MissingColumn, missing_column
 from corpus_assets.store.results import Stats
 
 VERSION = 2
@@ -65,7 +65,7 @@ def _read(piece: Piece, options: RowOptions) -> Iterator[Rows]:
     try:
         yield from piece.rows(list(columns))
     except MissingColumn as error:
-        raise MissingColumn(
+        raise missing_column(
             error.file, error.column, error.present, columns.get(error.column)
         ) from None
 

@@ -109,9 +109,11 @@ class _Block:
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(block),
-                pyarrow.csv.ReadOptions(False, len(block) + 1, column_names=numbers),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=len(block) + 1, column_names=numbers
+                ),
                 pyarrow.csv.ParseOptions(
-                    self._header.dialect.delimiter.decode(), newlines_in_values=True
+                    delimiter=self._header.dialect.delimiter.decode(), newlines_in_values=True
                 ),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(numbers, TEXT),
