@@ -46,7 +46,8 @@ def assemble(described: Manifest, tokenizer: Part, shards: Iterable[Part], out: 
     manifest = {"format_version": FORMAT_VERSION, "id": None, **copy.deepcopy(described)}
     for name, split in manifest["splits"].items():
         if split["shards"]:
-            split["shards"] = FORMATS[manifest["format"]].join(out, name, manifest)
+            hashed = manifest | {"sha256": hashes}
+            split["shards"] = FORMATS[manifest["format"]].join(out, name, hashed)
     (out / CARD_FILE).write_text(data_card(manifest), "utf-8")
     files = sorted(path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file())
     manifest["sha256"] = {name: hashes.get(name) or sha256(out / name) for name in files}

@@ -44,7 +44,17 @@ def map_values(path: Path, dtype: npt.DTypeLike, offset: int = 0) -> npt.NDArray
     try:
         return np.asarray(np.memmap(path, little(dtype), "r", offset))
     except ValueError:
-        raise DataError(f"{path} is cut short. Copy or build the pack again.") from None
+        raise _damaged(path) from None
+
+
+def require_intact(agrees: object, path: Path) -> None:
+    """`agrees` says whether a file is as its header or its index describes it."""
+    if not agrees:
+        raise _damaged(path)
+
+
+def _damaged(path: Path) -> DataError:
+    return DataError(f"{path} is cut short or damaged. Copy or build the pack again.")
 
 
 def write_tables(tables: Iterable[pa.Table], path: Path, **options: Any) -> None:

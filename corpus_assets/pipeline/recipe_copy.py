@@ -8,6 +8,7 @@ from corpus_assets.sources.paths import without_root
 from corpus_assets.sources.pieces import Source
 
 NOT_OF_THE_CONTENT = {"schedule"}
+TOKENIZER_PATHS = ("load", "source_vocab", "target_vocab")
 
 
 def recipe_copy(recipe: Recipe, pack: str) -> dict[str, Any]:
@@ -15,9 +16,16 @@ def recipe_copy(recipe: Recipe, pack: str) -> dict[str, Any]:
     copy = recipe.model_dump(mode="json", exclude_defaults=True, exclude=NOT_OF_THE_CONTENT)
     options = copy["packs"][pack].items()
     copy["packs"] = {pack: {k: v for k, v in options if k not in PublishOptions.model_fields}}
-    for name, source in recipe.sources.items():
-        assert isinstance(source, Source)
-        copy["sources"][name] |= source.portable()
-    if "load" in copy.get("tokenizer", ()):
-        copy["tokenizer"]["load"] = without_root(copy["tokenizer"]["load"])
-    return copy
+    for section in ("sources", "decontaminate"):
+        for name, source in getattr(recipe, section, {}).items():
+            assert isinstance(source, Source)
+            copy[section][name] |= source.portable()
+            _strip_roots(copy[section][name], "chat_template")
+    if tokenizer := copy.pop("tokenizer", None):
+        tokenizer.pop("freeze", None)
+        _strip_roots(tokenizer, *TOKENIZER_PATHS)
+    return copy | {"tokenizer": tokenizer} if tokenizer else copy
+
+
+def _strip_roots(options: dict[str, Any], *keys: str) -> None:
+    options |= {key: without_root(options[key]) for key in keys if options.get(key)}

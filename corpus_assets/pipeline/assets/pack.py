@@ -205,16 +205,23 @@ class PackAsset(OfPack):
             "tokenizer": self._tokenizer(upstream),
             "splits": splits,
             "ledger": ledger,
-            "sources": {
-                name: source.provenance(self.project.lock)
-                for name, source in self.recipe.sources.items()
-                if isinstance(source, Source)
-            },
+            **self._provenance(),
             "recipe": recipe_copy(self.recipe, str(self.name)),
         }
         inputs = [described, tokenizer.digest, [part.digest for part in shards]]
         work = partial(assembly.assemble, described, tokenizer, shards)
         return one_result(self.task(inputs, work), self.key)
+
+    def _provenance(self) -> Stats:
+        return {
+            section: {
+                name: source.provenance(self.project.lock)
+                for name, source in sources.items()
+                if isinstance(source, Source)
+            }
+            for section in ("sources", "decontaminate")
+            if (sources := getattr(self.recipe, section, None))
+        }
 
     def _tokenizer(self, upstream: Outputs) -> Stats:
         entry = {"file": TOKENIZER_FILE, **asdict(vocabulary_of(upstream))}

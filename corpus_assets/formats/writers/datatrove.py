@@ -1,0 +1,63 @@
+"""`datatrove`: what datatrove's tokenizer writes and nanotron reads.
+
+A shard is `.ds` (ids), `.ds.index` (where each document ends), `.ds.metadata` (the tokenizer and
+the count) and, with a loss mask, `.ds.loss`.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from corpus_assets.formats.files import map_values, require_intact, write_blocks
+from corpus_assets.formats.format import Entry, Format, Manifest, asked_seq_len, first_split
+from corpus_assets.schemas.shards import Shard
+from corpus_assets.schemas.tokens import Ids, Mask
+
+
+class Datatrove(Format):
+    masks = True
+
+    def write(self, shard: Shard, folder: Path) -> Entry:
+        entry = {"tokens": f"{shard.stem}.ds", "index": f"{shard.stem}.ds.index"}
+        if shard.masked:
+            entry["mask"] = f"{shard.stem}.ds.loss"
+        mask_path = folder / entry["mask"] if shard.masked else None
+        write_blocks(shard.blocks(), folder / entry["tokens"], mask_path=mask_path)
+        (folder / entry["index"]).write_bytes(np.cumsum(shard.lengths).astype("<u8").data)
+        return entry
+
+    def join(self, folder: Path, split: str, manifest: Manifest) -> list[Entry]:
+        """nanotron loads the tokenizer that the metadata names. A trained one is in the pack."""
+        tokenizer = manifest["recipe"].get("tokenizer", {}).get("load", ".")
+        entries = super().join(folder, split, manifest)
+        for entry in entries:
+            ids = self.read(folder, entry, manifest)
+            entry["metadata"] = f"{entry['tokens']}.metadata"
+            lines = [f"{tokenizer}|{ids.itemsize}", str(len(ids)), f"{len(ids) / 1e6:.2f} MT"]
+            (folder / entry["metadata"]).write_text("\n".join(lines), "utf-8")
+        return entries
+
+    def read(self, folder: Path, entry: Entry, manifest: Manifest) -> Ids:
+        ids = map_values(folder / entry["tokens"], manifest["dtype"])
+        ends = map_values(folder / entry["index"], "uint64")
+        require_intact(ends[-1] == len(ids), folder / entry["tokens"])
+        return ids
+
+    def read_mask(self, folder: Path, entry: Entry, manifest: Manifest) -> Mask | None:
+        return map_values(folder / entry["mask"], "uint8") if "mask" in entry else None
+
+    def usage(self, manifest: Manifest) -> str:
+        split, _ = first_split(manifest)
+        width = np.dtype(manifest["dtype"]).itemsize
+        return (
+            "from datatrove.utils.dataset import DatatroveFolderDataset\n\n"
+            "rows = DatatroveFolderDataset(\n"
+            f'    "{split}", seq_len={asked_seq_len(manifest)}, filename_pattern="*.ds", '
+            f"token_size={width}\n"
+            ")\n"
+            'rows[0]["input_ids"]  # seq_len + 1 ids\n\n'
+            f"# For nanotron, set dataset_folder to this pack's {split} folder."
+        )
+
+
+PLUGIN = Datatrove()
