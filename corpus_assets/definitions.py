@@ -2,6 +2,6 @@
 
 import os
 
-from corpus_assets.orchestration.definitions import load_definitions
+from corpus_assets.orchestration.definitions import served_definitions
 
-defs = load_definitions(os.environ.get("CORPUS_RECIPE"), data=os.environ.get("CORPUS_DATA", "data"))
+defs = served_definitions(os.environ)

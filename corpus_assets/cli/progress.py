@@ -12,6 +12,7 @@ from corpus_assets.cli.terminal import console, visible
 from corpus_assets.formats.manifest import open_manifest
 from corpus_assets.pipeline.engine import Progress
 from corpus_assets.pipeline.summary import BuildResult
+from corpus_assets.reports.wording import percent
 
 
 @contextmanager
@@ -43,7 +44,7 @@ def progress_bars() -> Iterator[Progress]:
         yield advance
 
 
-def print_summary(result: BuildResult, seconds: float) -> None:
+def print_summary(result: BuildResult, seconds: float, report: str) -> None:
     out = console()
     for number, (name, path) in enumerate(result.packs.items()):
         manifest = open_manifest(path)[1]
@@ -65,8 +66,13 @@ def print_summary(result: BuildResult, seconds: float) -> None:
             for reason, count in sorted(entry["dropped"].items(), key=lambda drop: -drop[1]):
                 out.print(f"  {count:>11,} dropped from {source}: {visible(reason)}")
         total = sum(split["tokens"] for split in splits.values())
+        if len(splits) > 1:
+            shares = (f"{percent(each['tokens'], total)} {split}" for split, each in splits.items())
+            out.print(f"\nShares of the tokens: {', '.join(shares)}.", end="")
         out.print(
             f"\nPack {name}, {total:,} tokens: {visible(path.removesuffix('/manifest.json'))}"
         )
     built, reused = sum(result.built.values()), sum(result.reused.values())
     out.print(f"Built {built:,} partitions and reused {reused:,}, in {seconds:.1f} s.")
+    if result.packs:
+        out.print(f"To see what was kept and dropped, and why: {visible(report)}")

@@ -1,22 +1,22 @@
 """`build`: one real Dagster run over the assets that may be out of date, or none if none are."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
-import dagster as dg
-
-from corpus_assets.errors import DataError
-from corpus_assets.orchestration.definitions import Launch, define
-from corpus_assets.orchestration.history import History
-from corpus_assets.orchestration.home import open_instance
-from corpus_assets.orchestration.specs import asset_key, identifier
-from corpus_assets.pipeline.engine import Progress, survey
+from corpus_assets.errors import RecipeError
+from corpus_assets.orchestration.home import Receipt
+from corpus_assets.orchestration.versions import Versions
+from corpus_assets.pipeline.building import failure_of
+from corpus_assets.pipeline.engine import Outcome, Progress, Run
+from corpus_assets.pipeline.failures import disk_full, is_out_of_room
 from corpus_assets.pipeline.graph import Graph
 from corpus_assets.pipeline.last_build import LastBuild
 from corpus_assets.pipeline.notices import announce
 from corpus_assets.pipeline.project import Project, open_project
+from corpus_assets.pipeline.selection import select_assets, select_shards
 from corpus_assets.pipeline.summary import BuildResult, summarize
-
-QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+from corpus_assets.pipeline.workers import open_workers
+from corpus_assets.store.fingerprint import fingerprint
 
 
 def build(
@@ -24,50 +24,70 @@ def build(
     data: str | Path = "data",
     *,
     workers: int | None = None,
+    scheduler: str | None = None,
+    select: str | Iterable[str] | None = None,
+    partitions: str | int | None = None,
+    force: bool = False,
     upgrade: bool = False,
 ) -> BuildResult:
-    """Materialize what is missing or out of date, as `corpus build` does.
+    """Materialize what is missing or out of date. The options are those of `corpus build`.
 
     Raises `RecipeError` for a fault in the recipe, and `DataError` for the data or the machine.
     """
-    return build_project(open_project(recipe, data, upgrade), data, workers)
+    project = open_project(recipe, data, upgrade)
+    return build_project(project, data, workers, scheduler, select, partitions, force)
 
 
 def build_project(
-    project: Project, data: str | Path, workers: int | None, progress: Progress | None = None
+    project: Project,
+    data: str | Path,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    select: str | Iterable[str] | None = None,
+    partitions: str | int | None = None,
+    force: bool = False,
+    progress: Progress | None = None,
 ) -> BuildResult:
     graph = Graph(project)
-    with project.data.lock(), open_instance(project.data) as instance:
-        outcomes = {outcome.partition: outcome for outcome in survey(graph)}
-        history = History(graph, instance)
-        if behind := {p.asset for p, outcome in outcomes.items() if history.is_behind(outcome)}:
-            announce({graph.assets[p.asset].stage for p, o in outcomes.items() if not o.is_current})
-            launch = Launch(graph, workers, progress)
-            _run(launch, behind, instance)
-            outcomes |= {outcome.partition: outcome for outcome in launch.outcomes}
-        LastBuild(project.data, project.recipe.name).record(graph, outcomes.values())
-    return summarize(graph, outcomes.values(), data)
+    terms = [select] if isinstance(select, str) else list(select or ())
+    assets = select_assets(graph, terms) if terms else set(graph.assets)
+    shards = select_shards(graph, partitions)
+    if partitions is not None and not any(graph.assets[key].partitioned for key in assets):
+        raise RecipeError("--partitions: none of the selected assets is partitioned.")
+    selected = {p for p in graph.partitions(assets) if p.shard is None or p.shard in shards}
+    executor = open_workers(project.data, workers, scheduler)
+    receipt = Receipt(project.data, project.recipe.name)
+    try:
+        with project.data.lock():
+            outcomes = {each.partition: each for each in Run(graph).outcomes(selected)}
+            versions = _versions(graph, outcomes.values())
+            if force or not (versions and receipt.holds(versions)):
+                from corpus_assets.orchestration.run import run_if_behind
+                from corpus_assets.orchestration.step import Launch
+
+                stale = (p for p in selected if force or not outcomes[p].is_current)
+                announce({graph.assets[partition.asset].stage for partition in stale})
+                launch = Launch(graph, executor, force, progress)
+                run_if_behind(launch, list(outcomes.values()), selected, shards)
+                outcomes |= {outcome.partition: outcome for outcome in launch.outcomes}
+                # A selection says nothing of what Dagster knows of the assets upstream of it.
+                if len(selected) == len(outcomes) and (now := _versions(graph, outcomes.values())):
+                    receipt.write(now)
+            if failure := failure_of(list(outcomes.values())):
+                raise failure
+            LastBuild(project.data, project.recipe.name).record(graph, outcomes.values())
+    except OSError as error:
+        if is_out_of_room(error, project.data.root):
+            raise disk_full(project.data.root) from error
+        raise
+    return summarize(graph, (outcomes[partition] for partition in selected), data)
 
 
-def _run(launch: Launch, assets: set[str], instance: dg.DagsterInstance) -> None:
-    graph = launch.graph
-    job = define(graph, lambda: launch).resolve_job_def(identifier(graph))
-    every_shard = {
-        "dagster/asset_partition_range_start": "0",
-        "dagster/asset_partition_range_end": str(graph.project.recipe.shards - 1),
-    }
-    result = job.execute_in_process(
-        run_config=QUIET,
-        instance=instance,
-        raise_on_error=False,
-        asset_selection=[asset_key(graph, key) for key in assets],
-        tags=every_shard if any(graph.assets[key].partitioned for key in assets) else None,
-    )
-    if launch.error is not None:
-        raise launch.error
-    if not result.success:
-        errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
-        causes = [(error.cause or error) for error in errors if error]
-        if not causes or any("Interrupt" in (cause.cls_name or "") for cause in causes):
-            raise KeyboardInterrupt
-        raise DataError(f"The run failed: {causes[0].message.strip()}") from RuntimeError(causes[0])
+def _versions(graph: Graph, outcomes: Iterable[Outcome]) -> str | None:
+    """One hash of all that Dagster should know, if every partition is current."""
+    by_partition = {outcome.partition: outcome for outcome in outcomes}
+    if not all(outcome.is_current for outcome in by_partition.values()):
+        return None
+    versions = Versions(graph)
+    ordered = (by_partition[each] for each in graph.partitions() if each in by_partition)
+    return fingerprint([[*outcome.partition, versions.note(outcome)] for outcome in ordered])

@@ -1,55 +1,104 @@
-"""A recipe as Dagster definitions: one multi-asset, and one job over all of it.
+"""A recipe as Dagster definitions: one multi-asset, one job over all of it, and what starts that.
 
 A run or a step for each partition costs seconds of start-up, so one step takes the whole selection
 and hands pieces to the workers. It reports each partition by itself, with its own data version.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
+from pydantic import Field
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.orchestration.history import History
-from corpus_assets.orchestration.specs import asset_specs, identifier, pipeline_key
-from corpus_assets.pipeline.building import build_partitions
-from corpus_assets.pipeline.engine import Outcome, Progress
+from corpus_assets.orchestration.automation import UNATTENDED, define_schedules, define_sensor
+from corpus_assets.orchestration.specs import asset_specs, check_specs, identifier
+from corpus_assets.orchestration.step import Event, run_launched
 from corpus_assets.pipeline.graph import Graph
 from corpus_assets.pipeline.project import open_project
-from corpus_assets.pipeline.workers import LocalWorkers
+
+Step = Callable[[dg.AssetExecutionContext], Iterator[Event]]
 
 
-@dataclass
-class Launch:
-    """What a run needs from whoever started it, and what it leaves for them."""
+class Workers(dg.ConfigurableResource):  # type: ignore[type-arg]
+    """Where a run's pieces are worked on."""
 
-    graph: Graph
-    workers: int | None = None
-    progress: Progress | None = None
-    outcomes: list[Outcome] = field(default_factory=list)
-    error: CorpusError | None = None
-
-
-def load_definitions(recipe: str | Path | None = None, data: str | Path = "data") -> dg.Definitions:
-    """A recipe's assets and job, to serve or to merge into a Dagster project of one's own."""
-    project = open_project(recipe, data)
-    return define(
-        Graph(project), lambda: Launch(Graph(open_project(project.path, project.data.root)))
+    workers: int | None = Field(None, ge=1, description="Local processes. Default: every core.")
+    scheduler: str | None = Field(
+        None, description="A Dask scheduler's address, whose workers share the data folder."
     )
 
 
-def define(graph: Graph, launch: Callable[[], Launch]) -> dg.Definitions:
+def load_definitions(
+    recipe: str | Path | None = None,
+    data: str | Path = "data",
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> dg.Definitions:
+    """A recipe's assets, checks, job, schedule and sensor, to serve or to merge with one's own.
+
+    `workers` and `scheduler` are as for `build`, and can be changed for one run in the launchpad.
+    """
+    project = open_project(recipe, data)
+    graph = Graph(project)
+    resource = f"{identifier(graph)}_workers"
+
+    def reopen(unattended: bool) -> Graph:
+        """The recipe and its inputs as they are now: these definitions may be days old."""
+        return Graph(replace(open_project(project.path, project.data.root), unattended=unattended))
+
+    def step(context: dg.AssetExecutionContext) -> Iterator[Event]:
+        chosen: Workers = getattr(context.resources, resource)
+        force = context.op_execution_context.op_config["force"]
+        try:
+            current = reopen(UNATTENDED in context.run.tags)
+            yield from run_launched(context, current, force, chosen.workers, chosen.scheduler)
+        except CorpusError as error:
+            raise dg.Failure(str(error), allow_retries=False) from error
+
+    assets, job = define(graph, step, {resource})
+    return dg.Definitions(
+        assets=[assets],
+        jobs=[job],
+        schedules=define_schedules(graph, job, reopen),
+        sensors=[define_sensor(graph, job, reopen)],
+        resources={resource: Workers(workers=workers, scheduler=scheduler)},
+    )
+
+
+def served_definitions(environment: Mapping[str, str]) -> dg.Definitions:
+    """For a code location that holds nothing else, where a step needs no process of its own."""
+    workers = environment.get("CORPUS_WORKERS")
+    definitions = load_definitions(
+        environment.get("CORPUS_RECIPE") or None,
+        environment.get("CORPUS_DATA") or "data",
+        workers=int(workers) if workers else None,
+        scheduler=environment.get("CORPUS_SCHEDULER") or None,
+    )
+    return dg.Definitions.merge(definitions, dg.Definitions(executor=dg.in_process_executor))
+
+
+def define(
+    graph: Graph, step: Step, resources: set[str] | None = None
+) -> tuple[dg.AssetsDefinition, Any]:
+    """The multi-asset, and its job."""
     name = identifier(graph)
+    force = dg.Field(bool, False, description="Redo the selection even where it is up to date.")
 
     @dg.multi_asset(
         name=f"{name}_assets",
         specs=asset_specs(graph),
+        check_specs=check_specs(graph),
         can_subset=True,
         backfill_policy=dg.BackfillPolicy.single_run(),
+        config_schema={"force": force},
+        required_resource_keys=resources,
     )
-    def assets(context: dg.AssetExecutionContext) -> Iterator[dg.AssetMaterialization]:
-        yield from _materialize(context, launch())
+    def assets(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        yield from step(context)
 
     job = dg.define_asset_job(
         name,
@@ -57,33 +106,4 @@ def define(graph: Graph, launch: Callable[[], Launch]) -> dg.Definitions:
         description="Builds what is missing or out of date.",
         executor_def=dg.in_process_executor,
     )
-    return dg.Definitions(assets=[assets], jobs=[job])
-
-
-def _materialize(
-    context: dg.AssetExecutionContext, launch: Launch
-) -> Iterator[dg.AssetMaterialization]:
-    graph = launch.graph
-    has_shards = context.has_partition_key or context.has_partition_key_range
-    keys = [pipeline_key(key) for key in context.selected_asset_keys]
-    partitioned = any(graph.assets[key].partitioned for key in keys)
-    shards = {int(key) for key in context.partition_keys} if has_shards and partitioned else None
-    selected = {
-        partition
-        for partition in graph.partitions(keys)
-        if shards is None or partition.shard is None or partition.shard in shards
-    }
-    history = History(graph, context.instance)
-    # A backfill fails unless it hears of every partition that it asked for.
-    report_all = "dagster/backfill" in context.run.tags
-    try:
-        with LocalWorkers(launch.workers) as workers:
-            for outcome in build_partitions(graph, selected, workers, progress=launch.progress):
-                is_behind = history.is_behind(outcome)
-                if outcome.partition in selected:
-                    launch.outcomes.append(outcome)
-                    if report_all or is_behind:
-                        yield history.materialization(outcome)
-    except CorpusError as error:
-        launch.error = error
-        raise dg.Failure(str(error), allow_retries=False) from error
+    return assets, job

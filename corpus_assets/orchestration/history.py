@@ -1,18 +1,21 @@
-"""Dagster's record of each partition, and the materializations that bring it up to date."""
+"""Dagster's record of each partition, and the tags that bring it up to date."""
+
+from collections.abc import Iterable
+from functools import cached_property
 
 import dagster as dg
 
-from corpus_assets.orchestration.specs import asset_key, code_version
-from corpus_assets.pipeline.asset import Partition, version_of
+from corpus_assets.orchestration.specs import asset_key, identifier, pipeline_key
+from corpus_assets.orchestration.versions import Versions
+from corpus_assets.pipeline.asset import Partition
 from corpus_assets.pipeline.engine import Outcome, State
 from corpus_assets.pipeline.graph import Graph
-from corpus_assets.schemas.tables import add_counts
-from corpus_assets.store.fingerprint import fingerprint
 
 DATA_VERSION = "dagster/data_version"
 CODE_VERSION = "dagster/code_version"
 PROVENANCE = "corpus_assets/provenance"
-COUNTS = ("read", "documents", "bytes", "tokens")
+ASSET_JOB = "__ASSET_JOB"  # what Dagster runs a selection of assets as
+FAILURES_READ = 50
 
 
 class History:
@@ -20,24 +23,39 @@ class History:
 
     def __init__(self, graph: Graph, instance: dg.DagsterInstance) -> None:
         self._graph, self._instance = graph, instance
-        self._code = {key: code_version(asset) for key, asset in graph.assets.items()}
-        self._recorded: dict[str, dict[str | None, str | None]] = {}
-        self._versions: dict[Partition, str] = {}
-        self._whole_versions: dict[str, str] = {}
+        self._versions = Versions(graph)
+        self._provenance: dict[Partition, str] = {}
+        self._recorded: dict[str, dict[str | None, dg.EventLogRecord]] = {}
+        self._renewed: set[Partition | str] = set()  # whose data version is news to Dagster
+        self._pointers: dict[str, str] = {}
 
     def is_behind(self, outcome: Outcome) -> bool:
         """Whether Dagster has yet to hear of a partition as it now is."""
-        partition = outcome.partition
-        if outcome.is_current:
-            self._versions[partition] = version_of(outcome.parts)
-        if outcome.state is not State.REUSED:
+        if not outcome.is_current:
             return True
+        partition = outcome.partition
+        self._provenance[partition] = self._versions.note(outcome)
         if partition.asset not in self._recorded:
             self._recorded[partition.asset] = self._fetch(partition.asset)
-        recorded = self._recorded[partition.asset].get(_partition_key(partition))
-        return recorded != self._provenance(partition)
+        record = self._recorded[partition.asset].get(partition_key(partition))
+        tags = (record and record.event_log_entry.tags) or {}
+        if tags.get(DATA_VERSION) != self._versions.data[partition]:
+            self._renewed |= {partition, partition.asset}
+        return (
+            record is None
+            or outcome.state is State.BUILT
+            or tags.get(PROVENANCE) != self._provenance[partition]
+            or self._shows_as_failed(partition, record)
+            or any(
+                (Partition(key, partition.shard) if same_shard else key) in self._renewed
+                for key, same_shard in self._graph.assets[partition.asset].dependencies()
+            )
+        )
 
-    def _fetch(self, key: str) -> dict[str | None, str | None]:
+    def assets_behind(self, outcomes: Iterable[Outcome]) -> set[str]:
+        return {outcome.partition.asset for outcome in outcomes if self.is_behind(outcome)}
+
+    def _fetch(self, key: str) -> dict[str | None, dg.EventLogRecord]:
         dagster_key, latest = asset_key(self._graph, key), None
         if self._graph.assets[key].partitioned:
             event_type = dg.DagsterEventType.ASSET_MATERIALIZATION
@@ -46,66 +64,55 @@ class History:
                 return {}
         wanted = dg.AssetRecordsFilter(dagster_key, storage_ids=latest)
         records = self._instance.fetch_materializations(wanted, len(latest or [None])).records
-        events = [record.asset_materialization for record in records]
-        return {event.partition: (event.tags or {}).get(PROVENANCE) for event in events if event}
+        return {record.partition_key: record for record in records}
 
-    def _provenance(self, partition: Partition) -> str:
-        """One hash of the partition's version, its options and the versions of its inputs."""
-        inputs = [
-            self._versions[Partition(key, partition.shard)] if same else self._whole_version(key)
-            for key, same in self._graph.assets[partition.asset].dependencies()
-        ]
-        return fingerprint(self._versions[partition], self._code[partition.asset], inputs)
+    def _shows_as_failed(self, partition: Partition, record: dg.EventLogRecord) -> bool:
+        """A failed run marks all that it planned and did not report, until it is reported again."""
+        ended, run_id = self._failures.get(partition.asset, (0.0, ""))
+        return record.timestamp < ended and record.run_id != run_id
 
-    def _whole_version(self, key: str) -> str:
-        if key not in self._whole_versions:
-            versions = [self._versions[each] for each in self._graph.partitions([key])]
-            self._whole_versions[key] = fingerprint(versions)
-        return self._whole_versions[key]
+    @cached_property
+    def _failures(self) -> dict[str, tuple[float, str]]:
+        """For each asset, when the last failed run that planned it ended, and its id."""
+        failures: dict[str, tuple[float, str]] = {}
+        name = self._graph.project.recipe.name
+        for job in (identifier(self._graph), ASSET_JOB):
+            wanted = dg.RunsFilter(job_name=job, statuses=[dg.DagsterRunStatus.FAILURE])
+            for record in self._instance.get_run_records(wanted, limit=FAILURES_READ):
+                run = record.dagster_run
+                failure = (record.end_time or record.update_timestamp.timestamp(), run.run_id)
+                selected = [pipeline_key(k) for k in run.asset_selection or () if k.path[0] == name]
+                for key in self._graph.assets if run.asset_selection is None else selected:
+                    failures[key] = max(failure, failures.get(key, failure))
+        return failures
 
-    def materialization(self, outcome: Outcome) -> dg.AssetMaterialization:
-        partition = outcome.partition
-        stats = [part.stats for part in outcome.parts]
-        metadata: dict[str, int | float] = {
-            name: sum(each[name] for each in stats)
-            for name in COUNTS
-            if stats and all(name in each for each in stats)
+    def tags(self, partition: Partition) -> dict[str, str]:
+        """For a materialization that is about to be reported."""
+        tags = {
+            DATA_VERSION: self._versions.data[partition],
+            CODE_VERSION: self._versions.code[partition.asset],
+            PROVENANCE: self._provenance[partition],
+            "dagster/data_version_is_user_provided": "true",
         }
-        dropped = add_counts(each.get("dropped", {}) for each in stats)
-        metadata |= {f"dropped: {reason}": count for reason, count in dropped.items()}
-        return dg.AssetMaterialization(
-            asset_key(self._graph, partition.asset),
-            partition=_partition_key(partition),
-            metadata=metadata,
-            tags={
-                DATA_VERSION: version_of(outcome.parts),
-                CODE_VERSION: self._code[partition.asset],
-                PROVENANCE: self._provenance(partition),
-                "dagster/data_version_is_user_provided": "true",
-                **self._input_tags(partition),
-            },
-        )
-
-    def _input_tags(self, partition: Partition) -> dict[str, str]:
-        """Dagster calls a partition stale once a dependency's version differs from these."""
-        dependencies = self._graph.assets[partition.asset].dependencies()
-        keys = [asset_key(self._graph, dependency.asset) for dependency in dependencies]
-        records = self._instance.get_asset_records(keys) if keys else []
-        latest = {
-            r.asset_entry.asset_key: r.asset_entry.last_materialization_record for r in records
-        }
-        tags = {}
-        for key in keys:
-            record = latest.get(key)
-            event = record and record.asset_materialization
-            name = key.to_user_string()
-            version = (event.tags or {}).get(DATA_VERSION) if event else None
-            tags[f"dagster/input_data_version/{name}"] = version or "NULL"
-            tags[f"dagster/input_event_pointer/{name}"] = (
-                str(record.storage_id) if record else "NULL"
+        # Dagster compares an unpartitioned input's version with the one here. Of a partitioned
+        # input, it compares the events before and after the pointer.
+        for key, same_shard in self._graph.assets[partition.asset].dependencies():
+            name = asset_key(self._graph, key).to_user_string()
+            tags[f"dagster/input_event_pointer/{name}"] = self._pointer(key)
+            tags[f"dagster/input_data_version/{name}"] = (
+                self._versions.data[Partition(key, partition.shard)]
+                if same_shard
+                else self._versions.whole(key)
             )
+        self._pointers.pop(partition.asset, None)
         return tags
 
+    def _pointer(self, key: str) -> str:
+        if key not in self._pointers:
+            records = self._instance.fetch_materializations(asset_key(self._graph, key), 1).records
+            self._pointers[key] = str(records[0].storage_id) if records else "NULL"
+        return self._pointers[key]
 
-def _partition_key(partition: Partition) -> str | None:
+
+def partition_key(partition: Partition) -> str | None:
     return None if partition.shard is None else str(partition.shard)

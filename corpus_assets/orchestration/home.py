@@ -1,12 +1,22 @@
 """Dagster's home, inside the data folder: one history for `corpus build` and the UI."""
 
+import shutil
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import dagster as dg
+import yaml
 
-from corpus_assets.store.atomic import write_file
+from corpus_assets.errors import DataError
+from corpus_assets.store.atomic import beside, write_file
 from corpus_assets.store.data_folder import DataFolder
+from corpus_assets.store.fingerprint import fingerprint
+from corpus_assets.store.stat_cache import stamp
 
+if TYPE_CHECKING:
+    from dagster import DagsterInstance
+
+SETTINGS_FILE = "dagster.yaml"
 SETTINGS = b"""\
 # Dagster's settings for this data folder. Written once, so your edits stay.
 telemetry:
@@ -15,16 +25,73 @@ telemetry:
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
+# Fails a run whose process never came up.
+run_monitoring:
+  enabled: true
+  start_timeout_seconds: 600
+  poll_interval_seconds: 60
+retention:
+  schedule:
+    purge_after_days: {skipped: 30}
+  sensor:
+    purge_after_days: {skipped: 1}
 """
 
 
-def prepare_home(data: DataFolder) -> Path:
-    """Without a dagster.yaml in it, Dagster would throw the history away."""
-    settings = data.dagster_home / "dagster.yaml"
-    if not settings.exists():
-        write_file(settings, SETTINGS)
-    return data.dagster_home
+def open_instance(data: DataFolder) -> "DagsterInstance":
+    from dagster import DagsterError, DagsterInstance
+
+    home = data.dagster_home
+    if not home.exists():
+        # Made aside, since Dagster cannot mend a database that was killed while being created.
+        draft = beside(home)
+        try:
+            write_file(draft / SETTINGS_FILE, SETTINGS)
+            DagsterInstance.from_config(str(draft)).dispose()
+            with suppress(OSError):  # another process was first
+                draft.rename(home)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    if not (home / SETTINGS_FILE).exists():  # without it, Dagster would throw the history away
+        write_file(home / SETTINGS_FILE, SETTINGS)
+    try:
+        return DagsterInstance.from_config(str(home))
+    except (DagsterError, yaml.YAMLError) as error:
+        raise DataError(f"Dagster cannot use {home / SETTINGS_FILE}: {error}") from error
 
 
-def open_instance(data: DataFolder) -> dg.DagsterInstance:
-    return dg.DagsterInstance.from_config(str(prepare_home(data)))
+class Receipt:
+    """Says that the history held certain versions, for as long as nothing has written to it.
+
+    That spares a build with nothing to do the seconds that opening Dagster takes. There is none
+    for a history that is kept elsewhere, as on Postgres.
+    """
+
+    def __init__(self, data: DataFolder, recipe: str) -> None:
+        self._home = data.dagster_home
+        self._path = self._home / "receipts" / recipe
+
+    def _content(self, versions: str) -> bytes | None:
+        settings, events = self._home / SETTINGS_FILE, self._home / "history" / "runs" / "index.db"
+        try:
+            if any("storage" in key for key in yaml.safe_load(settings.read_bytes()) or ()):
+                return None
+            stamps = [stamp(settings.stat()), stamp(events.stat()), _log_stamp(events)]
+        except (FileNotFoundError, yaml.YAMLError, TypeError):
+            return None
+        return fingerprint(versions, stamps).encode()
+
+    def holds(self, versions: str) -> bool:
+        return self._path.exists() and self._path.read_bytes() == self._content(versions)
+
+    def write(self, versions: str) -> None:
+        if content := self._content(versions):
+            write_file(self._path, content)
+
+
+def _log_stamp(database: Path) -> str | None:
+    """SQLite's write-ahead log comes and goes with readers, and is empty until someone writes."""
+    with suppress(FileNotFoundError):
+        if (status := database.with_name(f"{database.name}-wal").stat()).st_size:
+            return stamp(status)
+    return None

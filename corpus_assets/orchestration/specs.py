@@ -1,10 +1,37 @@
-"""The pipeline's assets as Dagster declares them."""
+"""The pipeline's assets and checks as Dagster declares them."""
 
 import dagster as dg
+import pyarrow as pa
 
+from corpus_assets.orchestration.versions import code_versions
 from corpus_assets.pipeline.asset import Asset
+from corpus_assets.pipeline.checks import checks_of
 from corpus_assets.pipeline.graph import Graph
-from corpus_assets.store.fingerprint import fingerprint
+from corpus_assets.schemas.documents import DOCUMENTS
+from corpus_assets.schemas.shards import SPANS
+from corpus_assets.schemas.tokens import INDEX
+from corpus_assets.schemas.verdicts import DROPPED_VERDICTS
+
+FIRST_SHARD = "dagster/asset_partition_range_start"
+LAST_SHARD = "dagster/asset_partition_range_end"
+
+KINDS = {
+    "source": {"parquet"},
+    "pool": {"parquet"},
+    "signatures": {"parquet"},
+    "dedup": {"numpy", "parquet"},
+    "sample": {"text"},
+    "tokenizer": {"huggingface"},
+    "tokens": {"numpy"},
+    "mix": {"numpy"},
+}
+TABLES = {
+    "source": DOCUMENTS,
+    "pool": DOCUMENTS,
+    "dedup": DROPPED_VERDICTS,
+    "tokens": INDEX,
+    "shards": SPANS,
+}
 
 
 def asset_key(graph: Graph, key: str) -> dg.AssetKey:
@@ -20,13 +47,16 @@ def identifier(graph: Graph) -> str:
     return "corpus_" + graph.project.recipe.name.replace("-", "_")
 
 
-def code_version(asset: Asset) -> str:
-    """It follows the recipe, so that an edit shows as stale in the UI."""
-    return fingerprint(asset.settings(), len(asset.shards))[:12]
+def range_tags(graph: Graph, assets: set[str], shards: range) -> dict[str, str]:
+    """The tags that make one run cover these shard indexes."""
+    if not any(graph.assets[key].partitioned for key in assets):
+        return {}
+    return {FIRST_SHARD: str(shards[0]), LAST_SHARD: str(shards[-1])}
 
 
 def asset_specs(graph: Graph) -> list[dg.AssetSpec]:
     shards = dg.StaticPartitionsDefinition([str(n) for n in range(graph.project.recipe.shards)])
+    versions = code_versions(graph)
 
     def dependency(asset: Asset, key: str, same_shard: bool) -> dg.AssetDep:
         fans_in = asset.partitioned and graph.assets[key].partitioned and not same_shard
@@ -37,11 +67,42 @@ def asset_specs(graph: Graph) -> list[dg.AssetSpec]:
         dg.AssetSpec(
             asset_key(graph, asset.key),
             deps=[dependency(asset, *each) for each in asset.dependencies()],
-            description=asset.describe(),
+            description=as_markdown(asset.describe()),
             group_name=asset.stage,
-            code_version=code_version(asset),
+            kinds=_kinds(asset),
+            metadata={"dagster/column_schema": table_schema(TABLES[asset.stage])}
+            if asset.stage in TABLES
+            else None,
+            code_version=versions[asset.key],
             partitions_def=shards if asset.partitioned else None,
             skippable=True,
         )
         for asset in graph.assets.values()
     ]
+
+
+def check_specs(graph: Graph) -> list[dg.AssetCheckSpec]:
+    return [
+        dg.AssetCheckSpec(check.name, asset=asset_key(graph, key), description=check.description)
+        for key, asset in graph.assets.items()
+        for check in checks_of(asset)
+    ]
+
+
+def as_markdown(text: str) -> str:
+    """The UI reads descriptions as Markdown, and a glob's stars are no emphasis."""
+    return "".join(f"\\{mark}" if mark in "\\`*[]<>~" else mark for mark in text)
+
+
+def _kinds(asset: Asset) -> set[str]:
+    if asset.stage in ("shards", "pack"):
+        name = asset.recipe.packs[str(asset.name)].format
+        return {"numpy" if name == "npy" else name}
+    return KINDS.get(asset.stage, {"file"})
+
+
+def table_schema(schema: pa.Schema) -> dg.TableSchema:
+    def readable(kind: pa.DataType) -> str:
+        return str(kind).replace("large_", "").replace("item: ", "")
+
+    return dg.TableSchema([dg.TableColumn(field.name, readable(field.type)) for field in schema])

@@ -1,7 +1,7 @@
 """One build of a selection: under the data folder's lock, recorded, and failing as one error."""
 
 import logging
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator, Iterator
 from concurrent.futures import Executor
 from dataclasses import replace
 
@@ -22,8 +22,9 @@ def build_partitions(
     executor: Executor,
     force: bool = False,
     progress: Progress | None = None,
-) -> Iterator[Outcome]:
-    """Yields each partition that is current, selected or upstream, and raises if any is not."""
+    inspected: Collection[Partition] = (),
+) -> Generator[Outcome]:
+    """Yields the outcome of each partition, selected or upstream. Raises if any is not current."""
     project = graph.project
     outcomes: list[Outcome] = []
     warned: set[str] = set()
@@ -31,7 +32,8 @@ def build_partitions(
         project.data.store.clear_drafts()
         last = LastBuild(project.data, project.recipe.name)
         try:
-            for outcome in Run(graph, selected, executor, force, progress).outcomes():
+            run = Run(graph, selected, executor, force, progress, last.protect)
+            for outcome in run.outcomes(inspected):
                 if outcome.is_current and not outcome.parts and outcome.partition in selected:
                     # An empty partition has no task, so only the record tells whether it is new.
                     before = last.partition(outcome.partition) or {}
@@ -43,7 +45,7 @@ def build_partitions(
                         if warning not in warned:
                             warned.add(warning)
                             log.warning("%s", warning)
-                    yield outcome
+                yield outcome
         finally:
             try:
                 last.record(graph, outcomes)
@@ -56,6 +58,9 @@ def build_partitions(
 def _warnings(graph: Graph, outcome: Outcome, last: LastBuild) -> Iterator[str]:
     partition = outcome.partition
     if outcome.state is State.BUILT:
+        yield from (
+            f"{partition.asset}: {f.problem}" for f in outcome.findings.values() if f.problem
+        )
         for part in outcome.parts:
             yield from (f"{partition.asset}: {each}" for each in part.stats.get("warnings", ()))
     before = last.parts(partition) if partition.shard is None else None

@@ -8,40 +8,21 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
-from enum import Enum
 from queue import SimpleQueue
+from typing import Any
 
-from corpus_assets.errors import CorpusError
+from corpus_assets.errors import CorpusError, DataError
 from corpus_assets.pipeline.asset import Outputs, Partition, Plan, Task
+from corpus_assets.pipeline.checks import checks_of
 from corpus_assets.pipeline.failures import explain
 from corpus_assets.pipeline.graph import Graph
+from corpus_assets.pipeline.outcome import Finding, Outcome, State
 from corpus_assets.store.results import Part, Result
+
+__all__ = ["Outcome", "Progress", "Run", "State", "survey"]
 
 Progress = Callable[[str, int, int], None]
 """Called with a stage, and how many more of its tasks were started and finished."""
-
-
-class State(Enum):
-    BUILT = "built"
-    REUSED = "reused"
-    FAILED = "failed"
-    STALE = "stale"  # it needs work, and was not selected
-    BLOCKED = "blocked"  # something upstream is failed or stale
-
-
-@dataclass(frozen=True)
-class Outcome:
-    partition: Partition
-    state: State
-    parts: list[Part] = field(default_factory=list)
-    results: list[str] = field(default_factory=list)  # every key that its plan asked for
-    missing: list[Task] = field(default_factory=list)  # where stale: the next work to do
-    error: CorpusError | None = None  # where failed
-    cause: Partition | None = None  # where blocked
-
-    @property
-    def is_current(self) -> bool:
-        return self.state in (State.BUILT, State.REUSED)
 
 
 @dataclass
@@ -50,10 +31,14 @@ class _Active:
 
     partition: Partition
     plan: Plan
+    findings: dict[str, Finding]
     tasks: list[Task] | None = None
     waiting: int = 0
     asked: list[str] = field(default_factory=list)
     error: CorpusError | None = None
+
+    def outcome(self, state: State, **rest: Any) -> Outcome:
+        return Outcome(self.partition, state, results=self.asked, findings=self.findings, **rest)
 
 
 class Run:
@@ -66,7 +51,9 @@ class Run:
         executor: Executor | None = None,
         force: bool = False,
         progress: Progress | None = None,
+        before_work: Callable[[list[str]], None] = lambda keys: None,
     ) -> None:
+        self._before_work = before_work
         self.graph, self.outputs = graph, Outputs()
         self._selected, self._executor = set(selected), executor
         self._force, self._progress = force, progress or (lambda stage, started, finished: None)
@@ -78,10 +65,11 @@ class Run:
         self._finished: SimpleQueue[tuple[str, Future[Result]]] = SimpleQueue()
         self._ready: deque[_Active] = deque()
 
-    def outcomes(self) -> Iterator[Outcome]:
-        """One for each selected partition and ancestor; with none selected, for every partition."""
+    def outcomes(self, inspected: Collection[Partition] = ()) -> Iterator[Outcome]:
+        """One for each partition that is selected, inspected or an ancestor; by default for all."""
         graph = self.graph
-        order = _Order(graph, graph.with_ancestors(self._selected or graph.partitions()))
+        wanted = {*self._selected, *inspected} or graph.partitions()
+        order = _Order(graph, graph.with_ancestors(wanted))
         while True:
             if not self._finished.empty() or (self._running and not self._ready and not order.free):
                 self._receive(*self._finished.get())
@@ -103,17 +91,25 @@ class Run:
         if cause is not None:
             return Outcome(partition, State.BLOCKED, cause=cause)
 
+        findings: dict[str, Finding] = {}
+
         def plan() -> Plan:
             asset = self.graph.assets[partition.asset]
+            for check in checks_of(asset):
+                found = check.run(asset, self.outputs)
+                findings[check.name] = found if isinstance(found, Finding) else (yield from found)
+            for finding in findings.values():
+                if finding.problem and finding.blocks:
+                    raise DataError(finding.problem)
             return (yield from asset.plan(partition.shard, self.outputs))
 
-        return self._advance(_Active(partition, plan()))
+        return self._advance(_Active(partition, plan(), findings))
 
     def _advance(self, active: _Active) -> Outcome | None:
         """Carry a plan on until it ends or has to wait."""
         partition = active.partition
         if active.error is not None:
-            return Outcome(partition, State.FAILED, results=active.asked, error=active.error)
+            return active.outcome(State.FAILED, error=active.error)
         try:
             while True:
                 try:
@@ -128,12 +124,12 @@ class Run:
                 active.asked += [task.key for task in active.tasks]
                 if missing := [task for task in active.tasks if not self._has(task, partition)]:
                     if partition not in self._selected:
-                        return Outcome(partition, State.STALE, [], active.asked, missing)
+                        return active.outcome(State.STALE, missing=missing)
                     self._start(missing, active)
                     return None
         except Exception as error:
             explained = explain(error, self.graph.assets[partition.asset])
-            return Outcome(partition, State.FAILED, results=active.asked, error=explained)
+            return active.outcome(State.FAILED, error=explained)
 
     def _has(self, task: Task, partition: Partition) -> bool:
         if self._force and partition in self._selected:
@@ -144,6 +140,7 @@ class Run:
 
     def _start(self, tasks: list[Task], active: _Active) -> None:
         assert self._executor is not None
+        self._before_work([task.key for task in tasks])
         for task in tasks:
             if task.key in self._failures:
                 raise self._failures[task.key]
@@ -181,9 +178,9 @@ class Run:
         built = any(part.result.key in self._produced for part in parts)
         if not asset.is_live(parts):
             if partition not in self._selected:
-                return Outcome(partition, State.STALE, results=active.asked)
+                return active.outcome(State.STALE)
             asset.go_live(parts)
-        return Outcome(partition, State.BUILT if built else State.REUSED, parts, active.asked)
+        return active.outcome(State.BUILT if built else State.REUSED, parts=parts)
 
 
 class _Order:

@@ -4,30 +4,53 @@ The store does not need it. It is how reports find a build, and how `gc` knows w
 """
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
 from corpus_assets.pipeline.asset import Outputs, Partition, version_of
-from corpus_assets.pipeline.engine import Outcome
-from corpus_assets.pipeline.graph import Graph
+from corpus_assets.pipeline.outcome import Outcome
+from corpus_assets.pipeline.project import Project
 from corpus_assets.store.atomic import write_file
 from corpus_assets.store.data_folder import DataFolder
+from corpus_assets.store.fingerprint import fingerprint
 from corpus_assets.store.results import Part
 
+if TYPE_CHECKING:
+    from corpus_assets.pipeline.graph import Graph
+
 FORMAT_VERSION = 1
+MAX_SERVED = 1000
 
 
 class LastBuild:
     def __init__(self, data: DataFolder, recipe: str) -> None:
         self._data, self._path = data, data.last_build(recipe)
+        self._journal = data.journal(recipe)
         try:
             content = orjson.loads(self._path.read_bytes())
-        except (FileNotFoundError, ValueError):
-            content = {}
-        if content.get("format_version") != FORMAT_VERSION:
+            self.is_unreadable = content["format_version"] != FORMAT_VERSION
+        except FileNotFoundError:
+            content, self.is_unreadable = {}, False
+        except (ValueError, KeyError, TypeError):
+            self.is_unreadable = True
+        if self.is_unreadable:
             content = {}
         self.assets: dict[str, dict[str, Any]] = content.get("assets", {})
+        self.sizes: dict[str, list[Any]] = content.get("sizes", {})  # as `source_size` gives them
+        self.served: dict[str, list[str]] = content.get("served", {})  # pack ids, the latest last
+
+    def needed(self) -> set[str]:
+        """The keys of what the last whole build used, and of all that was begun since."""
+        begun = self._journal.read_text("ascii", "replace") if self._journal.exists() else ""
+        return _keys(self.assets) | set(begun.split())
+
+    def protect(self, keys: Iterable[str]) -> None:
+        """Keep these results from `gc` until a build is whole, even if this one is killed."""
+        if lines := "".join(f"\n{key}" for key in keys):
+            self._journal.parent.mkdir(parents=True, exist_ok=True)
+            with self._journal.open("a") as journal:
+                journal.write(lines)
 
     def partition(self, partition: Partition) -> dict[str, Any] | None:
         partitions = self.assets.get(partition.asset, {}).get("partitions", {})
@@ -53,7 +76,7 @@ class LastBuild:
         parts = [Part(name, result, section) for name, result, section in found if result]
         return parts if len(parts) == len(found) else None
 
-    def record(self, graph: Graph, outcomes: Iterable[Outcome]) -> None:
+    def record(self, graph: "Graph", outcomes: Iterable[Outcome]) -> None:
         """Note the partitions that are current, and forget those that the recipe has lost."""
         current = {outcome.partition: outcome for outcome in outcomes if outcome.is_current}
         assets: dict[str, dict[str, Any]] = {}
@@ -71,10 +94,51 @@ class LastBuild:
                 asset["partitions"][_name(partition)] = entry
         for key in {partition.asset for partition in current}:
             assets[key]["settings"] = graph.assets[key].settings()
-        if assets != self.assets:
-            self.assets = assets
-            content = {"format_version": FORMAT_VERSION, "assets": assets}
-            write_file(self._path, orjson.dumps(content))
+        is_whole = all(partition in current for partition in graph.partitions())
+        if not is_whole:
+            self.protect(sorted(_keys(self.assets) - _keys(assets)))
+        sizes, served = self._sizes(graph, current), self._served(graph, current)
+        if (assets, sizes, served) != (self.assets, self.sizes, self.served):
+            self.assets, self.sizes, self.served = assets, sizes, served
+            content = {"assets": assets, "sizes": sizes, "served": served}
+            write_file(self._path, orjson.dumps({"format_version": FORMAT_VERSION, **content}))
+        if is_whole:
+            self._journal.unlink(missing_ok=True)
+
+    def _sizes(self, graph: "Graph", current: dict[Partition, Outcome]) -> dict[str, list[Any]]:
+        """Sizes count once they have passed the checks of `dedup`."""
+        if Partition("dedup", None) not in current:
+            return self.sizes
+        sizes = {}
+        for name in graph.project.recipe.sources:
+            parts = [
+                p for each in graph.partitions([f"source/{name}"]) for p in current[each].parts
+            ]
+            sizes[name] = list(source_size(graph.project, name, parts))
+        return sizes
+
+    def _served(self, graph: "Graph", current: dict[Partition, Outcome]) -> dict[str, list[str]]:
+        served = dict(self.served)
+        for name in graph.project.recipe.packs:
+            if outcome := current.get(Partition(f"pack/{name}", None)):
+                latest = outcome.parts[0].stats["id"]
+                earlier = [each for each in served.get(name, []) if each != latest]
+                served[name] = [*earlier[-MAX_SERVED:], latest]
+        return served
+
+
+def source_size(project: Project, name: str, parts: list[Part]) -> tuple[str, int]:
+    """A hash of the options that decide how much of a source is read, and the bytes that were."""
+    options = project.recipe.sources[name].settings()
+    options.pop("clean")
+    packs = project.recipe.packs.values() if options.get("limit") == "auto" else ()
+    deciding = fingerprint(options, [pack.settings() for pack in packs])
+    return deciding, sum(part.stats["bytes"] for part in parts)
+
+
+def _keys(assets: dict[str, dict[str, Any]]) -> set[str]:
+    entries = [entry for asset in assets.values() for entry in asset["partitions"].values()]
+    return {key for e in entries for key in (*e["results"], *(part[1] for part in e["parts"]))}
 
 
 def _name(partition: Partition) -> str:

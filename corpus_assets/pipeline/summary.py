@@ -31,6 +31,6 @@ def summarize(graph: Graph, outcomes: Iterable[Outcome], data: str | Path) -> Bu
     packs = {
         str(asset.name): os.fspath(Path(data).expanduser() / asset.manifest.relative_to(root))
         for asset in graph.assets.values()
-        if isinstance(asset, PackAsset)
+        if isinstance(asset, PackAsset) and (asset.key in built or asset.key in reused)
     }
     return BuildResult(built, reused, packs)

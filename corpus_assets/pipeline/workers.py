@@ -1,14 +1,20 @@
 """Local worker processes, one busy thread each, started only once there is work."""
 
+import atexit
+import gc
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
+from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 
 import loky
+
+from corpus_assets.errors import RecipeError
+from corpus_assets.store.data_folder import DataFolder
 
 T = TypeVar("T")
 
@@ -19,6 +25,18 @@ ONE_THREAD = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
 }
+
+
+def open_workers(data: DataFolder, count: int | None, scheduler: str | None) -> Executor:
+    if count is not None and count < 1:
+        raise RecipeError(f"There must be at least one worker, not {count}.")
+    if not scheduler:
+        return LocalWorkers(count)
+    if count is not None:
+        raise RecipeError("Give --workers or --scheduler, not both: a cluster has its own workers.")
+    from corpus_assets.pipeline.cluster import ClusterWorkers
+
+    return ClusterWorkers(scheduler, data)
 
 
 class LocalWorkers(Executor):
@@ -35,7 +53,14 @@ class LocalWorkers(Executor):
             self._pool = loky.ProcessPoolExecutor(
                 self._count, env=ONE_THREAD, initializer=_start_worker, initargs=(os.getpid(),)
             )
-        future: Future[T] = self._pool.submit(fn, *args, **kwargs)
+            # Starting this helper unblocks Ctrl-C, so it must come before the workers.
+            resource_tracker.ensure_running()
+        # Workers inherit the mask, and so print no traceback if Ctrl-C comes while they start.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            future: Future[T] = self._pool.submit(fn, *args, **kwargs)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         return future
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
@@ -47,10 +72,17 @@ class LocalWorkers(Executor):
         self.shutdown(cancel_futures=kind is not None)
 
 
+def collect_seldom() -> None:
+    """Imports make objects by the million and little garbage. Looking for it took a fifth."""
+    gc.set_threshold(200_000, 20, 100)
+    atexit.register(gc.freeze)
+
+
 def _start_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     os.dup2(2, 1)  # standard output is kept for `--json`
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    collect_seldom()
     import tokenizers
 
     if limit_threads := getattr(tokenizers, "set_max_threads", None):

@@ -5,6 +5,7 @@ from typing import Self
 
 from pydantic import Field, StrictInt, model_validator
 
+from corpus_assets.recipe.cron import Cron
 from corpus_assets.recipe.dedup import DedupOptions
 from corpus_assets.recipe.options import Mistake
 from corpus_assets.recipe.pack import PackOptions
@@ -20,8 +21,8 @@ class Recipe(DedupOptions):
     """Decides every draw: splits, samples and shuffling."""
     shards: StrictInt = Field(default=8, ge=1, le=10_000)
     """Shard indexes: the partitions of every partitioned asset, and the shards of each split."""
-    schedule: str | None = None
-    """A cron line. While `corpus ui` runs, what is out of date is built at these times."""
+    schedule: Cron | None = None
+    """A cron line, in local time. While `corpus ui` runs, what is out of date is built then."""
     sources: dict[Name, AnySource] = Field(min_length=1)
     """Where documents come from. Among duplicates, the source listed first keeps its copy."""
     tokenizer: AnyTokenizer = Field(default_factory=TrainBpe)

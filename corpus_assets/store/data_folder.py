@@ -38,6 +38,15 @@ class DataFolder:
     def last_build(self, recipe: str) -> Path:
         return self.root / "recipes" / f"{recipe}.json"
 
+    def journal(self, recipe: str) -> Path:
+        """The keys of results that builds have used since the recipe's last whole one."""
+        return self.root / "recipes" / f"{recipe}.journal"
+
+    def recipes(self) -> list[str]:
+        """The names of those that have built here, or begun to."""
+        files = (self.root / "recipes").glob("[!.]*")
+        return sorted({file.stem for file in files if file.suffix in (".json", ".journal")})
+
     def pack(self, recipe: str, pack: str) -> Path:
         """The folder that holds a pack's ids and its `latest` link."""
         return self.root / "packs" / recipe / pack

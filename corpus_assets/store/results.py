@@ -72,6 +72,15 @@ class Part:
 class Store:
     root: Path
 
+    @property
+    def drafts(self) -> Path:
+        return self.root / "drafts"
+
+    def stored(self) -> list[str]:
+        """The key of every result, whole or not."""
+        folders = sorted(self.root.glob("*/??/" + "[0-9a-f]" * 32))
+        return [f"{folder.parents[1].name}/{folder.name}" for folder in folders]
+
     def folder(self, key: str) -> Path:
         stage, digest = key.split("/")
         return self.root / stage / digest[:2] / digest
@@ -99,7 +108,7 @@ class Store:
     def produce(self, key: str, work: Work) -> Result:
         """Run `work` in a folder aside, then put that folder under `key`."""
         started = time.process_time()
-        draft = self.root / "drafts" / uuid.uuid4().hex
+        draft = self.drafts / uuid.uuid4().hex
         draft.mkdir(parents=True)
         try:
             stats = orjson.loads(orjson.dumps(work(draft), option=orjson.OPT_SERIALIZE_NUMPY))
@@ -111,20 +120,35 @@ class Store:
                 "stats": stats,
                 "seconds": time.process_time() - started,
             }
+            if standing := self._find_same(key, record["hashes"], stats):
+                return standing
             for path in paths:
                 sync(path)
             written = {name: path.stat().st_mtime_ns for name, path in files.items()}
             content = {"format_version": FORMAT_VERSION, **record, "written": written}
             (draft / RECORD).write_bytes(orjson.dumps(content))
             sync(draft / RECORD)
-            replace_folder(draft, self.folder(key))
+            try:
+                replace_folder(draft, self.folder(key))
+            except OSError:
+                # A cluster may give one task to two workers, and the other was first.
+                if not self._find_same(key, record["hashes"], stats):
+                    raise
         finally:
             shutil.rmtree(draft, ignore_errors=True)
         return Result(key, self.folder(key), **record)
 
+    def _find_same(self, key: str, hashes: dict[str, str], stats: Stats) -> Result | None:
+        """Work done again leaves a sound result in place, for its readers and its hard links."""
+        found = self.find(key)
+        if found is None or (found.hashes, found.stats) != (hashes, stats):
+            return None
+        is_sound = all(hash_file(found.folder / name) == each for name, each in hashes.items())
+        return found if is_sound else None
+
     def clear_drafts(self) -> None:
         """Remove what killed builds left. Call it only while holding the data folder's lock."""
-        drafts = self.root / "drafts"
+        drafts = self.drafts
         if drafts.exists():
             # Renamed first, so that a killed build's last worker fails rather than finish a
             # result whose files are being removed under it.

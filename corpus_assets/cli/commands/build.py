@@ -1,5 +1,8 @@
 """`corpus build`."""
 
+import os
+import shlex
+import sys
 import time
 from dataclasses import asdict
 from typing import Annotated
@@ -9,12 +12,35 @@ import typer
 from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, RecipePath
 from corpus_assets.cli.terminal import print_json
 
+INTERRUPTED = 130  # as shells report Ctrl-C
+
+Workers = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Busy threads. Default: every core.")
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers share the data folder."),
+]
+
 
 def build(
     recipe: RecipePath = None,
-    workers: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Busy threads. Default: every core.")
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    select: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ASSETS",
+            help='An asset or a stage: "pool/web", "tokens". With "+" after it, all downstream '
+            "too; before it, all upstream. May be repeated.",
+        ),
     ] = None,
+    partitions: Annotated[
+        str | None, typer.Option(metavar="K[-L]", help="One shard index, or a range of them.")
+    ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Redo the selection even where it is up to date.")
+    ] = False,
     upgrade: Annotated[
         bool, typer.Option("--upgrade", help="Move the lock file's pins to the newest revisions.")
     ] = False,
@@ -23,19 +49,32 @@ def build(
 ) -> None:
     """Materialize what is missing or out of date."""
     started = time.monotonic()
-    from corpus_assets.pipeline.project import open_project
+    try:
+        from corpus_assets.pipeline.workers import ONE_THREAD, collect_seldom
 
-    project = open_project(recipe, data, upgrade)
+        # This process only directs the workers, and idle thread pools cost it time to start.
+        os.environ.update(ONE_THREAD)
+        collect_seldom()
+        from corpus_assets.cli.progress import print_summary, progress_bars
+        from corpus_assets.orchestration.build import build_project
+        from corpus_assets.pipeline.project import open_project
 
-    from corpus_assets.cli.progress import print_summary, progress_bars
-    from corpus_assets.orchestration.build import build_project
-
-    with progress_bars() as progress:
-        result = build_project(project, data, workers, progress)
+        project = open_project(recipe, data, upgrade)
+        with progress_bars() as progress:
+            result = build_project(
+                project, data, workers, scheduler, select, partitions, force, progress
+            )
+    except KeyboardInterrupt:
+        print("Interrupted. What was finished is kept: build again to go on.", file=sys.stderr)
+        raise typer.Exit(INTERRUPTED) from None
     if as_json:
         print_json(asdict(result))
     else:
-        print_summary(result, time.monotonic() - started)
+        named = [
+            *([str(recipe)] if recipe else []),
+            *(["--data", str(data)] * (data != DEFAULT_DATA)),
+        ]
+        print_summary(result, time.monotonic() - started, shlex.join(["corpus", "report", *named]))
 
 
 PLUGIN = build

@@ -1,0 +1,44 @@
+"""`corpus gc`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, RecipePath
+from corpus_assets.cli.terminal import print_json, visible
+from corpus_assets.errors import RecipeError
+from corpus_assets.reports.wording import counted, size
+
+
+def gc(
+    recipe: RecipePath = None,
+    keep: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Folders of each pack to keep besides `latest`.")
+    ] = 1,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would be freed, and free nothing.")
+    ] = False,
+    data: DataDir = DEFAULT_DATA,
+    as_json: AsJson = False,
+) -> None:
+    """Free what no recipe in the data folder needs for its latest packs."""
+    from corpus_assets.pipeline.garbage import collect
+    from corpus_assets.store.data_folder import DataFolder
+
+    # Recipes share the store, so all of them count, whichever is named.
+    if recipe is not None and not recipe.is_file():
+        raise RecipeError(f"There is no recipe {recipe}. Name the data folder with --data.")
+    freed = collect(DataFolder(data.expanduser().absolute()), keep, dry_run)
+    if as_json:
+        print_json({**asdict(freed), "dry_run": dry_run})
+        return
+    for pack in freed.packs:
+        print(f"  {visible(str(data / pack))}")
+    print(
+        f"{'Would free' if dry_run else 'Freed'} {size(freed.bytes)}: "
+        f"{counted(freed.results, 'stored result')} and {counted(len(freed.packs), 'old pack')}."
+    )
+
+
+PLUGIN = gc
