@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from corpus_assets.formats.files import join_shards
 from corpus_assets.plugins import Plugins
-from corpus_assets.schemas.shards import Shard
+from corpus_assets.schemas.shards import Counts, Shard
 from corpus_assets.schemas.tokens import Ids, Mask, Vocabulary
 
 Entry = dict[str, Any]
@@ -60,6 +60,10 @@ class Format(ABC):
 
     def read_mask(self, folder: Path, entry: Entry, manifest: Manifest) -> Mask | None:
         """A shard's loss mask, flat like its ids, or None where loss applies to every document."""
+        return None
+
+    def read_source_lengths(self, folder: Path, entry: Entry, manifest: Manifest) -> Counts | None:
+        """How many ids of each pair are its source side, or None where the shard has no pairs."""
         return None
 
     def count_rows(self, folder: Path, entry: Entry, manifest: Manifest) -> int | None:

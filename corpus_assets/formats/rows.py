@@ -56,8 +56,13 @@ class PackRows:
         starts, size = self.boundaries(index), len(self[index])
         return np.arange(size) - np.repeat(starts, np.diff(starts, append=size))
 
+    def source_length(self, index: int) -> int | None:
+        """How many ids of a pair are its source side. None where the row is not a pair."""
+        shard, row = self._find(index)
+        return shard.source_length(row)
+
     def examples(self) -> "Examples":
-        """The same rows as a causal language model takes them."""
+        """The same rows as a model takes them."""
         return Examples(self)
 
     def order(
@@ -106,7 +111,7 @@ class Examples:
     """Each row as int64 `input_ids`, `position_ids` and `labels`, which the model shifts.
 
     A label is -100 where no loss applies, and at the start of each document, which nothing before
-    it can predict.
+    it can predict. A pair gives its source side as `input_ids` and its target as `labels`.
     """
 
     def __init__(self, rows: PackRows) -> None:
@@ -116,7 +121,10 @@ class Examples:
         return len(self._rows)
 
     def __getitem__(self, index: int) -> dict[str, Counts]:
-        ids, positions = self._rows[index].astype(np.int64), self._rows.position_ids(index)
+        ids = self._rows[index].astype(np.int64)
+        if (middle := self._rows.source_length(index)) is not None:
+            return {"input_ids": ids[:middle], "labels": ids[middle:]}
+        positions = self._rows.position_ids(index)
         labels = np.where((self._rows.mask(index) > 0) & (positions > 0), ids, NO_LOSS)
         return {"input_ids": ids, "labels": labels, "position_ids": positions}
 

@@ -52,6 +52,9 @@ class ShardRows:
     def boundaries(self, row: int) -> Counts:
         return np.append(0, self._within(row).ends)
 
+    def source_length(self, row: int) -> int | None:
+        return None if self._source_lengths is None else int(self._source_lengths[row])
+
     def _extent(self, row: int) -> tuple[int, int]:
         if self._seq_len:
             return row * self._seq_len, (row + 1) * self._seq_len
@@ -83,6 +86,14 @@ class ShardRows:
     @cached_property
     def _mask(self) -> Mask | None:
         return self._format.read_mask(self._folder, self._entry, self._manifest)
+
+    @cached_property
+    def _source_lengths(self) -> Counts | None:
+        lengths = self._format.read_source_lengths(self._folder, self._entry, self._manifest)
+        if lengths is None or self._source is None:
+            return lengths
+        sources = read_table(self._folder / self._entry["spans"], ["source"])["source"]
+        return lengths[np.flatnonzero(pc.equal(sources, self._source).to_numpy())]
 
     @cached_property
     def _places(self) -> Places:

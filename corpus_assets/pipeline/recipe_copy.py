@@ -8,7 +8,6 @@ from corpus_assets.sources.paths import without_root
 from corpus_assets.sources.pieces import Source
 
 NOT_OF_THE_CONTENT = {"schedule"}
-TOKENIZER_PATHS = ("load", "source_vocab", "target_vocab")
 
 
 def recipe_copy(recipe: Recipe, pack: str) -> dict[str, Any]:
@@ -20,12 +19,14 @@ def recipe_copy(recipe: Recipe, pack: str) -> dict[str, Any]:
         for name, source in getattr(recipe, section, {}).items():
             assert isinstance(source, Source)
             copy[section][name] |= source.portable()
-            _strip_roots(copy[section][name], "chat_template")
+            _strip_root(copy[section][name], "chat_template")
     if tokenizer := copy.pop("tokenizer", None):
         tokenizer.pop("freeze", None)
-        _strip_roots(tokenizer, *TOKENIZER_PATHS)
+        for loading in (tokenizer, tokenizer.get("source", {}), tokenizer.get("target", {})):
+            _strip_root(loading, "load")
     return copy | {"tokenizer": tokenizer} if tokenizer else copy
 
 
-def _strip_roots(options: dict[str, Any], *keys: str) -> None:
-    options |= {key: without_root(options[key]) for key in keys if options.get(key)}
+def _strip_root(options: dict[str, Any], key: str) -> None:
+    if options.get(key):
+        options[key] = without_root(options[key])

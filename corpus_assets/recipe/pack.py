@@ -96,7 +96,7 @@ class PackOptions(PublishOptions):
         ]
 
     def layout(self, recipe: Any) -> Layout:
-        holds = {name: _holds(recipe.sources[name]) for name in self.sources_of(recipe)}
+        holds = {name: recipe.sources[name].holds for name in self.sources_of(recipe)}
         has_rows = self._formats[self.format].rows and "pair" not in holds.values()
         if not has_rows or self.packing == "none":
             return Layout(list(holds), "none", None, [])
@@ -124,9 +124,9 @@ class PackOptions(PublishOptions):
     def _check_contents(self, sources: Mapping[str, Any], at: Place) -> None:
         """The format can hold all that the sources give it."""
         format = self._formats[self.format]
-        pairs = [name for name, source in sources.items() if _holds(source) == "pair"]
+        pairs = [name for name, source in sources.items() if source.holds == "pair"]
         others = [name for name in sources if name not in pairs]
-        masked = [n for n, source in sources.items() if getattr(source, "loss", "all") != "all"]
+        masked = [n for n, source in sources.items() if source.loss != "all"]
         if pairs and not format.pairs:
             fault = f'cannot hold the pairs of "{pairs[0]}". Use {self._formats_with("pairs")}'
         elif others and not format.documents:
@@ -166,8 +166,4 @@ class PackOptions(PublishOptions):
 
 
 def is_held_out(source: Any) -> bool:
-    return getattr(source, "into", None) not in (None, "train")
-
-
-def _holds(source: Any) -> str:
-    return getattr(source, "holds", "text")
+    return source.into not in (None, "train")

@@ -53,6 +53,14 @@ class Parquet(TableFormat):
         masks = read_table(path, ["loss_mask"])["loss_mask"].chunks
         return np.concatenate([chunk.flatten().to_numpy() for chunk in masks]).view(np.uint8)
 
+    def read_source_lengths(self, folder: Path, entry: Entry, manifest: Manifest) -> Counts | None:
+        with pq.ParquetFile(folder / entry["tokens"]) as file:
+            if "labels" not in file.schema_arrow.names:
+                return None
+            batches = file.iter_batches(columns=["input_ids"], use_threads=False)
+            lengths = [batch["input_ids"].value_lengths().to_numpy() for batch in batches]
+        return np.concatenate(lengths).astype(np.int64)
+
 
 def _table(block: Block, seq_len: int | None) -> pa.Table:
     ids = block.ids.astype(np.int32)

@@ -22,7 +22,7 @@ from corpus_assets.pipeline.asset import (
     one_result,
     result_each,
 )
-from corpus_assets.pipeline.assets.tokens import vocabulary_of
+from corpus_assets.pipeline.assets.tokens import require_few_unencoded, vocabulary_of
 from corpus_assets.pipeline.checks import require_balanced
 from corpus_assets.pipeline.ledger import ledger_of
 from corpus_assets.pipeline.project import Project
@@ -82,6 +82,7 @@ class MixAsset(OfPack):
         tokens, dedup = self._parts("tokens", upstream), upstream.one("dedup")
         vocabulary = vocabulary_of(upstream)
         require_vocabulary_fits(self.options.format, vocabulary)
+        require_few_unencoded(self.recipe, upstream)
         ledger = ledger_of(self.recipe, upstream)
         if not any(ledger[name]["kept"] for name in tokens):
             reasons = "; ".join(f"{name}: {ledger[name]['dropped']}" for name in tokens)
@@ -131,9 +132,7 @@ class ShardsAsset(OfPack):
             (n, part) for n, parts in self._parts("tokens", upstream).items() for part in parts
         ]
         pools = [] if self.format.tokens else list(chain(*self._parts("pool", upstream).values()))
-        holds = {
-            getattr(self.recipe.sources[name], "holds", "text") for name in self.layout.sources
-        }
+        holds = {self.recipe.sources[name].holds for name in self.layout.sources}
         stock = Stock(
             sources=[name for name, _ in tokens],
             encodings=[part.folder for _, part in tokens],

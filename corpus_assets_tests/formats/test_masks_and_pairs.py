@@ -1,0 +1,147 @@
+"""What is more than ids on its way through packing: loss masks, pairs and passages."""
+
+import json
+from unittest import mock
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from corpus_assets import RecipeError, open_pack
+from corpus_assets.packing import gathering
+from corpus_assets_tests.workshop import EOS, byte_ids, byte_text
+
+CHAT = {"files": "chat.jsonl", "messages": "messages", "chat_template": "chatml"}
+PAIRS = {"files": "pairs.jsonl", "parallel": {"source": "en", "target": "de"}}
+
+
+def write_chats(shop, answers):
+    """What carries loss is in capitals, and no other letter is."""
+    turns = [[("user", f"q{i}?"), ("assistant", answer)] for i, answer in enumerate(answers)]
+    chats = [[{"role": role, "content": text} for role, text in each] for each in turns]
+    shop.jsonl("chat.jsonl", [{"messages": chat} for chat in chats])
+
+
+@pytest.mark.parametrize(
+    ("format", "packing"),
+    [
+        *((f, p) for f in ("npy", "parquet") for p in ("concat", "best_fit", "none")),
+        ("datatrove", "concat"),
+    ],
+)
+def test_the_mask_stays_on_its_ids_and_plain_text_carries_loss(shop, format, packing):
+    answers, plain = ["A" * n for n in range(1, 15)], ["B" * n for n in range(1, 90, 9)]
+    write_chats(shop, answers)
+    shop.jsonl("a.jsonl", plain)
+    sources = {"chat": {**CHAT, "loss": "assistant"}, "web": "a.jsonl"}
+    shop.recipe(sources, packs={"main": {"format": format, "packing": packing, "seq_len": 60}})
+    with mock.patch.object(gathering, "BLOCK_IDS", 100):
+        shop.build()
+    pack = shop.pack()
+    rows = open_pack(pack.folder)
+    ids, mask = (
+        np.concatenate(list(map(get, range(len(rows))))) for get in (rows.__getitem__, rows.mask)
+    )
+    assert sorted(byte_text(ids[mask == 1].tolist())) == sorted("".join(answers + plain))
+    assert byte_text(ids[mask == 0].tolist()).islower()
+    assert mask.sum() == sum(len(text) + 1 for text in answers + plain)
+
+    entry = pack.manifest["splits"]["train"]["shards"][0]
+    if format == "npy":
+        stored = np.load(pack.folder / "train/00000.mask.npy")
+        assert stored.shape == np.load(pack.folder / entry["tokens"]).shape
+    elif format == "parquet":
+        stored = np.concatenate(
+            pq.read_table(pack.folder / entry["tokens"])["loss_mask"].to_pylist()
+        )
+    else:
+        stored = np.fromfile(pack.folder / "train/00000.ds.loss", bool)
+    assert stored.size > 100 and (stored.reshape(-1) == mask[: stored.size]).all()
+
+
+@pytest.mark.parametrize("format", ["megatron", "nanogpt", "llmc", "litdata"])
+def test_a_format_that_cannot_hold_a_mask_says_so(shop, format):
+    write_chats(shop, ["A"])
+    shop.jsonl("a.jsonl", ["text"])
+    sources = {"chat": {**CHAT, "loss": "assistant"}, "web": "a.jsonl"}
+    shop.recipe(sources, packs={"main": {"format": format, "seq_len": 8}})
+    with pytest.raises(RecipeError, match=r"loss mask.*datatrove, npy or parquet"):
+        shop.build()
+    shop.recipe(sources, packs={"main": {"format": format, "seq_len": 8, "mix": {"web": 1}}})
+    shop.build()
+
+
+def test_best_fit_drops_a_long_chat_but_cuts_long_text(shop):
+    write_chats(shop, ["A", "A" * 100])
+    shop.jsonl("a.jsonl", ["B" * 100])
+    fitted = {"seq_len": 64, "packing": "best_fit"}
+    packs = {"main": fitted, "cut": {**fitted, "overlong": "split"}}
+    shop.recipe({"chat": CHAT, "web": "a.jsonl"}, packs=packs)
+    shop.build()
+    assert sorted(origin for _, origin, _ in shop.pack().documents()) == [
+        "a.jsonl:1",
+        "chat.jsonl:1",
+    ]
+    assert shop.pack().manifest["splits"]["train"]["sources"]["chat"]["left_out"]["overlong"] == 1
+    assert len(shop.pack("cut").documents()) == 3
+
+
+def test_chats_that_cannot_be_encoded_are_in_the_ledger_once(shop):
+    chats = [[{"role": "user", "content": text}] for text in ("good", "bad", "bad")]
+    shop.jsonl("chat.jsonl", [{"messages": chat} for chat in chats])
+    template = (
+        "{{ raise_exception('no') if messages[0].content == 'bad' else messages[0].content }}"
+    )
+    source = {**CHAT, "chat_template": str(shop.write("t.jinja", template)), "max_bad_rows": 1}
+    shop.recipe({"chat": source})
+    shop.build()
+    dropped = {"bad_row.template": 1, "duplicate.exact": 1}
+    assert shop.pack().ledger["chat"] == {"read": 3, "kept": 1, "dropped": dropped}
+    assert not any(str(shop.root).encode() in content for content in shop.pack().files().values())
+
+
+def test_pairs_become_input_ids_and_labels_in_the_order_of_their_lines(shop):
+    pairs = [{"en": f"line {i}" + "!" * (i % 7), "de": f"Zeile {i}"} for i in range(300)]
+    shop.jsonl("pairs.jsonl", pairs)
+    shop.recipe({"news": PAIRS}, packs={"main": {"format": "parquet", "shuffle": False}})
+    with mock.patch.object(gathering, "BLOCK_IDS", 2600):
+        shop.build(piece_bytes=7000)
+    pack = shop.pack()
+    files = [pack.folder / s["tokens"] for s in pack.manifest["splits"]["train"]["shards"]]
+    expected = [
+        {"input_ids": [*byte_ids(pair["en"]), EOS], "labels": [*byte_ids(pair["de"]), EOS]}
+        for pair in pairs
+    ]
+    assert [row for file in files for row in pq.read_table(file).to_pylist()] == expected
+    for source in (None, "news"):
+        examples = open_pack(pack.folder, source=source).examples()
+        assert [{k: ids.tolist() for k, ids in each.items()} for each in examples] == expected
+
+
+@pytest.mark.parametrize(
+    ("others", "options", "message"),
+    [
+        ({}, {"seq_len": 8}, "npy cannot hold the pairs"),
+        ({"web": "a.jsonl"}, {"format": "parquet"}, "cannot hold both"),
+        ({}, {"format": "parquet", "packing": "best_fit"}, "one by one"),
+    ],
+)
+def test_pairs_are_never_cut_or_mixed_with_text(shop, others, options, message):
+    shop.recipe({"news": PAIRS, **others}, packs={"main": options})
+    with pytest.raises(RecipeError, match=message):
+        shop.graph()
+
+
+def test_a_text_pack_holds_passages_kept_columns_and_turns(shop):
+    write_chats(shop, ["A"])
+    shop.jsonl("a.jsonl", [{"text": "zwölf dreizehn\n\nvier fünf", "year": 1999}])
+    sources = {"web": {"files": "a.jsonl", "chunk": {"words": 2}, "keep": "year"}, "chat": CHAT}
+    shop.recipe(sources, shards=1, packs={"main": {"format": "text", "shuffle": False}})
+    shop.build()
+    first, second, chat = pq.read_table(shop.pack().folder / "train/00000.parquet").to_pylist()
+    assert [first["text"].strip(), second["text"].strip()] == ["zwölf dreizehn", "vier fünf"]
+    assert json.loads(second["meta"]) == {"year": 1999}
+    assert [(t["role"], t["text"]) for t in chat["segments"]] == [
+        ("user", "q0?"),
+        ("assistant", "A"),
+    ]
