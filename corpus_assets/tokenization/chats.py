@@ -16,6 +16,7 @@ from corpus_assets.schemas.tokens import Ids, Mask
 from corpus_assets.tokenization.builtin_templates import SPEAKERS
 from corpus_assets.tokenization.encoder import Encoder, Numbers
 from corpus_assets.tokenization.files import read_config
+from corpus_assets.tokenization.stretches import encode_stretches
 from corpus_assets.tokenization.templates import (
     ChatTemplate,
     Message,
@@ -64,7 +65,9 @@ class ChatWriter:
                 raise
             except Exception as error:  # a template is a program, and may raise anything
                 failures[row] = self._reveal(str(error))[:500] or type(error).__name__
-        ids, lengths = self._encoder.encode_stretches([chat.stretches for chat in chats.values()])
+        each = encode_stretches(self._encoder, [chat.stretches for chat in chats.values()])
+        ids = np.concatenate([np.empty(0, np.uint16), *each])
+        lengths = np.fromiter(map(len, each), np.int64, len(each))
         firsts = np.cumsum([0, *(len(chat.stretches) for chat in chats.values())])[:-1]
         mask = None
         if masked:

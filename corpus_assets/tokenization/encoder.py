@@ -7,7 +7,6 @@ Short texts go to the library many in one string, which halves their cost. Long 
 so that the library's memory follows the window and not the document.
 """
 
-import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -100,25 +99,6 @@ class Encoder:
                 each.append(self._narrow(ids))
         return np.concatenate(each), lengths
 
-    def encode_stretches(self, texts: Sequence[Sequence[str]]) -> tuple[Ids, Numbers]:
-        """Encode texts that are given in stretches: the ids, and the length of every stretch.
-
-        No token straddles two stretches, unless the tokenizer would put a space before each: then
-        the text is encoded whole, and such a token counts toward the later stretch.
-        """
-        if self._can_cut:
-            return self.encode(list(itertools.chain.from_iterable(texts)))
-        ids, totals = self.encode(["".join(stretches) for stretches in texts])
-        lengths: list[int] = []
-        for stretches, whole in zip(texts, np.split(ids, np.cumsum(totals)[:-1]), strict=False):
-            edges = [0]
-            for before in itertools.accumulate(stretches[:-1]):
-                own = self.encode([before])[0][: len(whole)]
-                differing = np.flatnonzero(own != whole[: len(own)])
-                edges.append(max(edges[-1], int(differing[0]) if len(differing) else len(own)))
-            lengths += np.diff([*edges, len(whole)]).tolist()
-        return ids, np.array(lengths, np.int64)
-
     def leading_ids(self) -> list[int]:
         """What the tokenizer's own encoding puts before a text."""
         plain = self._ids_of("a").tolist()
@@ -132,7 +112,14 @@ class Encoder:
         return IS_COMPILED and all(map(np.array_equal, self._together(probes), self._apart(probes)))
 
     @cached_property
-    def _can_cut(self) -> bool:
+    def widths(self) -> Numbers:
+        """The length of each token as the vocabulary spells it."""
+        spell = self._tokenizer.id_to_token
+        return np.array([len(spell(number) or "") for number in range(len(self._real_ids))])
+
+    @cached_property
+    def can_cut(self) -> bool:
+        """Whether texts that are encoded apart still spell the same: no space is added to each."""
         return np.array_equal(self.encode(["a\n", "b"])[0], self.encode(["a\nb"])[0])
 
     def _narrow(self, ids: Numbers) -> Ids:

@@ -46,8 +46,9 @@ def encode_with_fim(
         text = texts[row]
         a, b = sorted(int(cut[row] * (len(text) + 1)) for cut in cuts)
         if order[row] < spm_share:
-            stretches[row] = [f"{prefix}{suffix}{text[b:]}{middle}{text[:a]}", text[a:b]]
+            parts = [f"{prefix}{suffix}{text[b:]}{middle}{text[:a]}", text[a:b]]
+            stretches[row] = parts if encoder.can_cut else ["".join(parts)]
         else:
             stretches[row] = [f"{prefix}{text[:a]}{suffix}{text[b:]}{middle}{text[a:b]}"]
-    ids, lengths = encoder.encode_stretches(stretches)
+    ids, lengths = encoder.encode([stretch for each in stretches for stretch in each])
     return ids, np.add.reduceat(lengths, np.cumsum([0, *map(len, stretches)])[:-1])

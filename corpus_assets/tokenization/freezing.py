@@ -48,10 +48,11 @@ def thaw(content: bytes, name: str, options: TrainedOptions, out: Path) -> Stats
                     f"recipe asks for {options.vocab_size:,} and {len(options.specials)}. The file "
                     "is used as it is. Delete it to train anew, which changes every id."
                 ]
-            return stats
+            return stats | {"frozen": True}
         if saved["format_version"] != FORMAT_VERSION:
             raise ValueError("it is from a newer release")
-        return write_vocabularies({side: checked_words(saved[side]) for side in SIDES}, out)
+        sides = {side: checked_words(saved[side]) for side in SIDES}
+        return write_vocabularies(sides, out) | {"frozen": True}
     except OSError:
         raise
     except Exception as error:  # tokenizers raises bare exceptions

@@ -7,6 +7,7 @@ from typing import Any
 from corpus_assets.errors import DataError, RecipeError, suggest
 from corpus_assets.recipe.tokenizer import LoadTokenizer
 from corpus_assets.store.results import Stats
+from corpus_assets.tokenization.classic import to_classic
 from corpus_assets.tokenization.encoder import Encoder
 from corpus_assets.tokenization.files import (
     CONFIG_FILE,
@@ -27,13 +28,7 @@ def load_tokenizer(
     found = {name: _read_json(path) for name, path in paths.items() if name.endswith(".json")}
     if files.identity() != identity:
         raise DataError(f"{options.load} changed while it was read. Build again.", "load")
-    spec = {**found[TOKENIZER_FILE], "truncation": None, "padding": None}
-    if spec.get("version", "1.0") != "1.0":
-        raise DataError(
-            f"{options.load} is in the format that tokenizers 1.0 saves, which transformers "
-            "cannot read. Load the tokenizer.json that it was made from.",
-            "load",
-        )
+    spec = {**_classic(found[TOKENIZER_FILE], options.load), "truncation": None, "padding": None}
     try:
         ids = token_ids(spec)
         leading = Encoder(spec).leading_ids()
@@ -71,6 +66,19 @@ def load_tokenizer(
         out, spec, bos=bos, eos=eos, pad=pad, chat_template=template, stated=stated
     )
     return stats | {"markers": known_markers(specials)}
+
+
+def _classic(spec: dict[str, Any], name: str) -> dict[str, Any]:
+    if spec.get("version", "1.0") == "1.0":
+        return spec
+    try:
+        return to_classic(spec)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise DataError(
+            f"{name} is not in the classic format that transformers reads, and cannot be put into "
+            f"it ({error}). Load the tokenizer.json that it was made from.",
+            "load",
+        ) from None
 
 
 def _stated_token(

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from corpus_assets.errors import DataError
-from corpus_assets.recipe.tokenizer import SYMBOLS
+from corpus_assets.recipe.tokenizer import SIDES, SYMBOLS
 from corpus_assets.schemas.tokens import Vocabulary
 from corpus_assets.store.results import Stats
 from corpus_assets.tokenization.files import VOCABULARY_FILES
@@ -99,3 +99,11 @@ def write_vocabularies(sides: Mapping[str, Words], out: Path) -> Stats:
 def read_vocabulary(folder: Path, side: str) -> Words:
     words: Words = json.loads((folder / VOCABULARY_FILES[side]).read_bytes())
     return words
+
+
+def unknown_shares(manifest: dict[str, Any]) -> dict[str, dict[str, float]]:
+    """For each source of a pack with a tokenizer of words, each side's share of `<unk>`."""
+    return {
+        name: {side: counts[f"unknown_{side}"] / counts[side] for side in SIDES if counts.get(side)}
+        for name, counts in manifest["tokenizer"].get("words", {}).items()
+    }

@@ -83,6 +83,7 @@ def count_words(sources: Sequence[Counted], dedup: Path, out: Path) -> Stats:
 
 
 def _unpaired(parts: list[Part]) -> Iterator[tuple[str, pa.Array]]:
+    """A pair's text is both of its sides, so where one is blank, its words are the other's."""
     for part in parts:
         dropped = read_table(part.folder / DROPPED_FILE, ["text", "detail"]).drop_null()
         for side, other in (SIDES, SIDES[::-1]):

@@ -12,7 +12,16 @@ from pathlib import Path
 import xxhash
 
 from corpus_assets.errors import DataError, RecipeError
-from corpus_assets.pipeline.asset import Asset, Dependency, Outputs, Plan, Shard, Task, one_result
+from corpus_assets.pipeline.asset import (
+    Asset,
+    Dependency,
+    Outputs,
+    Partition,
+    Plan,
+    Shard,
+    Task,
+    one_result,
+)
 from corpus_assets.pipeline.project import Project
 from corpus_assets.recipe.options import Place
 from corpus_assets.recipe.tokenizer import LoadTokenizer, TrainBpe, TrainedOptions, TrainWords
@@ -95,8 +104,8 @@ class WordCounts(SampleAsset):
 
         dedup, sources, hashes = upstream.one("dedup"), [], []
         for name, source in self.recipe.sources.items():
-            holds_pairs = getattr(source, "holds", "text") == "pair"
-            trains = holds_pairs and getattr(source, "into", None) in (None, TRAIN)
+            holds_pairs = source.holds == "pair"
+            trains = holds_pairs and source.into in (None, TRAIN)
             read = upstream.of(f"source/{name}", shard) if trains else []
             unpaired = [part for part in read if part.hash_of(DROPPED_FILE)]
             pools = upstream.of(f"pool/{name}", shard)
@@ -139,12 +148,27 @@ class TrainedTokenizer(TokenizerAsset):
             return (yield from one_result(self.training(samples), self.key))
         if self._file.exists():
             content = self._file.read_bytes()
+        elif in_use := self._in_use():
+            content = freezing.freeze(in_use.folder)
         else:
             content = freezing.freeze((yield from self._train_once(upstream)).folder)
         # The first build goes through the file's content too, so that the next has nothing to do.
         inputs = ["frozen", freezing.FORMAT_VERSION, xxhash.xxh3_128_hexdigest(content)]
         work = partial(freezing.thaw, content, self._file.name, self.options)
         return (yield from one_result(self.task(inputs, work), self.key))
+
+    def _in_use(self) -> Part | None:
+        """The last build's tokenizer, which freezing keeps though the data has changed since.
+
+        Not one that was frozen already: its file was deleted in order to train anew.
+        """
+        from corpus_assets.pipeline.last_build import LastBuild  # which imports the assets
+
+        last = LastBuild(self.project.data, self.recipe.name)
+        parts = last.parts(Partition(self.key, None))
+        if not parts or last.assets[self.key]["settings"] != self.settings():
+            return None
+        return None if parts[0].stats.get("frozen") else parts[0]
 
     def _train_once(self, upstream: Outputs) -> Generator[list[Task], list[Result], Result]:
         assert self._sample is not None

@@ -41,7 +41,7 @@ class TokensAsset(OfSource):
 
     @property
     def _holds(self) -> str:
-        return getattr(self.recipe.sources[str(self.name)], "holds", "text")
+        return self.recipe.sources[str(self.name)].holds
 
     def dependencies(self) -> list[Dependency]:
         return [Dependency(f"pool/{self.name}", same_shard=True), Dependency("tokenizer")]

@@ -1,0 +1,171 @@
+"""Plain text: batches and windows, passages, and fill-in-the-middle."""
+
+import json
+import random
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import tokenizers
+from hypothesis import given
+from hypothesis import strategies as st
+
+from corpus_assets import RecipeError
+from corpus_assets.tokenization import encoder, windows
+from corpus_assets.tokenization.classic import to_classic
+from corpus_assets.tokenization.passages import cut_passages
+from corpus_assets.tokenization.training import classic_spec
+from corpus_assets_tests.workshop import EOS, byte_ids, byte_text, prose
+
+PREFIX, MIDDLE, SUFFIX = 4, 5, 6
+FIRST = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first", "split": True}
+PREPEND = {
+    "type": "Sequence",
+    "normalizers": [
+        {"type": "Prepend", "prepend": "▁"},
+        {"type": "Replace", "pattern": {"String": " "}, "content": "▁"},
+    ],
+}
+SPACED = {"type": "ByteLevel", "add_prefix_space": True, "trim_offsets": True, "use_regex": True}
+KINDS = {
+    "gpt2": ("openai-community/gpt2", {}),
+    "spaced": ("openai-community/gpt2", {"pre_tokenizer": SPACED}),
+    "digits": ("HuggingFaceTB/SmolLM2-135M-Instruct", {}),
+    "roberta": ("FacebookAI/roberta-base", {}),
+    "bert": ("google-bert/bert-base-uncased", {}),
+    "t5": ("google-t5/t5-small", {}),
+    "first": ("google-t5/t5-small", {"pre_tokenizer": FIRST}),
+    "prepend": ("google-t5/t5-small", {"pre_tokenizer": None, "normalizer": PREPEND}),
+}
+
+
+def odd_texts():
+    rng = random.Random(0)
+    bits = [
+        *prose(1)[0].split(),
+        *" " * 40,
+        "\n",
+        "\n\n",
+        "  ",
+        "'s",
+        "1234567",
+        "中文。",
+        "😀",
+        "é",
+    ]
+    return ["".join(rng.choices(bits, k=size)) for size in (0, 1, 2, 9, 5000, 3, 0, 40, 3000, 1)]
+
+
+def library_ids(spec, texts, add=False):
+    library = tokenizers.Tokenizer.from_str(json.dumps(spec))
+    library = library.compile() if encoder.IS_COMPILED else library
+    return [list(library.encode(text, add_special_tokens=add).ids) for text in texts]
+
+
+def spec_of(kind, hub_tokenizer):
+    model, changes = KINDS[kind]
+    return json.loads((hub_tokenizer(model) / "tokenizer.json").read_bytes()) | changes
+
+
+@pytest.fixture
+def small_windows(monkeypatch):
+    for module in (encoder, windows):
+        monkeypatch.setattr(module, "WINDOW_BYTES", 500)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_batches_and_windows_give_the_ids_of_each_text_alone(hub_tokenizer, small_windows, kind):
+    spec, texts = spec_of(kind, hub_tokenizer), odd_texts()
+    ours = encoder.Encoder(spec)
+    ids, lengths = ours.encode(texts)
+    assert [e.tolist() for e in np.split(ids, np.cumsum(lengths)[:-1])] == library_ids(spec, texts)
+    assert len(list(windows.windows(np.frombuffer(texts[4].encode(), np.uint8), ours._ids_of))) > 3
+
+
+def test_a_text_with_no_harmless_cut_is_cut_all_the_same(small_windows, monkeypatch):
+    monkeypatch.setattr(windows, "MAX_WINDOW_BYTES", 20_000)
+    text = "中" * 50_000
+    cut = list(windows.windows(np.frombuffer(text.encode(), np.uint8), None))
+    assert "".join(cut) == text and max(map(len, cut)) < 13_000
+
+
+def test_a_text_that_spells_the_private_separator_stays_one_text(shop):
+    texts = [f"a{encoder.USUAL_MARK}|b", "c"]
+    assert documents(shop, texts) == [[*byte_ids(text), EOS] for text in texts]
+
+
+@pytest.mark.skipif(not encoder.IS_COMPILED, reason="only tokenizers 1.0 saves that format")
+@pytest.mark.parametrize("kind", [*KINDS, "trained"])
+def test_a_file_saved_by_tokenizers_1_becomes_the_classic_one(hub_tokenizer, kind):
+    trained = classic_spec([*(bytes([byte]) for byte in range(256)), b" t"], ["<|end|>"])
+    spec = trained if kind == "trained" else spec_of(kind, hub_tokenizer)
+    saved = json.loads(tokenizers.Tokenizer.from_str(json.dumps(spec)).to_str())
+    converted = to_classic(saved)
+    assert (saved["version"], converted["version"]) == ("2.0", "1.0")
+    assert library_ids(converted, odd_texts(), add=True) == library_ids(spec, odd_texts(), add=True)
+
+
+def documents(shop, texts, seed=0, **source):
+    shop.jsonl("a.jsonl", texts)
+    packs = {"main": {"seq_len": 16, "shuffle": False}}
+    shop.recipe({"web": {"files": "a.jsonl", **source}}, packs=packs, seed=seed)
+    shop.build()
+    return list(shop.pack().documents().values())
+
+
+def test_passages_are_whole_paragraphs_with_origins_of_their_own(shop):
+    book = "\n\né b\n\nc\nd\r\n \r\ne f g h\n\n\n\ni\n"
+    ids = documents(shop, [book, "j k l\nm\nn o\np", book], chunk={"words": 3})
+    passages = ["é b\n\nc\nd", "e f g h", "i\n", "j k l", "m\nn o", "p"]
+    assert ids == [[*byte_ids(text), EOS] for text in passages]
+    origins = [origin for _, origin, _ in shop.pack().documents()]
+    assert origins == [f"a.jsonl:{line}#{n}" for line in (1, 2) for n in (1, 2, 3)]
+    assert shop.pack().ledger["web"] == {"read": 3, "kept": 2, "dropped": {"duplicate.exact": 1}}
+
+
+@given(st.lists(st.text("aé \n\n\r\xa0", max_size=40).filter(str.strip)), st.integers(1, 5))
+def test_passages_lose_no_word_and_only_the_last_is_short(texts, words):
+    cut = cut_passages(pa.array(texts, pa.large_string()), words)
+    for row, text in enumerate(texts):
+        own = cut.row == row
+        passages = cut.texts.filter(own).to_pylist()
+        assert " ".join(passages).split() == text.split()
+        assert all(len(passage.split()) >= words for passage in passages[:-1])
+        places = zip(cut.start[own], cut.stop[own], strict=True)
+        assert passages == [text.encode()[a:b].decode() for a, b in places]
+
+
+def undo_fim(ids):
+    """The order that was used, and the text. Each part must be whole characters."""
+    if PREFIX not in ids:
+        return "plain", byte_text(ids)
+    suffix, middle = ids.index(SUFFIX), ids.index(MIDDLE)
+    assert [i for i in ids if i < 7] == [PREFIX, SUFFIX, MIDDLE, EOS] and ids[0] == PREFIX
+    parts = (ids[:suffix], ids[middle:], ids[suffix:middle])
+    return "spm" if suffix == 1 else "psm", "".join(map(byte_text, parts))
+
+
+def test_fim_rearranges_its_share_and_loses_nothing(shop):
+    texts = [f"{text} é中😀<|fim_middle|>" * 4 for text in prose(600, words=5)]
+    first = documents(shop, texts, fim="60%")
+    orders, restored = zip(*map(undo_fim, first), strict=True)
+    counts = Counter(orders)
+    assert list(restored) == texts
+    assert 200 < counts["plain"] < 280 and 140 < counts["psm"] < 220 and 140 < counts["spm"] < 220
+    assert documents(shop, texts[::-1], fim="60%") == first[::-1]
+    assert documents(shop, texts, fim="60%", seed=1) != first
+    assert {undo_fim(ids)[0] for ids in documents(shop, texts, fim=1, fim_order="spm")} == {"spm"}
+
+
+def test_fim_uses_the_tokenizers_own_sentinels_or_is_refused(shop):
+    documents(shop, ["x"])
+    path = shop.root / "bytes/tokenizer.json"
+    ours = path.read_text()
+    deepseek = {"prefix": "begin", "suffix": "hole", "middle": "end"}
+    for role, name in deepseek.items():
+        path.write_text(path.read_text().replace(f"<|fim_{role}|>", f"<｜fim▁{name}｜>"))
+    assert undo_fim(documents(shop, ["some code"], fim=1)[0])[1] == "some code"
+    path.write_text(ours.replace("fim_middle", "other"))
+    with pytest.raises(RecipeError, match=r"needs sentinel tokens.*sources\.web\.fim"):
+        documents(shop, ["some code"], fim=1)
