@@ -1,50 +1,133 @@
+import bz2
 import gzip
 import json
+import lzma
+import os
+import time
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 import zstandard
 
-from corpus_assets import DataError
+from corpus_assets import DataError, RecipeError
+from corpus_assets_tests.sources.reading import (
+    WRITERS,
+    build_source,
+    jsonl,
+    parquet,
+    read_bytes,
+    reasons,
+    texts_of,
+)
 from corpus_assets_tests.workshop import prose
 
-TEXTS = [*prose(40, words=12), "é\u2028two\x00\rlines\nhere"]
-LINES = "".join(json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in TEXTS).encode()
+ODD = ['é\u2028a\u2029b\x85c\x0cd\re\x00f\n"g", [h]\\', "2020-01-01", "007", "1e5", "NA", "null"]
+TEXTS = [*prose(40, words=12), *ODD]
+ROWS = [{"n": number, "text": text} for number, text in enumerate(TEXTS)]
+FILES = {kind: write(ROWS) for kind, write in WRITERS.items()}
+PACKERS = {"gz": gzip.compress, "zst": zstandard.compress, "bz2": bz2.compress, "xz": lzma.compress}
+BOM = b"\xef\xbb\xbf"
 
 
-def parquet(texts):
-    sink = pa.BufferOutputStream()
-    pq.write_table(pa.table({"text": texts, "n": range(len(texts))}), sink, row_group_size=7)
-    return sink.getvalue().to_pybytes()
-
-
-FILES = {
-    "plain.jsonl": LINES,
-    "windows.JSONL": b"\xef\xbb\xbf" + LINES.replace(b"\n", b"\r\n\r\n").rstrip(),
-    "members.jsonl.gz": gzip.compress(LINES[:999]) + gzip.compress(LINES[999:]),
-    "frames.jsonl.gz": zstandard.compress(LINES[:999]) + zstandard.compress(LINES[999:]),
-    "table.bin": parquet(TEXTS),
-    "stories.txt": "\r\n<|end|>\r\n".join(TEXTS).encode(),
-}
+def texts_in(content, name, **options):
+    return [values[0] for _, values in read_bytes(content, name, **options)]
 
 
 @pytest.mark.parametrize("piece_bytes", [None, 300])
-@pytest.mark.parametrize("name", FILES)
-def test_every_layout_gives_the_same_documents(shop, name, piece_bytes):
-    shop.write(name, FILES[name])
-    separator = {"separator": "<|end|>"} if name.endswith("txt") else {}
-    shop.recipe({"web": {"files": name, **separator}}, shards=3)
-    shop.build(piece_bytes, ["source/web"])
-    assert shop.texts("source/web") == TEXTS
+@pytest.mark.parametrize("kind", FILES)
+def test_every_format_gives_the_same_documents(shop, kind, piece_bytes):
+    shop.write(f"mes données [1]/A b.{kind.upper()}", FILES[kind])
+    assert texts_of(shop, f"mes données [1]/*.{kind}", piece_bytes) == TEXTS
 
 
-@pytest.mark.parametrize("name", ["members.jsonl.gz", "frames.jsonl.gz", "table.bin"])
+@pytest.mark.parametrize("packer", PACKERS)
+@pytest.mark.parametrize("kind", FILES)
+def test_every_member_is_unpacked_whatever_the_name(kind, packer):
+    pack = PACKERS[packer]
+    assert texts_in(pack(FILES[kind][:999]) + pack(FILES[kind][999:]), "data.gz") == TEXTS
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl", "a.txt", "a.csv", "a.jsonl.zst", "a"])
+@pytest.mark.parametrize("kind", ["jsonl", "json", "parquet", "arrow"])
+def test_the_bytes_decide_the_format(kind, name):
+    assert texts_in(FILES[kind], name) == TEXTS
+
+
+def test_format_overrides_the_bytes():
+    assert texts_in(b'{"text": "a"}\n', "a.txt", format="text") == ['{"text": "a"}\n']
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("kind", ["jsonl", "json", "csv", "tsv"])
+def test_files_saved_on_windows(kind, encoding):
+    lines = FILES[kind].decode().replace("\r\n", "\n").replace("\n", "\r\n")
+    saved = "\ufeff\r\n" + lines.replace(".\r\n", ".\r\n\r\n").replace("}\r\n", "}\r\n \r\n")
+    assert texts_in(saved.rstrip().encode(encoding), f"a.{kind}") == TEXTS
+
+
+def test_indented_objects_and_arrays_of_strings():
+    assert texts_in("".join(json.dumps(r, indent=2) for r in ROWS).encode(), "a.jsonl") == TEXTS
+    assert texts_in(json.dumps(TEXTS).encode(), "a.json") == TEXTS
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", "café “x”\n"),
+        ("a.jsonl", '{"text": "café “x”\\n"}'),
+        ("a.csv", 'text\n"café “x”\n"'),
+    ],
+)
+def test_windows_1252_is_never_garbled(shop, name, content):
+    shop.write(name, content.encode("cp1252"))
+    shop.recipe({"s": name})
+    with pytest.raises(DataError, match=f"(?s){name}.*not UTF-8.*encoding: windows-1252"):
+        shop.build()
+    assert texts_of(shop, {"files": name, "encoding": "windows-1252"}) == ["café “x”\n"]
+
+
+def test_a_byte_that_the_encoding_lacks_spoils_one_row():
+    found = read_bytes(b"caf\xe9\n\x81\nend", "a.txt", separator="\n", encoding="cp1252")
+    assert found == [(1, ("café",)), (2, "bad_row.encoding"), (3, ("end",))]
+
+
+@pytest.mark.parametrize(
+    "name", [*(f"a.{p}" for p in PACKERS), "parquet", "feather", "arrow", "json"]
+)
 def test_a_cut_off_file_is_named(shop, name):
-    shop.write(name, FILES[name][:-20])
+    whole = FILES.get(name) or PACKERS[name[2:]](FILES["jsonl"])
+    shop.write(name, whole[:-20])
     shop.recipe({"web": name})
     with pytest.raises(DataError, match=f"{name} is cut off"):
         shop.build()
+    assert not (shop.data / "packs/recipe/main/latest").exists()
+
+
+@pytest.mark.parametrize("packer", PACKERS)
+def test_no_cut_passes_for_the_end_of_a_packed_file(packer):
+    first = PACKERS[packer](jsonl(ROWS[:1]))
+    whole = first + PACKERS[packer](jsonl(ROWS[1:2]))
+    for length in set(range(12, len(whole))) - {len(first)}:
+        with pytest.raises(DataError, match="cut off or damaged"):
+            read_bytes(whole[:length], "a.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 9\n", "LFS pointer"),
+        (b"\n<!DOCTYPE html>\n<html><body>404</body></html>", "HTML"),
+        (b'<?xml version="1.0"?>\n<Error><Code>AccessDenied</Code></Error>', "XML page"),
+        (b"PK\x03\x04\x14\x00", "zip archive"),
+        (FILES["csv"].decode().encode("utf-16-le"), "encoding: utf-16-le"),
+        (gzip.compress(gzip.compress(b"{}")), "compressed twice"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+@pytest.mark.parametrize("name", ["a.jsonl.gz", "a.parquet", "a.txt"])
+def test_what_is_not_data_is_refused(content, name, cause):
+    with pytest.raises(DataError, match=f"{name} .*{cause}"):
+        read_bytes(content, name)
 
 
 def test_bad_rows_go_in_the_ledger_up_to_the_limit(shop):
@@ -66,8 +149,131 @@ def test_bad_rows_go_in_the_ledger_up_to_the_limit(shop):
     assert shop.pack().ledger["web"] == {"read": 5, "kept": 2, "dropped": dropped}
 
 
-def test_an_empty_source_fails(shop):
+def test_a_fault_in_one_element_of_an_array_spoils_no_other():
+    found = read_bytes(b'[{"text": "a"}, {"text": oops}, 7, {"text": "\xff"}, {"text": "b"},]', "a")
+    bad = [(2, "bad_row.json"), (3, "bad_row.json"), (4, "bad_row.encoding")]
+    assert found == [(1, ("a",)), *bad, (5, ("b",))]
+
+
+def test_an_invalid_byte_in_parquet_spoils_one_row():
+    raw = pa.array([b"a", b"\xff", b"b"])
+    for column in (raw, raw.view(pa.string())):
+        found = read_bytes(parquet(pa.table({"text": column})), "a")
+        assert found == [(1, ("a",)), (2, "bad_row.encoding"), (3, ("b",))]
+
+
+@pytest.mark.parametrize("piece_bytes", [None, 200])
+def test_columns_may_drift(shop, piece_bytes):
+    drift = [{"x": 1}, {"x": "one", "y": []}, {"x": {"z": None}}, {}]
+    rows = [{"text": text, **drift[n // 12]} for n, text in enumerate(TEXTS)]
+    rows[-1]["late"] = "last"
+    shop.jsonl("a.jsonl", rows)
+    documents, _ = build_source(shop, {"files": "a.jsonl", "id": "late"}, piece_bytes)
+    assert [row["text"] for row in documents] == TEXTS
+    assert [row["doc_id"] for row in documents[-2:]] == ["a.jsonl:45", "last"]
+
+
+def test_null_missing_and_blank_texts_are_empty(shop):
+    shop.jsonl("a.jsonl", [{"text": None}, {"n": 1}, " \n\u3000", "", "kept"])
+    documents, dropped = build_source(shop, "a.jsonl")
+    assert [row["text"] for row in documents] == ["kept"]
+    assert reasons(dropped) == [(line, "empty") for line in (1, 2, 3, 4)]
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_a_missing_column_is_named_with_those_there_are(shop, kind):
+    shop.write(f"a.{kind}", WRITERS[kind]([{"url": "text", "body": text} for text in TEXTS]))
+    with pytest.raises(DataError, match=rf'a.{kind} has no column "text". It has: url, body. Set'):
+        build_source(shop, f"a.{kind}", 500)
+    with pytest.raises(DataError, match=r'no column "site".*sources.s.group'):
+        build_source(shop, {"files": f"a.{kind}", "text": "body", "group": "site"})
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_case_and_padding_are_forgiven_where_one_column_fits(kind):
+    assert texts_in(WRITERS[kind]([{"n": 1, " Text ": "a"}]), f"a.{kind}") == ["a"]
+    assert texts_in(WRITERS[kind]([{"Text": "a", "text": "b"}]), f"a.{kind}") == ["b"]
+    with pytest.raises(DataError, match="It has: Text, TEXT"):
+        texts_in(WRITERS[kind]([{"Text": "a", "TEXT": "b"}]), f"a.{kind}")
+
+
+@pytest.mark.parametrize("piece_bytes", [None, 300])
+@pytest.mark.parametrize("ending", ["", "\r\n<|end|>\r\n"])
+def test_the_last_document_needs_no_separator(shop, ending, piece_bytes):
+    shop.write("a.txt", BOM + ("\r\n<|end|>\r\n".join(TEXTS) + ending).encode())
+    assert texts_of(shop, {"files": "a.txt", "separator": "<|end|>"}, piece_bytes) == TEXTS
+
+
+def test_only_a_line_feed_ends_a_line():
+    line = "a\u2028b\x85c\x0cd\re\x00f"
+    assert texts_in(f"{line}\r\nnext".encode(), "a.txt", separator="\n") == [line, "next"]
+
+
+def test_a_source_with_nothing_in_it_fails(shop):
+    shop.recipe({"web": "*.jsonl"})
+    with pytest.raises(DataError, match="matches no file"):
+        shop.build()
     shop.write("a.jsonl", "")
-    shop.recipe({"web": "a.jsonl"})
     with pytest.raises(DataError, match='Source "web" is empty'):
         shop.build()
+
+
+def test_a_saved_dataset_is_read_without_its_caches(shop):
+    import datasets
+
+    datasets.Dataset.from_list(ROWS).save_to_disk(shop.root / "saved", num_shards=2)
+    shop.write("saved/cache-0123.arrow", FILES["arrow"])
+    assert texts_of(shop, "saved") == TEXTS
+    (shop.root / "saved/data-00001-of-00002.arrow").unlink()
+    with pytest.raises(DataError, match="lacks data-00001"):
+        build_source(shop, "saved")
+
+
+def test_a_folder_gives_each_data_file_once(shop):
+    for name in ("a.txt", "deep/b.txt", ".hidden", "_SUCCESS", "deep/.git/c.txt"):
+        shop.write(f"in/{name}", name)
+    (shop.root / "in/deep/loop").symlink_to("..")
+    assert texts_of(shop, "in") == texts_of(shop, {"files": ["in/**/*.txt", "in/a.txt"]})
+    assert texts_of(shop, "in") == ["a.txt", "deep/b.txt"]
+    (shop.root / "in/gone.txt").symlink_to("nowhere")
+    with pytest.raises(DataError, match=r"gone.txt is a link to nothing"):
+        build_source(shop, "in")
+
+
+@pytest.mark.parametrize("pattern", ["b.*", "old", "old/", "in/old/*.txt", "old/*", "**/b.txt"])
+def test_exclude(shop, pattern):
+    for name in ("a.txt", "old/b.txt"):
+        shop.write(f"in/{name}", name)
+    assert texts_of(shop, {"files": "in", "exclude": pattern}) == ["a.txt"]
+
+
+def test_settle_waits_for_a_file_to_be_left_alone(shop):
+    paths = [shop.write(f"in/{name}.txt", name) for name in ("a", "b")]
+    source = {"files": "in", "settle": "10m"}
+    with pytest.raises(DataError, match="modified in the last 600 seconds"):
+        build_source(shop, source)
+    for path, expected in zip(paths, (["a"], ["a", "b"]), strict=True):
+        os.utime(path, (0, time.time() - 700))
+        assert texts_of(shop, source) == expected
+
+
+def test_a_change_of_reading_options_is_never_answered_from_a_cache(shop):
+    shop.write("a.txt", "é;b\nc")
+    time.sleep(0.03)  # so that the file's stamp can be trusted
+    assert texts_of(shop, {"files": "a.txt", "separator": ";"}, 2) == ["é", "b\nc"]
+    assert texts_of(shop, {"files": "a.txt", "separator": "\n"}, 2) == ["é;b", "c"]
+    source = {"files": "a.txt", "separator": "\n", "encoding": "latin-1"}
+    assert texts_of(shop, source, 2) == ["Ã©;b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ({"encoding": "base64"}, 'no encoding "base64"'),
+        ({"format": "jsonlines"}, 'Did you mean "jsonl"'),
+        ({"settle": "soon"}, "not a time"),
+    ],
+)
+def test_mistakes_in_options(shop, option, message):
+    with pytest.raises(RecipeError, match=message):
+        build_source(shop, {"files": "a", **option})

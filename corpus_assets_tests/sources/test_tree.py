@@ -1,3 +1,15 @@
+import json
+import os
+import random
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from corpus_assets.sources.walk import walk
+
+
 def test_a_tree_gives_its_code_and_accounts_for_the_rest(shop):
     files = {
         "one/.git/HEAD": "ref",
@@ -29,3 +41,75 @@ def test_a_tree_gives_its_code_and_accounts_for_the_rest(shop):
     ]
     dropped = {"empty": 1, "tree.not_utf8": 1, "tree.symlink": 2, "tree.too_large": 1}
     assert shop.pack().ledger["code"] == {"read": 8, "kept": 3, "dropped": dropped}
+
+
+def test_what_cannot_be_opened_goes_in_the_ledger(shop, monkeypatch):
+    for name in ("a.py", "locked.py", "closed/b.py"):
+        shop.write(f"git/{name}", name)
+
+    def refusing(function):  # root may read anything, so permissions would not do
+        def refuse(path, *arguments):
+            if str(path).endswith(("locked.py", "closed")):
+                raise PermissionError(13, "Permission denied")
+            return function(path, *arguments)
+
+        return refuse
+
+    shop.recipe({"code": {"tree": "git"}})
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", refusing(os.scandir))
+        patch.setattr(Path, "read_bytes", refusing(Path.read_bytes))
+        shop.build()
+    dropped = [(r["file"], r["reason"]) for r in shop.stored("source/code", "dropped.parquet")]
+    assert dropped == [("closed", "tree.unreadable"), ("locked.py", "tree.unreadable")]
+    shop.build()
+    assert shop.texts("source/code") == ["a.py", "closed/b.py", "locked.py"]
+
+
+def test_row_options_apply_to_a_tree(shop):
+    shop.write("git/one/a.py", "x = 1")
+    shop.write("git/one/b.rs", "fn f() {}")
+    options = {"text": "# {path}\n{text}", "where": "language = 'python'", "keep": "*"}
+    shop.recipe({"code": {"tree": "git", **options}})
+    shop.build(assets=["source/code"])
+    (row,) = shop.stored("source/code")
+    assert row["text"] == "# one/a.py\nx = 1"
+    assert json.loads(row["meta"]) == {"repository": "one", "language": "python"}
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="git is the oracle")
+def test_the_walk_ignores_what_git_ignores(shop):
+    folders = ["", "a/", "b/", "a/a/", "a/b/", "b/a/", "a/b/c.py/"]
+    for folder in folders:
+        for name in ("x.py", "y.go", "a b.py"):
+            shop.write(folder + name, "")
+    subprocess.run(["git", "init", "-q"], cwd=shop.root, check=True)
+    patterns = [
+        *("*", "*/", "*.py", "*.py/", "a", "a/", "/a", "a/*", "a/**", "a/**/", "**/b", "a/**/x.py"),
+        *(
+            "b/a",
+            "/x.py",
+            "[xy].*",
+            "?.go",
+            "a b.py",
+            "x.py  ",
+            "# x.py",
+            "**",
+            "*/x.py",
+            "[",
+            "/*",
+        ),
+    ]
+    rng = random.Random(0)
+    for _ in range(150):
+        rules = {
+            folder: [rng.choice(["", "", "!"]) + rng.choice(patterns) for _ in range(count)]
+            for folder, count in (("", rng.randrange(4)), ("a/", rng.randrange(3)))
+        }
+        for folder, lines in rules.items():
+            shop.write(f"{folder}.gitignore", rng.choice(["\n", "\r\n"]).join(lines))
+        command = ["git", "ls-files", "-oz", "--exclude-per-directory=.gitignore"]
+        listed = subprocess.run(command, cwd=shop.root, capture_output=True, text=True).stdout
+        expected = {name for name in listed.split("\0") if name.endswith((".py", ".go"))}
+        found = walk(shop.root, lambda f: f.name == ".git", lambda name: name != ".gitignore")
+        assert {entry.name for entry in found} == expected, rules

@@ -5,12 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-import pyarrow as pa
-
 from corpus_assets.errors import DataError
-from corpus_assets.schemas.documents import TEXT
-from corpus_assets.sources.kinds.tree import COLUMNS, SKIP_DIRS, Tree
+from corpus_assets.sources.kinds.tree import SKIP_DIRS, Tree, code_rows
 from corpus_assets.sources.pieces import Listing, Piece, Rows, Source
 
 # Not every installation has the test suite, and it is twice the size of the rest.
@@ -24,12 +20,17 @@ class TopicsPiece(Piece):
     def identity(self) -> object:
         return self.topics
 
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.topics.values()))
+
+    @property
+    def count(self) -> int:
+        return len(self.topics)
+
     def rows(self, columns: Sequence[str]) -> Iterator[Rows]:
-        names = pa.array([f"topics/{name}" for name in self.topics], TEXT)
-        texts = pa.array(list(self.topics.values()), TEXT)
-        constants = [pa.repeat(pa.scalar(value, TEXT), len(names)) for value in ("topics", "text")]
-        table = pa.table([texts, names, *constants], names=COLUMNS)
-        yield Rows(table, names, np.zeros(len(names), np.int64))
+        files = [(text, f"topics/{name}", "topics", "text") for name, text in self.topics.items()]
+        yield code_rows(files, columns, [])
 
 
 class Python(Source):

@@ -1,9 +1,10 @@
 """`tree`: a folder of code. Each file is a document, and files are read in bundles."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePath
-from typing import Self
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +17,9 @@ from corpus_assets.recipe.values import ByteSize, Strings
 from corpus_assets.schemas.documents import MAX_DOCUMENT_BYTES, TEXT
 from corpus_assets.sources.paths import without_root
 from corpus_assets.sources.pieces import Listing, Piece, Reject, Rows, Source, bundle
-from corpus_assets.sources.walk import Entry, walk
-from corpus_assets.store.fingerprint import hash_file
+from corpus_assets.sources.reader import Request
+from corpus_assets.sources.tabular import rows_of
+from corpus_assets.sources.walk import Entry, unreadable, walk
 
 LANGUAGES = {
     "py": "python",
@@ -53,31 +55,62 @@ SKIP_DIRS = (
 COLUMNS = ("text", "path", "repository", "language")
 
 
+class File(NamedTuple):
+    name: str
+    path: str
+    repository: str
+    size: int
+    digest: str
+
+
+def code_rows(
+    files: Sequence[tuple[str, str, str, str]], columns: Sequence[str], rejects: list[Reject]
+) -> Rows:
+    """Rows of whole files, each given as its values of COLUMNS."""
+    values = [pa.array([file[at] for file in files], TEXT) for at in range(len(COLUMNS))]
+    batch = pa.record_batch(values, names=COLUMNS)
+    records = np.zeros(len(files), np.int64)
+    rows = rows_of(batch, records, Request("A code tree", columns, None, 0))
+    return Rows(rows.table, batch["path"], records, rejects)
+
+
 @dataclass(frozen=True)
 class TreePiece(Piece):
-    files: tuple[tuple[Entry, str], ...]  # each with its content hash
+    files: tuple[File, ...]
     rejects: tuple[Reject, ...]
 
     def identity(self) -> object:
-        files = [[entry.name, entry.repository, digest] for entry, digest in self.files]
+        files = [[file.name, file.repository, file.digest] for file in self.files]
         return [files, [[reject.file, reject.reason, reject.detail] for reject in self.rejects]]
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
+    @property
+    def count(self) -> int:
+        return len(self.files) + len(self.rejects)
+
+    @property
+    def file_names(self) -> Sequence[str]:
+        return [*(file.name for file in self.files), *(reject.file for reject in self.rejects)]
 
     def rows(self, columns: Sequence[str]) -> Iterator[Rows]:
         read, rejects = [], list(self.rejects)
-        for entry, digest in self.files:
-            content = entry.path.read_bytes()
-            if xxhash.xxh3_128_hexdigest(content) != digest:
-                raise DataError(f"{entry.name} changed while it was read. Build again.")
+        for file in self.files:
+            with open(file.path, "rb", buffering=0) as stream:  # noqa: PTH123
+                content = stream.read(file.size + 1)
+            if xxhash.xxh3_128_hexdigest(content) != file.digest:
+                raise DataError(f"{file.name} changed while it was read. Build again.")
             try:
-                text = content.decode("utf-8-sig")
+                text = content.decode().removeprefix("\ufeff")
             except UnicodeDecodeError as error:
                 detail = f"byte {error.start + 1} is not UTF-8"
-                rejects.append(Reject(entry.name, 0, "tree.not_utf8", detail))
+                rejects.append(Reject(file.name, 0, "tree.not_utf8", detail))
                 continue
-            extension = _extension(entry.name)
-            read.append((text, entry.name, entry.repository, LANGUAGES.get(extension, extension)))
-        table = pa.table({c: pa.array([r[i] for r in read], TEXT) for i, c in enumerate(COLUMNS)})
-        yield Rows(table, table["path"].combine_chunks(), np.zeros(len(read), np.int64), rejects)
+            extension = _extension(file.name)
+            read.append((text, file.name, file.repository, LANGUAGES.get(extension, extension)))
+        yield code_rows(read, columns, rejects)
 
 
 class Tree(Source):
@@ -100,7 +133,7 @@ class Tree(Source):
         return self
 
     def pieces(self, listing: Listing) -> list[Piece]:
-        root = listing.base / Path(self.tree).expanduser()
+        root = Path(os.path.normpath(listing.base / Path(self.tree).expanduser()))
         if not root.is_dir():
             raise DataError(f"There is no folder {root}. Paths are relative to the recipe.", "tree")
         extensions = {extension.lower().lstrip(".") for extension in self.extensions}
@@ -109,23 +142,32 @@ class Tree(Source):
             hidden = folder.name.startswith(".")
             return hidden or folder.name in self.skip_dirs or listing.is_output(folder)
 
-        def size(entry: Entry) -> int:
-            return entry.size if entry.size <= self.max_file_bytes else 0
-
         entries = walk(root, skips, lambda name: _extension(name) in extensions)
-        bundles = bundle(entries, lambda entry: entry.name, size, listing.piece_bytes)
-        return [self._piece(name, slot, members, listing) for name, slot, members in bundles]
+        found = (self._learn(entry, listing) for entry in entries)
+        bundles = bundle(
+            found,
+            lambda each: each.name if isinstance(each, File) else each.file,
+            lambda each: each.size if isinstance(each, File) else 0,
+            listing.piece_bytes,
+        )
+        pieces: list[Piece] = []
+        for name, slot, members in bundles:
+            files = tuple(each for each in members if isinstance(each, File))
+            rejects = tuple(each for each in members if isinstance(each, Reject))
+            pieces.append(TreePiece(name, slot, 1, files, rejects))
+        return pieces
 
-    def _piece(self, name: str, slot: int, entries: list[Entry], listing: Listing) -> TreePiece:
-        files, rejects = [], []
-        for entry in entries:
-            if entry.is_link:
-                rejects.append(Reject(entry.name, 0, "tree.symlink", "links are not followed"))
-            elif entry.size > self.max_file_bytes:
-                rejects.append(Reject(entry.name, 0, "tree.too_large", f"{entry.size:,} bytes"))
-            else:
-                files.append((entry, listing.files.get(entry.path, hash_file)[1]))
-        return TreePiece(name, slot, 1, tuple(files), tuple(rejects))
+    def _learn(self, entry: Entry, listing: Listing) -> File | Reject:
+        if entry.status is None:
+            assert entry.fault is not None
+            return Reject(entry.name, 0, *entry.fault)
+        if (size := entry.status.st_size) > self.max_file_bytes:
+            return Reject(entry.name, 0, "tree.too_large", f"{size:,} bytes")
+        try:
+            _, (size, digest) = listing.files.get(Path(entry.path), _measure, "#1", entry.status)
+        except OSError as error:
+            return Reject(entry.name, 0, *unreadable(error))
+        return File(entry.name, entry.path, entry.repository, size, digest)
 
     def describe(self) -> str:
         return f"the code under {self.tree}"
@@ -135,7 +177,13 @@ class Tree(Source):
 
 
 def _extension(name: str) -> str:
-    return PurePath(name).suffix[1:].lower()
+    stem, _, extension = name.rpartition("/")[2].rpartition(".")
+    return extension.lower() if stem else ""
+
+
+def _measure(path: Path) -> list[object]:
+    content = path.read_bytes()
+    return [len(content), xxhash.xxh3_128_hexdigest(content)]
 
 
 PLUGIN = Tree

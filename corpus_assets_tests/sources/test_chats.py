@@ -1,0 +1,109 @@
+import json
+
+import pytest
+
+from corpus_assets_tests.sources.reading import WRITERS, build_source, reasons
+
+CALL = {"name": "add", "arguments": {"a": 1}}
+TURNS = [
+    ("system", None, "Be brief.", None),
+    ("user", None, "Add.", None),
+    ("assistant", None, "", {"tool_calls": [{"type": "function", "function": CALL}]}),
+    ("tool", None, "2", None),
+    ("assistant", None, "Two.", None),
+]
+WRITTEN_CALL = {"type": "function", "function": {"name": "add", "arguments": '{"a": 1}'}}
+LAYOUTS = {
+    "openai": [
+        {"role": "system", "content": "Be brief.", "tool_calls": None},
+        {"role": "user", "content": "Add."},
+        {"role": "assistant", "content": None, "tool_calls": [WRITTEN_CALL]},
+        {"role": "tool", "content": "2"},
+        {"role": "assistant", "content": "Two."},
+    ],
+    "sharegpt": [
+        {"from": "system", "value": "Be brief."},
+        {"from": "Human", "value": "Add."},
+        {"from": "function_call", "value": json.dumps(CALL)},
+        {"from": "observation", "value": "2"},
+        {"from": "gpt", "value": "Two."},
+    ],
+    "parts": [
+        {"role": "system", "content": [{"type": "text", "value": "Be brief."}]},
+        {"role": "user", "content": [{"type": "text", "text": t} for t in ("Add", ".")]},
+        {"role": "assistant", "content": [{"type": "tool_call", "value": json.dumps(CALL)}]},
+        {"role": "tool", "content": [{"type": "text", "value": "2"}]},
+        {"role": "assistant", "content": [{"type": "text", "value": "Two."}]},
+    ],
+}
+
+
+def chats(shop, rows, kind="jsonl", **options):
+    shop.write(f"a.{kind}", WRITERS[kind](rows))
+    return build_source(shop, {"files": f"a.{kind}", "messages": "turns", **options})
+
+
+def turns(document):
+    segments = document["segments"]
+    return [(s["role"], s["name"], s["text"], json.loads(s["extra"] or "null")) for s in segments]
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "parquet", "csv"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_layout_gives_the_same_turns(shop, layout, kind):
+    rows = [{"turns": LAYOUTS[layout], "tools": '[{"name": "add"}]'}]
+    (document,), _ = chats(shop, rows, kind, tools="tools")
+    assert turns(document) == TURNS
+    assert document["text"] == "Be brief.\n\nAdd.\n\n\n\n2\n\nTwo."
+    assert json.loads(document["tools"]) == [{"name": "add"}]
+
+
+def test_reasoning_and_other_fields_go_with_their_turn(shop):
+    parts = [{"type": "reasoning", "value": "Hm."}, {"type": "image_url"}, {"text": "Yes."}]
+    (document,), _ = chats(shop, [{"turns": [{"role": "ai", "content": parts, "weight": 0}]}])
+    assert turns(document) == [
+        ("assistant", None, "Yes.", {"weight": 0, "reasoning_content": "Hm."})
+    ]
+
+
+def test_turns_from_templates_and_a_column(shop):
+    templates = [
+        {"role": "system", "content": "{system}"},
+        "history",
+        {"role": "user", "content": "Q: {ask}{input}"},
+        {"role": "assistant", "content": "{output}"},
+    ]
+    row = {"system": "", "history": None, "ask": "a", "input": None, "output": "b"}
+    rows = [row, {**row, "system": "s", "history": ["h", "i"]}, dict.fromkeys(row)]
+    documents, dropped = chats(shop, rows, messages=templates)
+    assert [each["text"] for each in documents] == ["Q: a\n\nb", "s\n\nh\n\ni\n\nQ: a\n\nb"]
+    assert [turn[0] for turn in turns(documents[1])] == ["system", *["user", "assistant"] * 2]
+    assert reasons(dropped) == [(3, "empty")]
+
+
+def test_named_speakers_from_lists_or_literals(shop):
+    trap = f"[open({str(shop.root / 'ran')!r}, 'w')]"
+    rows = [
+        {"turns": ["Hi", "It's me", "Oh"], "who": ["Mom", "Kid", "Mom"]},
+        {"turns": """['Hi', "It's me", 'Oh']""", "who": "['Mom', 'Kid', 'Mom']"},
+        {"turns": ["Hi"], "who": ["Mom", "Kid"]},
+        {"turns": trap, "who": ["Mom"]},
+    ]
+    documents, dropped = chats(shop, rows, speakers="who")
+    expected = [("user", "Mom", "Hi"), ("assistant", "Kid", "It's me"), ("user", "Mom", "Oh")]
+    assert [[turn[:3] for turn in turns(each)] for each in documents] == [expected] * 2
+    assert reasons(dropped) == [(3, "bad_row.speakers"), (4, "bad_row.messages")]
+    assert not (shop.root / "ran").exists()
+
+
+def test_turns_from_a_function(shop):
+    shop.write("talk.py", "def f(row): return [{'speaker': 'Al', 'content': row['turns']}]")
+    (document,), _ = chats(shop, [{"turns": "Hi"}], messages={"call": "talk:f"})
+    assert turns(document) == [("user", "Al", "Hi", None)]
+
+
+def test_a_malformed_chat_spoils_no_other(shop):
+    given = ["text", [7], [{"content": "a"}], [{"role": "user"}], [], None, LAYOUTS["openai"][:1]]
+    documents, dropped = chats(shop, [{"turns": each} for each in (*given, LAYOUTS["openai"])])
+    assert [turns(each) for each in documents] == [TURNS]
+    assert [row["reason"] for row in dropped] == ["bad_row.messages"] * 4 + ["empty"] * 3

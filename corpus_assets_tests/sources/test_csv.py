@@ -1,0 +1,66 @@
+import csv
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from corpus_assets_tests.sources.reading import delimited, read_bytes
+
+CELLS = st.text(' ab,;|\t"\né\x00\u2028', max_size=8)
+
+
+@given(
+    st.lists(st.fixed_dictionaries({"id": CELLS, "text": CELLS.map("x{}".format)}), min_size=1),
+    st.sampled_from(",;\t|"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.sampled_from(["\n", "\r\n"]),
+    st.integers(1, 200),
+)
+def test_what_python_writes_is_read_back(rows, delimiter, quoting, ending, size):
+    content = delimited(rows, delimiter=delimiter, quoting=quoting, lineterminator=ending)
+    found = read_bytes(content, "a.csv", ("text", "id"), size)
+    assert [values for _, values in found] == [(row["text"], row["id"]) for row in rows]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'id;text\n1;a, b\n2;"c\nd"\n',
+        'sep=;\r\nid;text\r\n1;a, b\r\n2;"c\r\nd"',
+        'Text\n\nid,text\n1,"a, b"\n2,"c\nd"\n',
+        'Survey, 2024\nExported today,,\n,,\nid,text,n\n1,"a, b",\n2,"c\nd",\n',
+        ',text\n0,"a, b"\n1,"c\nd"\n',
+        'id,text,\n1,"a, b",\n2,"c\nd",\n',
+        'id, text\n1, "a, b"\n2, "c\nd"\n',
+        'id,text\r1,"a, b"\r2,"c\nd"\r',
+        'text\n"a, b"\n\n"c\nd"\n',
+    ],
+)
+def test_files_as_people_save_them(content):
+    assert [values for _, values in read_bytes(content.encode(), "a.csv")] == [("a, b",), ("c\nd",)]
+
+
+def test_a_long_cell():
+    text = "word,\n" * 400_000
+    assert read_bytes(delimited([{"text": text}]), "a.csv") == [(2, (text,))]
+
+
+@pytest.mark.parametrize("size", [5, 1000])
+def test_a_malformed_row_is_named_by_its_line_and_spoils_no_other(size):
+    content = b'id,text\n1,"a\nb"\n2,"open\n3,c,extra\n4\n5,a 5" nail\n6,\xff\n7,"d"\n8,"cut'
+    assert read_bytes(content, "a.csv", size=size) == [
+        (2, ("a\nb",)),
+        *((line, "bad_row.csv") for line in (4, 5, 6)),
+        (7, ('a 5" nail',)),
+        (8, "bad_row.encoding"),
+        (9, ("d",)),
+        (10, "bad_row.csv"),
+    ]
+
+
+def test_tab_separated_files_need_no_quoting_and_no_header():
+    content = b'"Go," he said.\t"Geh!", sagte er.\nYes\tJa\n'
+    assert read_bytes(content, "a.tsv", ("1", "2")) == [
+        (1, ('"Go," he said.', '"Geh!", sagte er.')),
+        (2, ("Yes", "Ja")),
+    ]
