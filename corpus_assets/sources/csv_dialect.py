@@ -28,7 +28,7 @@ class Dialect:
         spaced = rf' *+"{_INSIDE}" *+(?={mark}|\r?\n)'  # as typed by hand: a, "b, c"
 
         def record(cell: str) -> re.Pattern[bytes]:
-            return re.compile(rf"(?>{cell})(?:{mark}(?>{cell}))*+\n".encode())
+            return re.compile(rf"(?>{cell})(?:{mark}(?>{cell}))*+\r?\n".encode())
 
         self._regular = record(rf'{quoted}|(?! *+"){bare}')
         self._closed = record(rf'{spaced}|(?! *+"{_INSIDE}\Z){bare}')

@@ -62,7 +62,7 @@ def _itself(regex: re.Pattern[str]) -> re.Pattern[str]:
 def walk(
     root: Path, skips: Callable[[Path], bool], wants: Callable[[str], bool]
 ) -> Iterator[Entry]:
-    """Wanted files, the links that stand for one or for a folder, and folders that will not open."""
+    """Wanted files, links that stand for one or for a folder, and folders that will not open."""
     waiting: list[tuple[Path, str, str | None, tuple[_IgnoreFile, ...]]] = [(root, "", None, ())]
     while waiting:
         folder, prefix, repository, rules = waiting.pop()  # the innermost rules come first

@@ -19,7 +19,7 @@ CELLS = st.text(' ab,;|\t"\né\x00\u2028', max_size=8)
 def test_what_python_writes_is_read_back(rows, delimiter, quoting, ending, size):
     content = delimited(rows, delimiter=delimiter, quoting=quoting, lineterminator=ending)
     found = read_bytes(content, "a.csv", ("text", "id"), size)
-    assert [values for _, values in found] == [(row["text"], row["id"]) for row in rows]
+    assert [values for _, values in found] == [(row["text"], row["id"] or None) for row in rows]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""CSV as spreadsheets and programs save it. Every cell is text, and a record is its first line.
+"""CSV as spreadsheets and programs save it. A cell is text, or null where it is empty.
 
 The file is streamed, since a quoted line break hides where records start. A block goes through
 Arrow's parser; only one that fails it is read record by record.
@@ -75,6 +75,7 @@ def _blocks(
         if len(offsets) > 1:
             yield slices(block, offsets), regular
         if not read:
+            assert not pending  # at the end of a file, any line is a record
             return
         if len(pending) > request.record_bytes:
             start = pending[:40].decode("utf-8", "replace")
@@ -152,6 +153,7 @@ class _Block:
     def _rows(self, columns: list[pa.Array], lines: npt.NDArray[np.int64]) -> Rows:
         # As in text files, so that a file saved on Windows gives the same documents.
         columns = [pc.replace_substring(column, "\r\n", "\n") for column in columns]
+        columns = [pc.if_else(pc.equal(column, ""), None, column) for column in columns]
         names = [self._header.names[index] for index in self._used]
         return rows_of(pa.record_batch(columns, names=names), lines, self._request)
 
