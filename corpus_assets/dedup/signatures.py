@@ -15,6 +15,8 @@ from corpus_assets.text.buffers import string_buffers
 
 VERSION = 2
 SIGNATURES_FILE = "signatures.parquet"
+SKETCHES_FILE = "sketches.npy"  # a column for each document, so that a band is read in one go
+MATCHES_FILE = "matches.parquet"  # only where a document is contaminated
 NO_GROUP = 0
 
 
@@ -48,7 +50,7 @@ def _spelled_out(fields: list[pa.Array]) -> pa.Array:
     return pc.binary_join_element_wise(*lengths, *filled, pa.scalar("\x1f", TEXT))
 
 
-def sign_part(pool: Path, out: Path) -> Stats:
+def sign_part(sketched: bool, benchmarks: Path | None, pool: Path, out: Path) -> Stats:
     columns = ["file", "record", "text", "segments", "tools", "group"]
     documents = read_table(pool / DOCUMENTS_FILE, columns)
     hashes = hash_documents(documents)
@@ -64,4 +66,15 @@ def sign_part(pool: Path, out: Path) -> Stats:
         "group": groups,
     }
     write_table(pa.table(signatures), out / SIGNATURES_FILE)
+    # Imported here, so that a recipe with neither does not wait for numba.
+    if sketched:
+        from corpus_assets.dedup.shingles import sketch
+
+        sketches = sketch(documents, hashes[:, 1].copy())
+        np.save(out / SKETCHES_FILE, np.ascontiguousarray(sketches.T))
+    if benchmarks is not None:
+        from corpus_assets.dedup.contamination import find_items
+
+        if len(matches := find_items(documents["text"], benchmarks)):
+            write_table(matches, out / MATCHES_FILE)
     return {"documents": documents.num_rows}

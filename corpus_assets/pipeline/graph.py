@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from corpus_assets.pipeline.asset import Asset, Partition
+from corpus_assets.pipeline.assets.benchmark import BenchmarkAsset
 from corpus_assets.pipeline.assets.dedup import DedupAsset, SignaturesAsset
 from corpus_assets.pipeline.assets.pack import MixAsset, PackAsset, ShardsAsset
 from corpus_assets.pipeline.assets.pool import PoolAsset
@@ -20,6 +21,7 @@ class Graph:
         sources, packs = project.recipe.sources, project.recipe.packs
         assets: list[Asset] = [
             *(SourceAsset(project, name) for name in sources),
+            *(BenchmarkAsset(project, name) for name in project.recipe.decontaminate),
             *(PoolAsset(project, name) for name in sources),
             *(SignaturesAsset(project, name) for name in sources),
             DedupAsset(project),

@@ -5,10 +5,18 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from corpus_assets.recipe.options import Mistake, Options, Place
-from corpus_assets.recipe.values import Name, parse_fraction
+from corpus_assets.recipe.encoding import EncodeOptions
+from corpus_assets.recipe.options import Mistake, Options, Place, require_known
+from corpus_assets.recipe.source import AnySource
+from corpus_assets.recipe.splitting import SplitOptions
+from corpus_assets.recipe.values import Fraction, Name, parse_fraction
 
 MAX_SPLITS = 100
+MIN_THRESHOLD = 0.5
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("-", "_")
 
 
 def _parse_holdout(given: object) -> float | str:
@@ -25,15 +33,81 @@ def _parse_holdout(given: object) -> float | str:
 Holdout = Annotated[float | str, BeforeValidator(_parse_holdout)]
 
 
+class NearOptions(Options):
+    threshold: Fraction = 0.8
+    """The Jaccard similarity of word 5-grams from which a document is a duplicate: 0.5 to 1."""
+
+    @field_validator("threshold")
+    @classmethod
+    def _is_a_likeness(cls, threshold: float) -> float:
+        if threshold < MIN_THRESHOLD:
+            raise Mistake(
+                f"Documents at {threshold:g} differ in more than they share. "
+                f"Choose a threshold from {MIN_THRESHOLD} to 1."
+            )
+        return threshold
+
+
+class Near(Options):
+    near: NearOptions
+    """Drops near-duplicates as well as exact ones."""
+
+
+def _parse_dedup(given: Any) -> Any:
+    if isinstance(given, dict):
+        if "threshold" in given:
+            raise Mistake('Write this as "dedup: {near: {threshold: 0.8}}".', "threshold")
+        return Near.model_validate(given)
+    require_known("kind of deduplication", given, ("none", "exact", "near"))
+    return Near(near=NearOptions()) if given == "near" else given
+
+
+def _only_read(given: Any) -> Any:
+    unused = ["clean", *SplitOptions.model_fields, *EncodeOptions.model_fields]
+    for key in given if isinstance(given, dict) else ():
+        if key in unused:
+            raise Mistake(f'A benchmark is only read, so "{key}" would do nothing. Remove it.', key)
+        if key == "limit" and given[key] == "auto":
+            raise Mistake('No pack holds a benchmark, so its "limit" cannot be "auto".', key)
+    return given
+
+
+Benchmark = Annotated[AnySource, BeforeValidator(_only_read)]
+
+
 class DedupOptions(Options):
-    dedup: Literal["none", "exact"] = "exact"
-    """`exact` drops a document whose cleaned text has the same bytes as an earlier one's."""
+    dedup: Annotated[Literal["none", "exact", "near"] | Near, BeforeValidator(_parse_dedup)] = (
+        "exact"
+    )
+    """`exact` drops a document whose cleaned text has the same bytes as an earlier one's. `near`,
+    or `{near: {threshold: 0.8}}`, also drops one that is that similar to a kept one."""
+    decontaminate: dict[Name, Benchmark] = Field(default_factory=dict)
+    """Benchmarks, each written like a source. A document that shares a run of 13 words with one
+    of their items is dropped."""
     holdout: dict[Name, Holdout] = Field(default_factory=lambda: {"val": 0.01})
     """What is held out for each split other than `train`: a share of the documents, or a count
     such as `2 groups`. `{}` for none."""
     leaks: Literal["drop", "keep"] = "drop"
     """What becomes of a copy that is not deduplicated, where its twin lies in another split.
     `keep` is for reproducing ready-made splits as they are."""
+
+    @property
+    def threshold(self) -> float | None:
+        """Where near-duplicates are dropped, the similarity that makes one."""
+        return self.dedup.near.threshold if isinstance(self.dedup, Near) else None
+
+    @property
+    def benchmark_keys(self) -> dict[str, str]:
+        """Each benchmark's asset. A data set is often a source too, under the same name."""
+        taken = {_plain(name) for name in getattr(self, "sources", ())}
+        keys = {}
+        for name in self.decontaminate:
+            free = name
+            while _plain(free) in taken:
+                free += "-benchmark"
+            taken.add(_plain(free))
+            keys[name] = f"source/{free}"
+        return keys
 
     @property
     def held_shares(self) -> dict[str, float]:

@@ -24,6 +24,8 @@ TRAIN = "train"  # always split 0
 # Reasons, as in the ledger. The last is followed by a dot and the benchmark's name.
 EXACT, NEAR, LEAK, CONTAMINATED = "duplicate.exact", "duplicate.near", "leak", "contaminated"
 
+MOST_DROPPED = 0.95  # a build warns of a source that loses more than this share
+
 VERDICT = np.dtype(
     [
         ("key", "<u8"),  # stands for the document in every draw; differs between copies of a text

@@ -43,3 +43,16 @@ def test_a_group_lies_in_one_split(shop):
     book = {row["text"]: row["book"] for row in rows}
     train, val = ({book[text] for text in shop.pack().texts(split)} for split in ("train", "val"))
     assert train and val and not train & val
+
+
+def test_a_source_that_loses_nearly_everything_is_warned_of_with_the_cause(shop, caplog):
+    texts = prose(100, words=5)
+    shop.jsonl("web.jsonl", texts)
+    shop.jsonl("mirror.jsonl", [*texts[:96], "a", "b", "c", "d"])
+    shop.jsonl("less.jsonl", [*texts[:95], "e", "f", "g", "h", "i"])
+    shop.jsonl("labels.jsonl", ["spam", "ham"] * 50)
+    shop.recipe({name: f"{name}.jsonl" for name in ("web", "mirror", "less", "labels")})
+    shop.build()
+    mirror, labels = (message for message in caplog.messages if " loses " in message)
+    assert '"mirror" loses 96 of its 100 documents, 96 of them as duplicate.exact' in mirror
+    assert 'those of "web"' in mirror and "repeat each other" in labels

@@ -1,6 +1,11 @@
-"""`signatures/<s>` and `dedup`: what stands for each document, and the verdicts on them all."""
+"""`signatures/<s>` and `dedup`: what stands for each document, and the verdicts on them all.
 
-from functools import partial
+The modules with kernels are imported only where the recipe needs them, since numba is slow to load.
+"""
+
+import unicodedata
+from collections.abc import Generator
+from functools import cached_property, partial
 
 from corpus_assets.dedup import deciding, signatures
 from corpus_assets.dedup.corpus import Corpus, SignedPart
@@ -10,39 +15,57 @@ from corpus_assets.pipeline.asset import (
     Outputs,
     Plan,
     Shard,
-    one_result,
+    Task,
     result_each,
 )
+from corpus_assets.pipeline.assets.benchmark import benchmark_dependencies, index_task
+from corpus_assets.pipeline.assets.pool import cleaning_warnings
 from corpus_assets.pipeline.assets.source import OfSource
-from corpus_assets.pipeline.checks import require_readable_sources
 from corpus_assets.recipe.dedup import DedupOptions
 from corpus_assets.recipe.splitting import SplitOptions
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
+from corpus_assets.store.fingerprint import fingerprint
+from corpus_assets.store.results import Part, Result
 
 
 class SignaturesAsset(OfSource):
     stage = "signatures"
 
     def dependencies(self) -> list[Dependency]:
-        return [Dependency(f"pool/{self.name}", same_shard=True)]
+        pool = Dependency(f"pool/{self.name}", same_shard=True)
+        return [pool, *benchmark_dependencies(self.recipe)]
 
     def settings(self) -> object:
-        return {"version": signatures.VERSION}
+        sketched, benchmarks = self.recipe.threshold is not None, list(self.recipe.decontaminate)
+        return {
+            "version": signatures.VERSION,
+            "minhash": sketched,
+            "decontaminate": benchmarks,
+            "unicode": unicodedata.unidata_version if sketched or benchmarks else None,
+        }
 
     def describe(self) -> str:
-        return f"A hash of each document in the pool of {self.name}."
+        held = ["A hash"]
+        if self.recipe.threshold is not None:
+            held.append("a MinHash sketch")
+        if self.recipe.decontaminate:
+            held.append("any benchmark match")
+        return f"{' and '.join(held)} of each document in the pool of {self.name}."
 
     def plan(self, shard: Shard, upstream: Outputs) -> Plan:
-        return result_each(
-            [
-                self.task(
-                    part.hash_of(DOCUMENTS_FILE),
-                    partial(signatures.sign_part, part.folder),
-                    part.name,
-                )
-                for part in upstream.of(f"pool/{self.name}", shard)
-            ]
-        )
+        index = None
+        if self.recipe.decontaminate:
+            (index,) = yield [index_task(self.project, upstream)]
+        sign = partial(signatures.sign_part, self.recipe.threshold is not None)
+        tasks = [
+            self.task(
+                [part.hash_of(DOCUMENTS_FILE), index and index.hashes],
+                partial(sign, index.folder if index else None, part.folder),
+                part.name,
+            )
+            for part in upstream.of(f"pool/{self.name}", shard)
+        ]
+        return (yield from result_each(tasks))
 
 
 class DedupAsset(Asset):
@@ -57,25 +80,82 @@ class DedupAsset(Asset):
             "version": deciding.VERSION,
             "seed": self.recipe.seed,
             "sources": {name: source.settings() for name, source in self._sources.items()},
-            **self.recipe.only(DedupOptions).settings(),
+            **self._options.model_dump(mode="json", exclude={"decontaminate"}),
         }
 
     def describe(self) -> str:
-        return f"Each document's verdict under dedup: {self.recipe.dedup}, and its split."
+        threshold = self.recipe.threshold
+        dedup = self.recipe.dedup if threshold is None else f"near, from {threshold:g}"
+        return f"Each document's verdict under dedup: {dedup}, and its split."
 
-    def plan(self, shard: Shard, upstream: Outputs) -> Plan:
-        require_readable_sources(self.project, upstream)
-        parts = {name: upstream.all(f"signatures/{name}") for name in self.recipe.sources}
-        inputs = [[[part.name, part.digest] for part in each] for each in parts.values()]
-        signed = [
-            SignedPart(name, part.name, part.folder, part.stats["documents"])
-            for name, each in parts.items()
-            for part in each
-        ]
-        corpus = Corpus(self._sources, signed)
-        work = partial(deciding.decide, corpus, self.recipe.only(DedupOptions), self.recipe.seed)
-        return one_result(self.task(inputs, work), self.key)
-
-    @property
+    @cached_property
     def _sources(self) -> dict[str, SplitOptions]:
         return {name: source.only(SplitOptions) for name, source in self.recipe.sources.items()}
+
+    @cached_property
+    def _options(self) -> DedupOptions:
+        """Less the benchmarks, whose matches are in the signatures."""
+        return self.recipe.only(DedupOptions).model_copy(update={"decontaminate": {}})
+
+    def plan(self, shard: Shard, upstream: Outputs) -> Plan:
+        warnings = cleaning_warnings(self.project, upstream)
+        if self.recipe.decontaminate:
+            (index,) = yield [index_task(self.project, upstream)]
+            warnings += index.stats["warnings"]
+        parts = [(name, p) for name in self._sources for p in upstream.all(f"signatures/{name}")]
+        signed = [SignedPart(name, p.name, p.folder, p.stats["documents"]) for name, p in parts]
+        corpus, options = Corpus(self._sources, signed), self._options
+        inputs = fingerprint([[name, part.name, part.digest] for name, part in parts], warnings)
+        work = partial(deciding.decide, corpus, options, self.recipe.seed, warnings)
+        (verdicts,) = yield [self.task(inputs, work)]
+        if options.threshold is not None:
+            verified = yield from self._near(corpus, verdicts, options.threshold, upstream)
+            if verified:
+                folders = [result.folder for result in verified]
+                work = partial(deciding.amend, corpus, options, verdicts, folders)
+                found = [result.hashes for result in verified]
+                (verdicts,) = yield [self.task([inputs, found], work)]
+        return [Part(self.key, verdicts)]
+
+    def _near(
+        self, corpus: Corpus, draft: Result, threshold: float, upstream: Outputs
+    ) -> Generator[list[Task], list[Result], list[Result]]:
+        """Search, gather, fetch and verify: all but the gathering spread over the workers."""
+        from corpus_assets.dedup import bands, families, linking, verifying
+
+        banded = bands.bands_for(threshold)
+        searched = yield [
+            self.task(
+                [draft.key, repr(search)],
+                partial(linking.link, corpus, draft.folder, banded, search),
+                "the search for near-duplicates",
+            )
+            for search in linking.searches(len(corpus), banded)
+        ]
+        links = [result.folder for result in searched if result.stats["links"]]
+        if not links:
+            return []
+        work = partial(families.gather, corpus, draft.folder, links)
+        (gathered,) = yield [self.task([draft.key, "families"], work)]
+
+        pools = {(n, part.name): part for n in self._sources for part in upstream.all(f"pool/{n}")}
+        fetches = {}
+        for source, name, start, stop, rows in gathered.stats["fetches"]:
+            pool = pools[source, name]
+            # Known by the part and its rows alone, so that new data fetches only its own twins.
+            key = fingerprint(
+                signatures.VERSION, unicodedata.unidata_version, pool.hash_of(DOCUMENTS_FILE), rows
+            )
+            work = partial(families.fetch, pool.folder, gathered.folder, slice(start, stop))
+            fetches[source, name] = Task(f"{self.stage}/{key}", work, name)
+        results = yield list(fetches.values())
+        fetched = {part: result.folder for part, result in zip(fetches, results, strict=True)}
+
+        verify = partial(verifying.verify, corpus, gathered.folder, fetched)
+        drop_leaks = self.recipe.leaks == "drop"
+        return (
+            yield [
+                self.task([draft.key, batch], partial(verify, slice(*batch), threshold, drop_leaks))
+                for batch in gathered.stats["batches"]
+            ]
+        )
