@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.cleaning.redaction import for_display
-from corpus_assets.reports.wording import measurement
+from corpus_assets.reports.wording import cut_around, measurement, shorten
 
 # Text is redacted before it is cut, since half of a secret no longer looks like one. This much
 # beyond the cut is redacted with it, which covers the longest private keys.
@@ -20,24 +20,13 @@ def openings(texts: Sequence[str | None], characters: int = 400, lines: int = 8)
     return [shorten(text.strip("\n"), characters, lines) for text in redacted]
 
 
-def shorten(text: str, characters: int, lines: int) -> str:
-    start = "\n".join(text[:characters].split("\n")[:lines])
-    return f"{start.rstrip()} …" if text[len(start) :].strip() else start.rstrip()
-
-
-def around(text: str, wanted: str, reach: int = 160) -> tuple[str, str, str]:
+def around(text: str, wanted: str) -> tuple[str, str, str]:
     """What comes before `wanted`, itself, and what follows; or else the text's opening."""
-    start = max(text.find(wanted) - MARGIN, 0)
-    (redacted,) = for_display([text[start : start + len(wanted) + 2 * MARGIN]])
-    before, found, after = redacted.partition(wanted) if wanted else ("", "", "")
-    if not found:
+    first = max(text.find(wanted) - MARGIN, 0)
+    (redacted,) = for_display([text[first : first + len(wanted) + 2 * MARGIN]])
+    if not wanted or (start := redacted.find(wanted)) < 0:
         return openings([text])[0], "", ""
-    lead = shorten(before[::-1], reach, 3)[::-1] if before.strip() else ""
-    return (
-        lead,
-        shorten(found, 2 * reach, 6) if found[2 * reach :] else found,
-        shorten(after, reach, 3),
-    )
+    return cut_around(redacted, start, start + len(wanted), reach=200, lines=4)
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,17 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
+import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from corpus_assets.errors import DataError
 from corpus_assets.formats.format import FORMATS, Entry, Manifest
 from corpus_assets.formats.manifest import MANIFEST_FILE, open_manifest
+from corpus_assets.tokenization.files import CONFIG_FILE, TOKENIZER_FILE, VOCABULARY_FILES
+
+_TOKENIZER_FILES = (TOKENIZER_FILE, CONFIG_FILE, *VOCABULARY_FILES.values())
 
 Whole = Annotated[int, Field(ge=0)]
 
@@ -28,7 +32,7 @@ class _Share(_Shape):
 
 class _Shard(_Shape):
     tokens: str
-    spans: Annotated[str, Field(pattern=r"(^|/)\d+\.spans\.parquet$")]
+    spans: str
 
 
 class _Split(_Shape):
@@ -53,17 +57,22 @@ class _Account(_Shape):
     dropped: dict[str, Whole]
 
 
+class _Recipe(_Shape):
+    sources: dict[str, dict[str, Any]]
+    packs: Annotated[dict[str, dict[str, Any]], Field(min_length=1, max_length=1)]
+
+
 class _Manifest(_Shape):
     id: str
     format: str
-    dtype: str
+    dtype: Literal["uint16", "uint32"]
     packing: str
     seq_len: Annotated[int, Field(gt=0)] | None
     tokenizer: _Tokenizer
     splits: dict[str, _Split]
     ledger: dict[str, _Account]
     sources: dict[str, dict[str, Any]]
-    recipe: dict[str, Any]
+    recipe: _Recipe
     sha256: dict[str, str]
 
 
@@ -82,7 +91,7 @@ def open_checked(given: str | Path) -> tuple[Path, Manifest]:
         raise DataError(
             f'{given} is in the format "{manifest["format"]}". Upgrade corpus-assets to read it.'
         )
-    for name in (*manifest["sha256"], *named_files(manifest)):
+    for name in (*manifest["sha256"], *named_files(manifest), *_TOKENIZER_FILES):
         if not _lies_in(folder, name):
             raise DataError(
                 f'{folder / MANIFEST_FILE} names "{name}", which leads out of the pack, so it was '
@@ -94,8 +103,9 @@ def open_checked(given: str | Path) -> tuple[Path, Manifest]:
 def named_files(manifest: Manifest) -> Iterator[str]:
     """The files that a reader of the pack would open."""
     entries = [entry for split in manifest["splits"].values() for entry in split["shards"]]
-    for entry in (manifest["tokenizer"], *entries):
-        yield from (value for value in entry.values() if isinstance(value, str))
+    yield manifest["tokenizer"]["file"]
+    for entry in entries:
+        yield from map(str, entry.values())
 
 
 def _lies_in(folder: Path, name: str) -> bool:
@@ -110,4 +120,19 @@ def _lies_in(folder: Path, name: str) -> bool:
 
 def shard_number(entry: Entry) -> int:
     """The number in a shard's file names. Empty shards are not listed, so it is not its place."""
-    return int(PurePosixPath(entry["spans"]).name.partition(".")[0])
+    numbered = re.search(r"/([0-9]{1,9})\.", entry["spans"])
+    return int(numbered[1]) if numbered else 0  # a split that is one file
+
+
+def read_spans(folder: Path, entry: Entry, *columns: str) -> pl.DataFrame:
+    return pl.read_parquet(folder / entry["spans"], columns=list(columns) or None, glob=False)
+
+
+def count_rows(spans: pl.DataFrame, seq_len: int | None) -> int:
+    """As `open_pack` counts them: where ids are flat, each document is a row."""
+    return -(-int(spans["start"][-1] + spans["length"][-1]) // seq_len) if seq_len else len(spans)
+
+
+def options_of(manifest: Manifest, source: str) -> dict[str, Any]:
+    options: dict[str, Any] = manifest["recipe"]["sources"].get(source, {})
+    return options

@@ -8,7 +8,8 @@ from pathlib import Path
 import polars as pl
 
 from corpus_assets.formats.format import Manifest
-from corpus_assets.reports.pack_files import shard_number
+from corpus_assets.reports.pack_files import count_rows, read_spans, shard_number
+from corpus_assets.schemas.verdicts import TRAIN
 
 
 @dataclass(frozen=True)
@@ -19,13 +20,13 @@ class Stretch:
     position: int
     length: int
     epoch: int
-    row: int | None  # counted through the split, as `open_pack` does
+    row: int  # counted through the split, as `open_pack` does
 
 
 @dataclass(frozen=True)
 class Whereabouts:
     spans: list[Stretch]
-    left_out: str | None  # the pack's option that kept it out
+    left_out: str | None  # mix, doc_tokens, overlong or budget
 
 
 def locate(
@@ -33,37 +34,36 @@ def locate(
 ) -> list[Whereabouts]:
     """Each document is given by its source, its split, and its sequences' origins and lengths."""
     found: dict[tuple[str, str], list[Stretch]] = defaultdict(list)
-    seq_len = manifest["seq_len"] if manifest["packing"] != "none" else None
+    seq_len = manifest["seq_len"]
+    row = pl.col("start") // seq_len if seq_len else pl.int_range(pl.len())
     for name, split in manifest["splits"].items():
-        origins = pl.Series(
-            [o for _, held, each in wanted if held == name for o in each], dtype=str
-        )
-        rows = 0
-        for entry in split["shards"] if len(origins) else ():
-            spans = pl.read_parquet(folder / entry["spans"], glob=False)
-            for span in spans.filter(pl.col("origin").is_in(origins.implode())).to_dicts():
-                row = rows + span["start"] // seq_len if seq_len else None
-                stretch = Stretch(
-                    shard_number(entry), span["start"], span["length"], span["epoch"], row
-                )
-                found[span["source"], span["origin"]].append(stretch)
-            if seq_len:
-                end = spans.select((pl.col("start") + pl.col("length")).max()).item()
-                rows += -(-end // seq_len)
+        origins = [origin for _, held, each in wanted if held == name for origin in each]
+        is_wanted = pl.col("origin").is_in(pl.Series(origins, dtype=pl.String).implode())
+        rows_before = 0
+        for entry in split["shards"] if origins else ():
+            spans = read_spans(folder, entry, "source", "origin", "start", "length", "epoch")
+            chosen = spans.with_columns(row=row + rows_before).filter(is_wanted)
+            for source, origin, *place in chosen.iter_rows():
+                found[source, origin].append(Stretch(shard_number(entry), *place))
+            rows_before += count_rows(spans, seq_len)
     places = []
     for source, held, sequences in wanted:
         stretches = [stretch for origin in sequences for stretch in found[source, origin]]
         cause = None if stretches else _left_out_by(manifest, source, held, sequences.values())
+        stretches.sort(key=lambda stretch: stretch.epoch)
         places.append(Whereabouts(stretches, cause))
     return places
 
 
 def _left_out_by(manifest: Manifest, source: str, split: str, lengths: Collection[int]) -> str:
     (options,) = manifest["recipe"]["packs"].values()
-    band = options.get("doc_tokens") or {}
-    if options.get("mix") and not options["mix"].get(source):
+    share = manifest["splits"].get(split, {}).get("sources", {}).get(source)
+    if share is None or (options.get("mix") or {}).get(source) == 0 and split == TRAIN:
         return "mix"
-    lengths = [n for n in lengths if (band.get("min") or 0) <= n <= (band.get("max") or n)]
-    if band and not lengths:
+    band = options.get("doc_tokens") or {}
+    in_band = [n for n in lengths if band.get("min", 0) <= n <= (band.get("max") or n)]
+    if band and not in_band:
         return "doc_tokens"
-    return "tokens"
+    if share["left_out"]["overlong"] and all(n > manifest["seq_len"] for n in in_band):
+        return "overlong"
+    return "budget"

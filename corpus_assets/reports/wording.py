@@ -1,6 +1,7 @@
 """How numbers, reasons and untrusted text are put to a person. It imports nothing heavy."""
 
 import re
+from collections.abc import Sequence
 
 KEPT = "kept"
 
@@ -19,6 +20,24 @@ _MEANINGS = {
 def visible(text: str) -> str:
     """Text whose escape codes are shown, and not obeyed."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def shorten(text: str, characters: int, lines: int) -> str:
+    start = "\n".join(text[:characters].split("\n")[:lines])
+    return f"{start.rstrip()} …" if text[len(start) :].strip() else start.rstrip()
+
+
+def cut_around(text: str, start: int, stop: int, reach: int, lines: int) -> tuple[str, str, str]:
+    """A stretch of a text, between a little of what comes before and after it."""
+    lead = "\n".join(text[max(start - reach, 0) : start].split("\n")[-lines:])
+    lead = f"… {lead.lstrip()}" if text[: start - len(lead)].strip() else lead.lstrip("\n")
+    return lead, text[start:stop], shorten(text[stop:], reach, lines)
+
+
+def listed(names: Sequence[str], total: int | None = None) -> str:
+    """The first few of `total` names."""
+    more = (total or len(names)) - len(names[:3])
+    return ", ".join(names[:3]) + (f" and {more:,} more" if more else "")
 
 
 def counted(count: int, noun: str) -> str:

@@ -22,7 +22,7 @@ LEFT_OUT = {
     "mix": 'its source is not in the pack\'s "mix"',
     "doc_tokens": 'its length is outside the pack\'s "doc_tokens"',
     "overlong": 'it is longer than a row, and the pack has "overlong: drop"',
-    "tokens": "the pack's share of this source was met without it",
+    "budget": "its source's share of the budget was met without it",
 }
 
 
@@ -105,9 +105,8 @@ def _print_whereabouts(pack: str, whereabouts: "Whereabouts") -> None:
         say(f"Not in pack {pack}: {LEFT_OUT[whereabouts.left_out]}.", indent=2)
     spans = whereabouts.spans
     for span in spans[:SHOWN_SPANS]:
-        row = "" if span.row is None else f" (row {span.row})"
         epoch = f", epoch {span.epoch}" if any(each.epoch for each in spans) else ""
-        place = f"shard {span.shard}, position {span.position}{row}{epoch}"
+        place = f"shard {span.shard}, position {span.position} (row {span.row}){epoch}"
         say(f"In pack {pack}: {counted(span.length, 'token')} at {place}.", indent=2)
     if more := spans[SHOWN_SPANS:]:
         say((f"And in {counted(len(more), 'more place')}, which --json lists.", "dim"), indent=2)

@@ -1,0 +1,40 @@
+"""`corpus verify`."""
+
+import logging
+from dataclasses import asdict
+
+from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, PackDir
+from corpus_assets.cli.terminal import print_json, say
+from corpus_assets.errors import DataError
+from corpus_assets.reports.wording import counted, listed, size
+
+SHOWN = 20
+
+log = logging.getLogger(__name__)
+
+
+def verify(pack: PackDir, data: DataDir = DEFAULT_DATA, as_json: AsJson = False) -> None:
+    """Check a pack against its manifest. Exit status 1 if anything is wrong."""
+    from corpus_assets.reports.verifying import verify_pack
+
+    result = verify_pack(pack)
+    if result.unlisted:
+        log.warning("The manifest does not list %s.", listed(result.unlisted))
+    if as_json:
+        print_json({"ok": not result.problems, **asdict(result)})
+    elif not result.problems:
+        say((f"Pack {result.id} is whole.", "bold green"))
+        say(f"{counted(result.files, 'file')}, {size(result.bytes)}: every hash matches.", indent=2)
+        held = f"{counted(result.documents, 'document')}, {counted(result.tokens, 'token')}"
+        say(f"{held}: the shards agree with their spans and with the totals.", indent=2)
+        say("The ledger balances, and no document lies in two splits.", indent=2)
+    if result.problems and result.id is None:
+        raise DataError(result.problems[0].message)
+    if problems := result.problems:
+        lines = [f"{pack} has {counted(len(problems), 'problem')}:"]
+        lines += [f"  {problem.file} {problem.message}." for problem in problems[:SHOWN]]
+        lines += ["  --json lists the rest."] if problems[SHOWN:] else []
+        raise DataError("\n".join([*lines, "Copy it again, or build it again."]))
+
+
+PLUGIN = verify
