@@ -58,7 +58,7 @@ def locate(
 def _left_out_by(manifest: Manifest, source: str, split: str, lengths: Collection[int]) -> str:
     (options,) = manifest["recipe"]["packs"].values()
     share = manifest["splits"].get(split, {}).get("sources", {}).get(source)
-    if share is None or (options.get("mix") or {}).get(source) == 0 and split == TRAIN:
+    if share is None or ((options.get("mix") or {}).get(source) == 0 and split == TRAIN):
         return "mix"
     band = options.get("doc_tokens") or {}
     in_band = [n for n in lengths if band.get("min", 0) <= n <= (band.get("max") or n)]

@@ -1,0 +1,104 @@
+"""`corpus plan`."""
+
+import logging
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, RecipePath
+from corpus_assets.cli.terminal import print_json, print_table, say
+from corpus_assets.reports.wording import compact, counted, percent, size
+
+if TYPE_CHECKING:
+    from corpus_assets.reports.estimates import Estimate
+    from corpus_assets.reports.staleness import Redo
+
+log = logging.getLogger(__name__)
+
+
+def plan(recipe: RecipePath = None, data: DataDir = DEFAULT_DATA, as_json: AsJson = False) -> None:
+    """Say what a build would redo and why, and the mixture to expect."""
+    from corpus_assets.pipeline.graph import Graph
+    from corpus_assets.pipeline.project import open_project
+    from corpus_assets.reports.estimates import estimate
+    from corpus_assets.reports.staleness import Staleness
+
+    graph = Graph(open_project(recipe, data))
+    state = Staleness(graph)
+    redo, total = state.redo(), len(list(graph.partitions()))
+    if not as_json:
+        _print_redo(redo, total, is_first=not state.last.assets)
+    with TemporaryDirectory(prefix="corpus-plan-") as scratch:
+        found = estimate(state, Path(scratch))
+    if as_json:
+        print_json({"redo": {key: asdict(each) for key, each in redo.items()}, **asdict(found)})
+    elif found.sources:
+        _print_estimate(found, has_work=bool(redo))
+    sys.stdout.flush()
+    for warning in found.warnings:
+        log.warning("%s", warning)
+
+
+def _print_redo(redo: dict[str, "Redo"], total: int, is_first: bool) -> None:
+    count = sum(len(each.partitions) for each in redo.values())
+    if not redo:
+        say((f"All {total:,} partitions are up to date: a build would redo nothing.", "bold"))
+    elif is_first and count == total:
+        say((f"Nothing is built yet: a build would make all {total:,} partitions.", "bold"))
+    else:
+        bound = "" if all(each.certain for each in redo.values()) else "at most "
+        say((f"A build would redo {bound}{count:,} of {counted(total, 'partition')}.", "bold"))
+        rows = []
+        for key, each in redo.items():
+            first, *rest = each.why
+            rows.append((key, f"{len(each.partitions):,} of {each.of:,}", first))
+            rows += [("", "", why) for why in rest]
+        print_table(("Asset", "Partitions", "Why"), rows, "<><")
+
+
+def _print_estimate(found: "Estimate", has_work: bool) -> None:
+    figure = "{:,}".format if found.exact else compact
+    say()
+    say(
+        ("Sources", "bold"),
+        ", counted in the store" if found.exact else ", estimated from a sample",
+    )
+    rows = [
+        (
+            name + " *" * each.rough,
+            *(figure(each.rows), size(each.bytes), figure(each.documents), figure(each.tokens)),
+            size(each.download) if each.download else "",
+        )
+        for name, each in found.sources.items()
+    ]
+    download = "Download" if found.download else ""
+    print_table(("Source", "Rows", "Text", "Kept", "Tokens", download), rows, "<>>>>>")
+    if any(each.rough for each in found.sources.values()):
+        say(("* Rough: scaled by a guess at how much a long file holds.", "dim"), indent=2)
+    for name, portions in found.packs.items():
+        total = sum(each.tokens or 0 for each in portions.values())
+        is_met = all(each.tokens is not None for each in portions.values())
+        say()
+        outcome = f"{figure(total)} train tokens" if is_met else "its budget would not be met"
+        say((f"Pack {name}", "bold"), f": {outcome}")
+        shares = [
+            (source, figure(each.available_tokens), "", "", "")
+            if each.tokens is None
+            else (
+                *(source, figure(each.available_tokens), figure(each.tokens)),
+                *(percent(each.tokens, total), f"{each.epochs:.2f}"),
+            )
+            for source, each in portions.items()
+        ]
+        print_table(("Source", "Available", "Planned", "Share", "Epochs"), shares, "<>>>>")
+    if has_work:
+        say()
+        fetch = f"download about {size(found.download)} and " if found.download else ""
+        say(
+            f"It would {fetch}write about {size(found.disk)}. The disk has {size(found.free)} free."
+        )
+
+
+PLUGIN = plan

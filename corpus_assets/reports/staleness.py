@@ -1,0 +1,154 @@
+"""What a build would redo, and why: the store's verdicts, explained from the last build's record."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from corpus_assets.pipeline.asset import Outputs, version_of
+from corpus_assets.pipeline.assets.source import SourceAsset
+from corpus_assets.pipeline.building import failure_of
+from corpus_assets.pipeline.engine import Outcome, State, survey
+from corpus_assets.pipeline.graph import Graph
+from corpus_assets.pipeline.last_build import LastBuild
+from corpus_assets.reports.changes import by_step, changes
+from corpus_assets.reports.wording import counted, listed
+from corpus_assets.schemas.documents import DOCUMENTS_FILE, DROPPED_FILE
+from corpus_assets.schemas.tables import read_table
+
+
+@dataclass(frozen=True)
+class Redo:
+    partitions: list[int | None]
+    of: int
+    certain: bool  # else it is redone only where its input turns out to differ
+    why: list[str]
+
+
+class Staleness:
+    """It raises what would fail the build before any work, such as a glob that matches nothing."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.last = LastBuild(graph.project.data, graph.project.recipe.name)
+        self.outcomes: dict[str, list[Outcome]] = defaultdict(list)
+        self.current = Outputs()
+        for outcome in survey(graph):
+            asset, shard = outcome.partition
+            self.outcomes[asset].append(outcome)
+            if outcome.is_current:
+                self.current.partitions.setdefault(asset, {})[shard] = outcome.parts
+        failed = [o for each in self.outcomes.values() for o in each if o.state is State.FAILED]
+        if error := failure_of(failed):
+            raise error
+
+    def is_current(self, asset: str) -> bool:
+        return all(outcome.is_current for outcome in self.outcomes[asset])
+
+    def edits(self, asset: str) -> list[str] | None:
+        """How its options differ from the last build's, or None where that had no such asset."""
+        if asset not in self.last.assets:
+            return None
+        settings = self.last.assets[asset]["settings"], self.graph.assets[asset].settings()
+        found = changes(*map(_readable, settings))
+        return list(
+            dict.fromkeys(_RELEASE if "version" in c.option.split(".") else str(c) for c in found)
+        )
+
+    def redo(self) -> dict[str, Redo]:
+        found = {}
+        swapped: dict[str, list[str]] = {}  # needs no work, yet is not what the last build used
+        for key, asset in self.graph.assets.items():
+            waiting = [outcome for outcome in self.outcomes[key] if not outcome.is_current]
+            if not waiting:
+                if any(map(self._differs, self.outcomes[key])):
+                    swapped[key] = [f"{key}: {why}" for why in self._own_reasons(key)]
+                continue
+            why = self._own_reasons(key)
+            certain = bool(why) or all(outcome.state is State.STALE for outcome in waiting)
+            if not why:
+                upstream = [each.asset for each in asset.dependencies()]
+                why = self._inherited(
+                    [k for k in upstream if k in found], upstream, swapped, waiting
+                )
+            shards = sorted((outcome.partition.shard for outcome in waiting), key=lambda s: s or 0)
+            found[key] = Redo(shards, len(asset.shards), certain, why)
+        return found
+
+    def _differs(self, outcome: Outcome) -> bool:
+        before = self.last.partition(outcome.partition) or {}
+        return before.get("version") != version_of(outcome.parts)
+
+    def _own_reasons(self, key: str) -> list[str]:
+        edits, asset = self.edits(key), self.graph.assets[key]
+        if edits is None:
+            return ["not built yet"]
+        if isinstance(asset, SourceAsset):
+            return [*edits, *self._file_changes(asset, reread=bool(edits))]
+        # A pack holds the whole recipe, whose edits are told where they take effect.
+        return [] if asset.stage == "pack" and self._waits(key) else edits
+
+    def _waits(self, key: str) -> bool:
+        return any(outcome.state is State.BLOCKED for outcome in self.outcomes[key])
+
+    def _inherited(
+        self,
+        redone: list[str],
+        upstream: list[str],
+        swapped: dict[str, list[str]],
+        waiting: list[Outcome],
+    ) -> list[str]:
+        if redone:
+            return [f"follows {listed(redone)}"]
+        if set(upstream) & set(swapped):
+            return [why for each in swapped.values() for why in each] or ["its input changed"]
+        if not any(outcome.missing for outcome in waiting):
+            return ["it is in the store, and not in its place"]
+        recorded = (self.last.partition(outcome.partition) for outcome in waiting)
+        known = {key for entry in recorded if entry for key in entry["results"]}
+        if all(task.key in known for outcome in waiting for task in outcome.missing):
+            return ["its stored result is gone or damaged"]
+        return ["its input changed, or the last build stopped before it"]
+
+    def _file_changes(self, asset: SourceAsset, reread: bool) -> Iterator[str]:
+        outcomes = self.outcomes[asset.key]
+        recorded = [self.last.parts(outcome.partition) for outcome in outcomes]
+        if any(parts is None for parts in recorded):
+            return
+        before: set[str] = set()
+        for part in (part for parts in recorded for part in parts or ()):
+            for file in filter(part.hash_of, (DOCUMENTS_FILE, DROPPED_FILE)):
+                before.update(read_table(part.folder / file, ["file"])["file"].unique().to_pylist())
+        pieces = {piece.name: set(piece.file_names) for piece, _ in asset.expected()}
+        missing = {task.label for outcome in outcomes for task in outcome.missing}
+        touched = [files for name, files in pieces.items() if name in missing]
+        now = set().union(*pieces.values())
+        gone = sorted(before - now) if now and asset.source.limit is None else []
+        if new := sorted(set().union(*touched) - before):
+            yield f"{counted(len(new), 'new file')} ({listed(new)})"
+        if gone:
+            yield f"{counted(len(gone), 'file')} gone ({listed(gone)})"
+        old = [] if reread else [files for files in touched if files <= before]
+        if changed := sorted({name for files in old if len(files) == 1 for name in files}):
+            yield f"{counted(len(changed), 'changed file')} ({listed(changed)})"
+        # Small files are stored in bundles, and the store knows only that a bundle differs.
+        if not gone and (small := sorted(name for f in old if len(f) > 1 for name in f)):
+            yield f"a change among {len(small):,} small files ({listed(small)})"
+
+
+_RELEASE = "this release of Corpus Assets or of a library does it differently"
+
+
+def _readable(settings: Any) -> dict[str, Any]:
+    """An asset's settings under the names that the recipe has for them."""
+    flat = {**settings, **settings.get("input", {}), **settings.get("recipe", {})}
+    flat.pop("input", None)
+    flat.pop("recipe", None)
+    if "clean" in flat:
+        flat["clean"] = by_step(
+            [
+                (name, {**options, "version": version, "what it reads": depends})
+                for name, version, options, depends in flat["clean"]
+            ]
+        )
+    return flat
