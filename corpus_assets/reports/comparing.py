@@ -9,7 +9,11 @@ from typing import Any
 
 import polars as pl
 
+from corpus_assets.cleaning.step import STEPS
 from corpus_assets.formats.format import Manifest
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.recipe.options import Options
+from corpus_assets.recipe.pack import PackOptions
 from corpus_assets.reports.changes import Change, by_step, changes
 from corpus_assets.reports.pack_files import open_checked, options_of, read_spans
 from corpus_assets.tokenization.files import VOCABULARY_FILES
@@ -68,8 +72,9 @@ def compare(first: str | Path, second: str | Path) -> Comparison:
 
 def _recipe(manifest: Manifest) -> dict[str, Any]:
     """With its one pack under one key, so that packs of two names compare option by option."""
-    recipe = dict(manifest["recipe"])
-    (recipe["pack"],) = recipe.pop("packs").values()
+    recipe = _with_defaults(Recipe, manifest["recipe"])
+    (pack,) = recipe.pop("packs").values()
+    recipe["pack"] = _with_defaults(PackOptions, pack)
     recipe["sources"] = {
         name: {**options, "clean": by_step(list(map(_step, options.get("clean", ()))))}
         for name, options in recipe["sources"].items()
@@ -78,7 +83,19 @@ def _recipe(manifest: Manifest) -> dict[str, Any]:
 
 
 def _step(written: Any) -> tuple[str, Any]:
-    return next(iter(written.items())) if isinstance(written, dict) else (str(written), {})
+    """A pack's recipe leaves out options at their defaults, so they are put back."""
+    name, given = next(iter(written.items())) if isinstance(written, dict) else (str(written), {})
+    return name, _with_defaults(STEPS[name], given) if name in STEPS else given
+
+
+def _with_defaults(group: type[Options], given: dict[str, Any]) -> dict[str, Any]:
+    defaults = {
+        name: field.get_default(call_default_factory=True, validated_data={})
+        for name, field in group.model_fields.items()
+        if not field.is_required()
+    }
+    plain = (str, int, float, dict)
+    return {name: value for name, value in defaults.items() if isinstance(value, plain)} | given
 
 
 def _vocabulary(manifest: Manifest) -> list[str | None]:

@@ -3,7 +3,6 @@
 import difflib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from os.path import commonprefix
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,7 +17,7 @@ from corpus_assets.pipeline.graph import Graph
 from corpus_assets.pipeline.notices import announce
 from corpus_assets.reports.excerpts import Example, examples_of, openings, spread
 from corpus_assets.reports.sampling import read_some, thin
-from corpus_assets.reports.wording import counted
+from corpus_assets.reports.wording import counted, shared_start
 from corpus_assets.schemas.tables import count_values
 
 SAMPLE_BYTES = 2_000_000
@@ -102,7 +101,7 @@ def _hunk(old: list[str], new: list[str]) -> Iterator[str]:
     """A long line is shown from just before it starts to differ."""
     skip = 0
     if old and new:
-        same = len(commonprefix([old[0], new[0]]))
+        same = shared_start(old[0], new[0])
         skip = same - LINE_CHARACTERS // 4 if same > LINE_CHARACTERS // 2 else 0
     for sign, lines in (("-", old), ("+", new)):
         for number, line in enumerate(lines[: DIFF_LINES // 3]):

@@ -1,4 +1,4 @@
-"""What a build would redo, and why: the store's verdicts, explained from the last build's record."""
+"""What a build would redo, and why: the store decides, and the last build's record explains."""
 
 from collections import defaultdict
 from collections.abc import Iterator

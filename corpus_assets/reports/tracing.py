@@ -6,7 +6,6 @@ It reads one shard's spans, and the ids of the documents that it finds.
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +21,7 @@ from corpus_assets.reports.pack_files import (
     read_spans,
     shard_number,
 )
+from corpus_assets.reports.wording import shared_start
 from corpus_assets.schemas.documents import SEGMENT_JOINER
 from corpus_assets.tokenization.decoding import decoder
 from corpus_assets.tokenization.files import TOKENIZER_FILE
@@ -188,7 +188,7 @@ class _Shard:
             whole = decode(ids[first:last])
             if start <= at < stop:
                 cuts = (min(max(cut, first), last) for cut in (at, at + 1))
-                low, high = (len(commonprefix([whole, decode(ids[first:cut])])) for cut in cuts)
+                low, high = (shared_start(whole, decode(ids[first:cut])) for cut in cuts)
                 # A token that is only some bytes of a character stands for all of it.
                 high = max(high, low + 1) if first <= at < last else high
                 characters = len(text) + low, len(text) + high

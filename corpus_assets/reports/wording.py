@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from os.path import commonprefix
 
 KEPT = "kept"
 
@@ -32,6 +33,11 @@ def cut_around(text: str, start: int, stop: int, reach: int, lines: int) -> tupl
     lead = "\n".join(text[max(start - reach, 0) : start].split("\n")[-lines:])
     lead = f"… {lead.lstrip()}" if text[: start - len(lead)].strip() else lead.lstrip("\n")
     return lead, text[start:stop], shorten(text[stop:], reach, lines)
+
+
+def shared_start(a: str, b: str) -> int:
+    """How many characters two texts begin with alike."""
+    return len(commonprefix([a, b]))  # noqa: RUF071 - these are no paths
 
 
 def listed(names: Sequence[str], total: int | None = None) -> str:

@@ -1,0 +1,76 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from corpus_assets.reports.page.charts import bin_edges
+from corpus_assets_tests.reports.test_why import build_every_fate
+from corpus_assets_tests.workshop import prose
+
+HOSTILE = (
+    "</pre></div><script>window.ran = 1</script><img src=x.png onerror='window.ran = 1'>"
+    "<link rel=stylesheet href=x.css> {{ 7 * 7 }} $x^2$"
+)
+
+
+def cells(page, selector):
+    return [row.locator("th, td").all_inner_texts() for row in page.locator(selector).all()]
+
+
+def test_a_document_stays_text_and_no_request_leaves_the_page(shop, corpus, page):
+    rows = [{"text": text, "id": str(n)} for n, text in enumerate(prose(20))]
+    rows.append(
+        {"text": HOSTILE + " ann@mail.org \u202e", "id": '"><script>window.ran = 1</script>'}
+    )
+    shop.jsonl("a.jsonl", rows)
+    source = {"files": "a.jsonl", "id": "id", "clean": ["gopher_quality"]}
+    shop.recipe({"a": source | {"exclude": ["</pre><script>window.ran = 1</script>"]}})
+    shop.build()
+    assert corpus("report", "--json").json == {"report": "data/reports/recipe.html"}
+    address = (shop.data / "reports/recipe.html").as_uri()
+    requests, messages = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: messages.append(message.text))  # what the policy blocked
+    page.goto(address, wait_until="networkidle")
+    assert (requests, messages) == ([address], [])
+    assert page.evaluate("window.ran") is None
+    assert page.locator("script, img, iframe, object, link[rel=stylesheet]").count() == 0
+    shown = page.locator(".example pre").inner_text()
+    assert shown.startswith(HOSTILE) and "ann@" not in shown and shown.endswith("\\u202e")
+    assert page.locator(".example b").inner_text() == rows[-1]["id"]
+    assert page.locator("#drops details[open] svg").get_by_text("minimum 50").is_visible()
+    for section in ("funnel", "lengths", "mixture", "tokenizer"):
+        assert page.locator(f"#{section} svg").first.bounding_box()["height"] > 20
+    page.set_viewport_size({"width": 420, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 420
+
+
+def test_the_page_shows_the_ledgers_figures(shop, corpus, page):
+    build_every_fate(shop)
+    page.goto((shop.root / corpus("report", "--json").json["report"]).as_uri())
+    web = cells(page, "#funnel tbody tr")[0]
+    tokens = sum(len(text) + 1 for text in prose(12, words=200))
+    assert [web[0], *web[2:]] == ["web", "19", "16", "15", "12", "63.2%", f"{tokens:,}"]
+    reasons = page.locator("#drops summary code").all_inner_texts()
+    assert sorted(reasons) == sorted(r for e in shop.pack().ledger.values() for r in e["dropped"])
+    assert page.locator(".example").count() == len(reasons)
+    assert [row[:2] for row in cells(page, "#duplicates tr")] == [
+        *(["Dropped from", "kept in web"], ["web", "2"], ["more", "1"], ["chat", "–"])
+    ]
+
+
+def test_a_build_that_stopped_before_its_pack_still_has_a_report(shop, corpus):
+    shop.jsonl("a.jsonl", ["short", "shorter"])
+    shop.recipe({"a": {"files": "a.jsonl", "clean": ["gopher_quality"]}})
+    shop.build(assets=["source/a", "pool/a", "signatures/a", "dedup"])
+    text = (shop.root / corpus("report", "--json").json["report"]).read_text()
+    assert "finished no pack" in text and "gopher_quality.min_words drops 100.0% of a" in text
+
+
+@given(
+    st.lists(st.floats(0, 1e7, width=32) | st.integers(0, 99), min_size=1),
+    st.sampled_from([0, 0.18, 1, 50, 100_000]),
+)
+def test_the_threshold_is_always_the_edge_of_a_bin(values, threshold):
+    edges, is_log = bin_edges(np.array(values, float), threshold)
+    assert threshold in edges[1:-1] and len(edges) < 50
+    assert (np.diff(edges) > 0).all() and (edges[0] > 0 or not is_log)
