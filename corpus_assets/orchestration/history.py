@@ -82,7 +82,8 @@ class History:
                 run = record.dagster_run
                 failure = (record.end_time or record.update_timestamp.timestamp(), run.run_id)
                 selected = [pipeline_key(k) for k in run.asset_selection or () if k.path[0] == name]
-                for key in self._graph.assets if run.asset_selection is None else selected:
+                is_whole_job = job != ASSET_JOB and not run.asset_selection
+                for key in self._graph.assets if is_whole_job else selected:
                     failures[key] = max(failure, failures.get(key, failure))
         return failures
 

@@ -102,14 +102,17 @@ def _selected(context: dg.AssetExecutionContext, graph: Graph) -> set[Partition]
     keys = [pipeline_key(key) for key in context.selected_asset_keys]
     if lost := sorted(key for key in keys if key not in graph.assets):
         raise RecipeError(f"The recipe no longer has {', '.join(lost)}. Reload the definitions.")
-    has_shards = context.has_partition_key or context.has_partition_key_range
     partitioned = any(graph.assets[key].partitioned for key in keys)
-    shards = {int(key) for key in context.partition_keys} if has_shards and partitioned else None
+    shards = {int(key) for key in context.partition_keys} if _has_shards(context) and partitioned else None
     return {
         partition
         for partition in graph.partitions(keys)
         if shards is None or partition.shard is None or partition.shard in shards
     }
+
+
+def _has_shards(context: dg.AssetExecutionContext) -> bool:
+    return context.has_partition_key or context.has_partition_key_range
 
 
 class _Reporter:
@@ -122,6 +125,11 @@ class _Reporter:
         self._reports_all = "dagster/backfill" in context.run.tags
         self._is_own_job = context.job_name == identifier(graph)
         self._planned = {pipeline_key(key) for key in context.selected_asset_keys}
+        # Only an output lets steps downstream run. Dagster cannot take one from a partitioned
+        # step that was given no partitions.
+        assets = [graph.assets[key] for key in self._planned if key in graph.assets]
+        can_output = _has_shards(context) or not any(asset.partitioned for asset in assets)
+        self._outputs = {a.key for a in assets if can_output and a.stage in ("pack", "publish")}
         self._unreported: list[Partition] = []
         self._has_observed = False
 
@@ -133,7 +141,7 @@ class _Reporter:
         if outcome.is_current and is_selected:
             stage = self._graph.assets[partition.asset].stage
             # In another job, steps of the user's own may be waiting for the pack.
-            if is_behind or self._reports_all or (stage == "pack" and not self._is_own_job):
+            if is_behind or self._reports_all or (partition.asset in self._outputs and not self._is_own_job):
                 yield self._materialization(partition)
                 if stage == "mix" and not self._has_observed:
                     self._has_observed = True
@@ -163,8 +171,7 @@ class _Reporter:
     def _materialization(self, partition: Partition) -> Event:
         key, tags = asset_key(self._graph, partition.asset), self._history.tags(partition)
         metadata = self._describer.metadata(partition)
-        if self._graph.assets[partition.asset].stage == "pack" and partition.asset in self._planned:
-            # Only an output lets the steps downstream of it run.
+        if partition.asset in self._outputs:
             version = dg.DataVersion(tags["dagster/data_version"])
             return dg.MaterializeResult(
                 asset_key=key, metadata=metadata, data_version=version, tags=tags

@@ -120,7 +120,7 @@ def _splits(asset: Asset, upstream: Outputs) -> Inquiry:
     inputs = [dedup.digest, [part.digest for each in parts.values() for part in each]]
     (result,) = yield [_audit("splits", inputs, partial(audits.shared_texts, parts, dedup.folder))]
     shared = result.stats["shared"]
-    problem = f"{shared:,} texts lie in more than one split. {OUR_FAULT}"
+    problem = f"Texts that lie in more than one split: {shared:,}. {OUR_FAULT}"
     return Finding(problem if shared and asset.recipe.leaks != "keep" else None, result.stats)
 
 

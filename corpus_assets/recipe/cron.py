@@ -7,15 +7,16 @@ from pydantic import AfterValidator
 
 _SHORTHANDS = ("@hourly", "@daily", "@weekly", "@monthly", "@yearly")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_SHORT_MONTHS = {"2": 29, "feb": 29} | dict.fromkeys("4 6 9 11 apr jun sep nov".split(), 30)
 _DAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 _FIELDS = (
     ("minute", 0, 59, ()),
     ("hour", 0, 23, ()),
-    ("day of the month", 1, 31, ()),
+    ("day of the month", 1, 31, ("l",)),
     ("month", 1, 12, _MONTHS),
     ("day of the week", 0, 7, _DAYS),
 )
-_ITEM = re.compile(r"(?:\*|(\w{1,3})(?:-(\w{1,3}))?)(?:/0?[1-9]\d?)?", re.ASCII)
+_ITEM = re.compile(r"(?:\*|(\w{1,3})(?:-(\w{1,3}))?)(?:/0?[1-9]\d?|#[1-5])?", re.ASCII)
 
 
 def _check_cron(line: str) -> str:
@@ -36,6 +37,9 @@ def _check_cron(line: str) -> str:
                     f'"{item}" is no {what} for a cron line. Use {low} to {high}, a range, '
                     '"*" or a step such as "*/2".'
                 )
+    day, month = fields[2:4]
+    if day.isdigit() and int(day) > _SHORT_MONTHS.get(month.lstrip("0"), 31):
+        raise ValueError(f'The cron line "{line}" names a day that never comes.')
     return " ".join(fields)
 
 

@@ -1,0 +1,112 @@
+import dagster as dg
+import pytest
+from dagster._utils.schedules import is_valid_cron_schedule
+
+from corpus_assets import RecipeError, build
+from corpus_assets.orchestration.claims import claim
+from corpus_assets_tests.orchestration.serving import clean_build, reported
+from corpus_assets_tests.workshop import prose
+
+
+def tick(deployment, definitions=None):
+    definitions = definitions or deployment.definitions()
+    context = dg.build_schedule_context(
+        deployment.instance, repository_def=definitions.get_repository_def()
+    )
+    return definitions.resolve_schedule_def("corpus_recipe_schedule").evaluate_tick(context)
+
+
+def follow(deployment, evaluation, succeeds=True):
+    (request,) = evaluation.run_requests
+    return deployment.launch(request.asset_selection, tags=request.tags, succeeds=succeeds)
+
+
+def test_a_schedule_skips_with_a_reason(deployment):
+    assert not deployment.definitions().schedules
+    deployment.recipe(schedule="0 3 * * *")
+    (schedule,) = deployment.definitions().schedules
+    assert schedule.default_status is dg.DefaultScheduleStatus.RUNNING
+    data = deployment.shop.graph().project.data
+    with claim(data, "recipe", "a run"):
+        assert "already running" in tick(deployment).skip_message
+    with claim(data, "another recipe", "a run"):
+        follow(deployment, tick(deployment))
+    assert "up to date" in tick(deployment).skip_message
+    loaded = deployment.definitions()
+    deployment.recipe(schedule="0 3 * * *", shards=4)
+    with pytest.raises(dg.DagsterError) as raised:
+        tick(deployment, loaded)
+    assert "Reload the definitions" in str(raised.value.__cause__)
+
+
+def test_nightly_builds_keep_the_ids_and_a_bounded_store(deployment):
+    shop = deployment.shop
+    deployment.recipe(schedule="@daily", tokenizer={"train": "bpe", "vocab_size": 400})
+    tokenizers, stored = set(), []
+    for night in range(4):
+        shop.jsonl("books.jsonl", prose(5, seed=100 + night))
+        run = follow(deployment, tick(deployment))
+        touched = {asset for asset, _ in reported(deployment.instance, run.run_id)}
+        assert ("tokens/web" in touched) == (night == 0)
+        tokenizers.add(shop.pack().files()["tokenizer.json"])
+        stored.append(len(list(shop.data.glob("store/*/*/*/result.json"))))
+    assert len(tokenizers) == 1
+    assert stored[1] == stored[2] == stored[3]
+    assert len(list(shop.data.glob("packs/recipe/main/*"))) == 3  # two folders, and the link
+    assert "up to date" in tick(deployment).skip_message
+    assert shop.pack().files() == clean_build(shop)
+
+
+def test_a_shrunken_source_fails_every_tick_until_a_person_builds(deployment):
+    shop = deployment.shop
+    deployment.recipe(schedule="@daily")
+    build(shop.path, shop.data)
+    before = shop.pack().folder
+    for number in range(4):
+        (shop.root / f"web/{number}.jsonl").unlink()
+    for _ in range(2):
+        failed = follow(deployment, tick(deployment), succeeds=False)
+        assert 'Source "web" is under half its former size' in deployment.failure(failed)
+        assert shop.pack().folder == before
+    build(shop.path, shop.data)
+    assert shop.pack().ledger["web"]["read"] == 10
+    assert "up to date" in tick(deployment).skip_message
+
+
+def test_the_sensor_is_off_and_asks_once_for_each_change(deployment):
+    shop, definitions = deployment.shop, deployment.definitions()
+    sensor = definitions.resolve_sensor_def("corpus_recipe_sensor")
+    assert sensor.default_status is dg.DefaultSensorStatus.STOPPED
+
+    def sense(cursor):
+        return sensor.evaluate_tick(
+            dg.build_sensor_context(deployment.instance, cursor, definitions=definitions)
+        )
+
+    build(shop.path, shop.data)
+    quiet = sense(None)
+    assert "up to date" in quiet.skip_message
+    shop.jsonl("web/new.jsonl", prose(2, seed=50))
+    changed = sense(quiet.cursor)
+    assert deployment.key("pool/books") not in changed.run_requests[0].asset_selection
+    assert sense(changed.cursor).skip_message == "No input has changed."
+    shop.jsonl("books.jsonl", prose(5, seed=51))  # between the tick and its run
+    follow(deployment, changed)
+    assert shop.pack().files() == clean_build(shop)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("0 3 * * *", "*/15 0-6,22 1 JAN mon-fri", "@weekly", "05 04 * * 7", "0 0 31 * *"),
+        *("nightly", "0 3 * *", "60 * * * *", "0 24 * * *", "* * 0 * *", "*/0 * * * *"),
+        *("0 0 30 2 *", "0 0 * 13 *", "0 0 L * *", "0 22-2 * * *", "5/10 * * * *", "0 0 * * 5#2"),
+    ],
+)
+def test_a_cron_line_loads_just_where_dagster_takes_it(shop, line):
+    shop.recipe({"web": "a.jsonl"}, schedule=line)
+    if is_valid_cron_schedule(line):
+        assert is_valid_cron_schedule(shop.graph().project.recipe.schedule)
+    else:
+        with pytest.raises(RecipeError, match=r"cron line"):
+            shop.graph()

@@ -1,0 +1,121 @@
+"""The real `corpus ui`, with its daemon, and a real browser."""
+
+import os
+import shutil
+import socket
+import subprocess
+
+import dagster as dg
+import psutil
+from playwright.sync_api import expect
+
+from corpus_assets_tests.orchestration.serving import (
+    ask,
+    clean_build,
+    free_port,
+    history,
+    reported,
+    served,
+    start,
+    until,
+)
+from corpus_assets_tests.workshop import CHECKOUT, prose
+
+PATIENCE = 300_000  # ms
+BACKFILL = """mutation($assets: [AssetKeyInput!]) {
+  launchPartitionBackfill(backfillParams: {assetSelection: $assets, allPartitions: true}) {
+    ... on LaunchBackfillSuccess { backfillId } ... on PythonError { message } } }"""
+NODES = "{ assetNodes { assetKey { path } staleStatus partitionStats { numMaterialized } } }"
+
+
+def two_sources(shop, **options):
+    for number in range(6):
+        shop.jsonl(f"web/{number}.jsonl", prose(5, seed=number))
+    shop.jsonl("books.jsonl", ["<script>document.title='run'</script> **bold**", *prose(5, seed=9)])
+    shop.recipe({"web": "web", "books": "books.jsonl"}, **options)
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_the_job_is_launched_from_the_lineage_and_nothing_outlives_the_ui(shop, page):
+    two_sources(shop)
+    page.set_default_timeout(PATIENCE)
+    page.add_init_script("localStorage.setItem('communityNux', 'true')")
+    with served(shop) as (url, process):
+        page.goto(f"{url}/locations/corpus_assets/jobs/corpus_recipe")
+        expect(page.get_by_text("0 filled").first).to_be_visible(timeout=PATIENCE)
+        page.get_by_role("button", name="Materialize all").click()
+        page.get_by_role("button", name="All", exact=True).click()
+        page.get_by_test_id("launch-button").click()
+        expect(page.get_by_text("2 filled")).to_have_count(9, timeout=PATIENCE)
+        with history(shop) as instance:
+            until(lambda: instance.get_runs()[0].is_success)
+        assert shop.pack().files() == clean_build(shop)
+        assert "already running" in shop.run("ui", "--port", free_port(), status=1).stderr
+        family = psutil.Process(process.pid).children(recursive=True)
+        listening = [each.laddr for p in family for each in p.net_connections() if each.status == "LISTEN"]
+        assert {address.ip for address in listening} == {"127.0.0.1"}
+    assert process.returncode == 0
+    assert len(family) > 3
+    assert not any(map(is_alive, family))
+
+
+def test_a_backfill_and_a_tick_of_the_real_daemon_give_a_builds_pack(shop):
+    two_sources(shop)
+    with served(shop) as (url, process), history(shop) as instance:
+        keys = [node["assetKey"] for node in ask(url, NODES)["assetNodes"]]
+        backfill = ask(url, BACKFILL, assets=keys)["launchPartitionBackfill"]["backfillId"]
+        until(lambda: instance.get_backfill(backfill).status.value != "REQUESTED")
+        assert instance.get_backfill(backfill).status.value == "COMPLETED_SUCCESS"
+        assert shop.pack().files() == clean_build(shop)
+
+        shop.jsonl("web/new.jsonl", prose(2, seed=50))
+        shop.write("recipe.yaml", shop.path.read_text() + 'schedule: "* * * * *"\n')
+        ask(url, 'mutation { reloadRepositoryLocation(repositoryLocationName: "corpus_assets") { __typename } }')
+        ticked = dg.RunsFilter(tags={"dagster/schedule_name": "corpus_recipe_schedule"})
+        run = until(lambda: [run for run in instance.get_runs(ticked) if run.is_finished])[-1]
+        assert run.is_success
+        of_sources = {e for e in reported(instance, run.run_id) if e[0].endswith(("web", "books"))}
+        (shard,) = {shard for _, shard in of_sources}
+        assert of_sources == {(f"{s}/web", shard) for s in ("source", "pool", "signatures", "tokens")}
+        assert shop.pack().files() == clean_build(shop)
+
+        family = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+        until(lambda: not any(map(is_alive, family)))
+
+
+def test_dagster_dev_in_a_checkout_shows_what_was_built(shop):
+    two_sources(shop)
+    for name in ("dagster.yaml", "workspace.yaml"):
+        shutil.copy(CHECKOUT / name, shop.root)
+    shop.run("build", "--workers", 1)
+    port = free_port()
+
+    def nodes():
+        try:
+            return ask(f"http://127.0.0.1:{port}", NODES)["assetNodes"]
+        except OSError:
+            return None
+
+    arguments = ("dev", "-h", "127.0.0.1", "-p", port)
+    with start(shop, *arguments, module="dagster", start_new_session=True) as process:
+        try:
+            found = until(nodes)
+        finally:
+            os.killpg(process.pid, 9)
+    assert len(found) == 13
+    assert {node["staleStatus"] for node in found} == {"FRESH"}
+    assert {n["partitionStats"]["numMaterialized"] for n in found if n["partitionStats"]} == {2}
+
+
+def test_a_port_in_use_is_named(shop):
+    two_sources(shop)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"Port {port} cannot be used" in shop.run("ui", "--port", port, status=1).stderr
