@@ -13,6 +13,7 @@ from corpus_assets.formats.manifest import open_manifest
 from corpus_assets.pipeline.engine import Progress
 from corpus_assets.pipeline.summary import BuildResult
 from corpus_assets.reports.wording import percent
+from corpus_assets.tokenization.vocabularies import unknown_shares
 
 
 @contextmanager
@@ -65,6 +66,9 @@ def print_summary(result: BuildResult, seconds: float, report: str) -> None:
         for source, entry in manifest["ledger"].items() if number == 0 else ():
             for reason, count in sorted(entry["dropped"].items(), key=lambda drop: -drop[1]):
                 out.print(f"  {count:>11,} dropped from {source}: {visible(reason)}")
+        for source, sides in unknown_shares(manifest).items():
+            shares = (f"{percent(share, 1)} of {side}" for side, share in sides.items())
+            out.print(f"  Unknown words in {source}: {', '.join(shares)}")
         total = sum(split["tokens"] for split in splits.values())
         if len(splits) > 1:
             shares = (f"{percent(each['tokens'], total)} {split}" for split, each in splits.items())

@@ -103,7 +103,11 @@ def _selected(context: dg.AssetExecutionContext, graph: Graph) -> set[Partition]
     if lost := sorted(key for key in keys if key not in graph.assets):
         raise RecipeError(f"The recipe no longer has {', '.join(lost)}. Reload the definitions.")
     partitioned = any(graph.assets[key].partitioned for key in keys)
-    shards = {int(key) for key in context.partition_keys} if _has_shards(context) and partitioned else None
+    shards = (
+        {int(key) for key in context.partition_keys}
+        if _has_shards(context) and partitioned
+        else None
+    )
     return {
         partition
         for partition in graph.partitions(keys)
@@ -141,7 +145,11 @@ class _Reporter:
         if outcome.is_current and is_selected:
             stage = self._graph.assets[partition.asset].stage
             # In another job, steps of the user's own may be waiting for the pack.
-            if is_behind or self._reports_all or (partition.asset in self._outputs and not self._is_own_job):
+            if (
+                is_behind
+                or self._reports_all
+                or (partition.asset in self._outputs and not self._is_own_job)
+            ):
                 yield self._materialization(partition)
                 if stage == "mix" and not self._has_observed:
                     self._has_observed = True

@@ -206,11 +206,6 @@ CHECKS = {
 }
 
 
-def require_readable_sources(project: Project, upstream: Outputs) -> None:
-    if problem := _bad_rows(project, upstream).problem or _empty_sources(project, upstream).problem:
-        raise DataError(problem)
-
-
 def require_balanced(ledger: Ledger) -> None:
     if problem := _balance(ledger).problem:
         raise DataError(problem)

@@ -7,7 +7,8 @@ from pydantic import AfterValidator
 
 _SHORTHANDS = ("@hourly", "@daily", "@weekly", "@monthly", "@yearly")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_SHORT_MONTHS = {"2": 29, "feb": 29} | dict.fromkeys("4 6 9 11 apr jun sep nov".split(), 30)
+_LENGTHS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
+_LAST_DAY = {name: _LENGTHS[n] for n, month in enumerate(_MONTHS) for name in (month, str(n + 1))}
 _DAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 _FIELDS = (
     ("minute", 0, 59, ()),
@@ -38,7 +39,7 @@ def _check_cron(line: str) -> str:
                     '"*" or a step such as "*/2".'
                 )
     day, month = fields[2:4]
-    if day.isdigit() and int(day) > _SHORT_MONTHS.get(month.lstrip("0"), 31):
+    if day.isdigit() and int(day) > _LAST_DAY.get(month.lstrip("0"), 31):
         raise ValueError(f'The cron line "{line}" names a day that never comes.')
     return " ".join(fields)
 

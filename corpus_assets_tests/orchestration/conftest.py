@@ -49,7 +49,9 @@ class Deployment:
         return "".join(event.step_failure_data.error.to_string() for event in events)
 
     def key(self, asset):
-        return asset if isinstance(asset, dg.AssetKey) else dg.AssetKey(["recipe", *asset.split("/")])
+        return (
+            asset if isinstance(asset, dg.AssetKey) else dg.AssetKey(["recipe", *asset.split("/")])
+        )
 
     def metadata(self, asset, partition=None):
         wanted = dg.AssetRecordsFilter(self.key(asset), asset_partitions=partition and [partition])

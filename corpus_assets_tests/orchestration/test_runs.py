@@ -124,7 +124,11 @@ def test_build_takes_a_selection(deployment):
     assert built(select="+pool/web", partitions=1) == {"source/web": 1, "pool/web": 1}
     with pytest.raises(DataError, match=r"upstream: source/web\[0\]"):
         built(select="pool/web", partitions="0-1")
-    assert built(select=["source", "tokenizer"]) == {"source/web": 2, "source/books": 3, "tokenizer": 1}
+    assert built(select=["source", "tokenizer"]) == {
+        "source/web": 2,
+        "source/books": 3,
+        "tokenizer": 1,
+    }
     assert "pack/main" in built(select="pool+")
     assert built(select="pool/web", partitions="1-2", force=True) == {"pool/web": 2}
     assert shop.pack().files() == clean_build(shop)

@@ -3,7 +3,6 @@
 import os
 import shutil
 import socket
-import subprocess
 
 import dagster as dg
 import psutil
@@ -25,6 +24,8 @@ PATIENCE = 300_000  # ms
 BACKFILL = """mutation($assets: [AssetKeyInput!]) {
   launchPartitionBackfill(backfillParams: {assetSelection: $assets, allPartitions: true}) {
     ... on LaunchBackfillSuccess { backfillId } ... on PythonError { message } } }"""
+RELOAD = """mutation {
+  reloadRepositoryLocation(repositoryLocationName: "corpus_assets") { __typename } }"""
 NODES = "{ assetNodes { assetKey { path } staleStatus partitionStats { numMaterialized } } }"
 
 
@@ -58,7 +59,9 @@ def test_the_job_is_launched_from_the_lineage_and_nothing_outlives_the_ui(shop, 
         assert shop.pack().files() == clean_build(shop)
         assert "already running" in shop.run("ui", "--port", free_port(), status=1).stderr
         family = psutil.Process(process.pid).children(recursive=True)
-        listening = [each.laddr for p in family for each in p.net_connections() if each.status == "LISTEN"]
+        listening = [
+            each.laddr for p in family for each in p.net_connections() if each.status == "LISTEN"
+        ]
         assert {address.ip for address in listening} == {"127.0.0.1"}
     assert process.returncode == 0
     assert len(family) > 3
@@ -76,13 +79,15 @@ def test_a_backfill_and_a_tick_of_the_real_daemon_give_a_builds_pack(shop):
 
         shop.jsonl("web/new.jsonl", prose(2, seed=50))
         shop.write("recipe.yaml", shop.path.read_text() + 'schedule: "* * * * *"\n')
-        ask(url, 'mutation { reloadRepositoryLocation(repositoryLocationName: "corpus_assets") { __typename } }')
+        ask(url, RELOAD)
         ticked = dg.RunsFilter(tags={"dagster/schedule_name": "corpus_recipe_schedule"})
         run = until(lambda: [run for run in instance.get_runs(ticked) if run.is_finished])[-1]
         assert run.is_success
         of_sources = {e for e in reported(instance, run.run_id) if e[0].endswith(("web", "books"))}
         (shard,) = {shard for _, shard in of_sources}
-        assert of_sources == {(f"{s}/web", shard) for s in ("source", "pool", "signatures", "tokens")}
+        assert of_sources == {
+            (f"{s}/web", shard) for s in ("source", "pool", "signatures", "tokens")
+        }
         assert shop.pack().files() == clean_build(shop)
 
         family = psutil.Process(process.pid).children(recursive=True)
