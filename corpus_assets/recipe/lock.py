@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -20,17 +21,35 @@ class Lock:
     def __init__(self, recipe: Path, upgrade: bool = False) -> None:
         self.path = recipe.with_suffix(".lock")
         self._upgrade = upgrade
-        self._resolved: dict[tuple[str, str], Any] = {}
+        self._resolved: dict[str, dict[str, Any]] = defaultdict(dict)
 
     def pinned(self, section: str, name: str, resolve: Callable[[], Any]) -> Any:
         """The JSON value pinned under a name. `resolve` gives it where there is none yet."""
-        if (section, name) not in self._resolved:
-            value = None if self._upgrade else self._read().get(section, {}).get(name)
-            if value is None:
-                value = resolve()
-                self._write(section, name, value)
-            self._resolved[section, name] = value
-        return self._resolved[section, name]
+        if (value := self.known(section, name)) is None:
+            self.pin(section, {name: (value := resolve())})
+        self._resolved[section][name] = value
+        return value
+
+    def known(self, section: str, name: str) -> Any:
+        """What is pinned under a name, or None."""
+        return self._resolved[section].get(name) or self.section(section).get(name)
+
+    def section(self, section: str) -> dict[str, Any]:
+        """All of a section's pins. With `upgrade`, only those that were made just now."""
+        earlier = {} if self._upgrade else self._read().get(section, {})
+        return {**earlier, **self._resolved[section]}
+
+    def pin(self, section: str, values: dict[str, Any]) -> None:
+        """Pin values by name, in place of any before."""
+        if not values:
+            return
+        self._resolved[section].update(values)
+        content = self._read()
+        content.setdefault(section, {}).update(values)
+        try:
+            write_file(self.path, json.dumps(content, indent=2, sort_keys=True).encode() + b"\n")
+        except OSError as error:
+            log.warning("%s is not pinned: %s: %s.", min(values), self.path, error.strerror)
 
     def _read(self) -> dict[str, Any]:
         try:
@@ -45,11 +64,3 @@ class Lock:
         if version != FORMAT_VERSION:
             raise RecipeError(f"{self.path} is from a newer release. Upgrade corpus-assets.")
         return content
-
-    def _write(self, section: str, name: str, value: Any) -> None:
-        content = self._read()
-        content.setdefault(section, {})[name] = value
-        try:
-            write_file(self.path, json.dumps(content, indent=2, sort_keys=True).encode() + b"\n")
-        except OSError as error:
-            log.warning("%s is not pinned: %s: %s.", name, self.path, error.strerror)

@@ -112,6 +112,8 @@ class Listing:
     files: StatCache
     lock: Lock
     piece_bytes: int = PIECE_BYTES
+    remote: Path = field(kw_only=True)  # where listings of remote files are remembered
+    seed: int = field(default=0, kw_only=True)
 
     def is_output(self, path: Path) -> bool:
         """A build's own files are never input, even where a glob or a tree covers them."""

@@ -1,18 +1,28 @@
 """`source/<s>`: a source's documents in one schema."""
 
-from functools import cached_property, partial
+import itertools
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.pipeline.asset import Asset, Dependency, Outputs, Plan, Shard, Task
+from corpus_assets.pipeline.asset import Asset, Dependency, Outputs, Plan, Shard
 from corpus_assets.pipeline.project import Project
+from corpus_assets.pipeline.reading import Reader
+from corpus_assets.recipe.limit import parse_limit
 from corpus_assets.recipe.options import Place
 from corpus_assets.recipe.rows import RowOptions
 from corpus_assets.recipe.source import SourceOptions
-from corpus_assets.sources import storing
+from corpus_assets.sources import calls, drawing, storing
 from corpus_assets.sources.pieces import Listing, Piece, Source
 from corpus_assets.store.fingerprint import fingerprint
-from corpus_assets.store.results import Part
 from corpus_assets.store.stat_cache import StatCache
+
+if TYPE_CHECKING:
+    from corpus_assets.pipeline.auto_limit import AutoLimit
+
+LOOKS_AT_ONCE = 8  # into remote files, which is waiting more than work
 
 
 class OfSource(Asset):
@@ -39,14 +49,25 @@ class SourceAsset(OfSource):
         return []
 
     def settings(self) -> object:
-        return {**self._reading, "input": self._input}
+        settings = {**self.reader.settings, "input": self._input}
+        if self.source.limit is not None:
+            settings |= {"limit": self.source.limit, "seed": self.recipe.seed}
+        if self.source.limit == "auto":
+            settings["needs"] = self._auto.needs
+        return settings
 
     def describe(self) -> str:
-        return f"The documents of {self.source.describe()}."
+        limit = self.source.limit
+        drawn = "as many as the packs need" if limit == "auto" else limit
+        return f"The documents of {self.source.describe()}{f': {drawn}, seeded' if limit else ''}."
 
     @cached_property
-    def _reading(self) -> dict[str, object]:
-        return {"version": storing.VERSION, **self.source.only(RowOptions).settings()}
+    def row_options(self) -> RowOptions:
+        return calls.bind(self.source, self.project.base)
+
+    @cached_property
+    def reader(self) -> Reader:
+        return Reader(self.project, self.row_options)
 
     @cached_property
     def _input(self) -> dict[str, object]:
@@ -55,13 +76,25 @@ class SourceAsset(OfSource):
         return {key: given[key] for key in given if key not in SourceOptions.model_fields}
 
     @cached_property
+    def _auto(self) -> "AutoLimit":
+        from corpus_assets.pipeline.auto_limit import AutoLimit  # uses the assets after this one
+
+        return AutoLimit(self)
+
+    @cached_property
     def _listed(self) -> list[Piece] | CorpusError | OSError:
         """Listed once for all partitions, whether that works or not."""
         project = self.project
         name = fingerprint(storing.VERSION, self._input, str(project.base), project.piece_bytes)
         cache = StatCache(project.data.cache / f"{name}.json")
         listing = Listing(
-            project.base, project.data.outputs, cache, project.lock, project.piece_bytes
+            project.base,
+            project.data.outputs,
+            cache,
+            project.lock,
+            project.piece_bytes,
+            remote=project.data.cache / "remote",
+            seed=self.recipe.seed,
         )
         try:
             pieces = self.source.pieces(listing)
@@ -70,25 +103,59 @@ class SourceAsset(OfSource):
         cache.save()
         return pieces
 
-    def pieces(self) -> list[Piece]:
+    def _uncut(self) -> list[Piece]:
         if isinstance(self._listed, Exception):
             raise self._listed
         return self._listed
 
-    def _task(self, piece: Piece) -> Task:
-        # Known by what it holds, not by the pattern that found it: a wider glob rereads nothing.
-        size = self.project.piece_bytes
-        key = f"{self.stage}/{fingerprint(self._reading, piece.identity(), size)}"
-        work = partial(storing.store_piece, piece, self.source.only(RowOptions), size)
-        return Task(key, work, piece.name)
+    @cached_property
+    def _cut(self) -> list[Piece] | CorpusError | OSError:
+        try:
+            listed = self._uncut()
+            if not any(piece.download for piece in listed):
+                return listed
+            with ThreadPoolExecutor(LOOKS_AT_ONCE) as threads:
+                return [each for cut in threads.map(lambda p: p.cut(), listed) for each in cut]
+        except (CorpusError, OSError) as error:
+            return error
+
+    def pieces(self) -> list[Piece]:
+        """All of them, whatever the `limit`. This looks into every remote file, once."""
+        if isinstance(self._cut, Exception):
+            raise self._cut
+        return self._cut
+
+    @cached_property
+    def _orders(self) -> list[drawing.Order]:
+        return drawing.seeded_orders(self._uncut(), self.recipe.seed)
+
+    def orders(self) -> list[Iterator[Piece]]:
+        """Each stratum's pieces, in the order in which a `limit` takes them."""
+        return [iter(order) for order in self._orders]
+
+    def sample(self, count: int) -> list[Piece]:
+        """A few pieces: those that a `limit` takes first."""
+        return list(itertools.islice(drawing.in_turn(self.orders()), count))
+
+    def expected(self) -> list[tuple[Piece, float]]:
+        """The pieces that a build would take, each with the share of it. Nothing is read."""
+        if (given := self.source.limit) is None:
+            return [(piece, 1.0) for piece in self.pieces()]
+        limit = self._auto.guess() if given == "auto" else parse_limit(given)
+        if limit is None:
+            return [(piece, 1.0) for piece in self.pieces()]
+        return drawing.expect(self.orders(), limit, lambda p: self.reader.stored(p, limit.unit))
 
     def plan(self, shard: Shard, upstream: Outputs) -> Plan:
         assert shard is not None
-        pieces = [piece for piece in self.pieces() if piece.reaches(shard, self.recipe.shards)]
-        results = yield [self._task(piece) for piece in pieces]
-        return [
-            Part(f"{piece.name}+{section}" if number else piece.name, result, section)
-            for piece, result in zip(pieces, results, strict=True)
-            for number, section in enumerate(result.stats["parts"])
-            if piece.shard(number, self.recipe.shards) == shard
-        ]
+        shards, given = self.recipe.shards, self.source.limit
+        limit = (
+            (yield from self._auto.decide()) if given == "auto" else given and parse_limit(given)
+        )
+        if limit:
+            placed, _ = yield from self.reader.limited(self.orders(), limit)
+        else:
+            placed = yield from self.reader.whole(
+                [p for p in self.pieces() if p.reaches(shard, shards)]
+            )
+        return [part for piece, number, part in placed if piece.shard(number, shards) == shard]

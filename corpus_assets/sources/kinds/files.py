@@ -1,11 +1,12 @@
-"""`files`: data files, cut into pieces."""
+"""`files`: data files, local or remote, cut into pieces."""
 
 import re
 import time
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pathspec import GitIgnoreSpec
+from pydantic import BeforeValidator, Field, field_validator
 
 from corpus_assets.errors import DataError
 from corpus_assets.recipe.values import Strings
@@ -13,6 +14,17 @@ from corpus_assets.sources.file_pieces import list_pieces
 from corpus_assets.sources.paths import find_files, without_root
 from corpus_assets.sources.pieces import Listing, Piece, Source
 from corpus_assets.sources.reader import ReadOptions
+from corpus_assets.sources.remote.file import public
+from corpus_assets.sources.remote.pieces import remote_pieces
+from corpus_assets.sources.remote.urls import (
+    MirrorOptions,
+    check_url,
+    find_mirrored,
+    find_remote,
+    is_url,
+    read_url_list,
+)
+from corpus_assets.sources.views import renamed
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
@@ -24,17 +36,47 @@ def _parse_duration(value: object) -> float:
     return float(match[1]) * _SECONDS[match[2]]
 
 
-class Files(Source, ReadOptions):
+class Files(Source, ReadOptions, MirrorOptions):
     files: Strings = Field(min_length=1)
-    """A file, a folder, a glob, or a list of them; relative to the recipe."""
+    """A file, a folder or a glob, relative to the recipe; a URL (`https://`, `hf://`, `s3://`); or
+    a list of them."""
+    urls: str | None = None
+    """A file that lists more URLs, one a line."""
+    url_base: str | None = None
+    """The start of the URLs that `mirror` stands for. By default RedPajama's, or else the host."""
     exclude: Strings = Field(default_factory=list)
     """Files to leave out, written as in .gitignore."""
     settle: Annotated[float, BeforeValidator(_parse_duration)] | None = None
     """Leaves out files modified within this time, such as `10m`: they may still be written to."""
 
+    @field_validator("files")
+    @classmethod
+    def _sound_urls(cls, patterns: list[str]) -> list[str]:
+        for url in filter(is_url, patterns):
+            check_url(url)
+        return patterns
+
     def pieces(self, listing: Listing) -> list[Piece]:
-        files = find_files(self.files, listing, self.exclude)
-        return list_pieces(self._settled(files), self, listing)
+        local = [pattern for pattern in self.files if not is_url(pattern)]
+        files = self._settled(find_files(local, listing, self.exclude)) if local else {}
+        urls = [
+            *filter(is_url, self.files),
+            *(read_url_list(self.urls, listing) if self.urls else ()),
+        ]
+        if not urls:
+            return list_pieces(files, self, listing)
+        excluded = GitIgnoreSpec.from_lines(self.exclude).match_file
+        copies, urls = find_mirrored(urls, self.url_base, self.mirror_folder(listing))
+        copies = {name: path for name, path in sorted(copies.items()) if not excluded(name)}
+        remote = [f for f in find_remote(urls, self.url_base, listing) if not excluded(f.name)]
+        if not (files or copies or remote):
+            raise DataError('"exclude" leaves out every file. Narrow it.', "exclude")
+        if twice := files.keys() & {*copies, *(file.name for file in remote)}:
+            raise DataError(
+                f"{min(twice)} is both a local and a remote file. Name only one.", "files"
+            )
+        fetched = [renamed(piece, "remote ") for piece in remote_pieces(remote, self, listing)]
+        return [*list_pieces(files | copies, self, listing), *fetched]
 
     def _settled(self, files: dict[str, Path]) -> dict[str, Path]:
         if not self.settle:
@@ -50,11 +92,22 @@ class Files(Source, ReadOptions):
         return settled
 
     def describe(self) -> str:
-        return f"the files {', '.join(self.files)}"
+        named = [public(pattern) if is_url(pattern) else pattern for pattern in self.files]
+        return (
+            f"the files {', '.join([*named, *([f'listed in {self.urls}'] if self.urls else ())])}"
+        )
 
     def portable(self) -> dict[str, object]:
-        paths = {"files": self.files, "exclude": self.exclude}
-        return {key: list(map(without_root, given)) for key, given in paths.items() if given}
+        def shown(pattern: str) -> str:
+            return public(pattern) if is_url(pattern) else without_root(pattern)
+
+        lists = {"files": self.files, "exclude": self.exclude}
+        single = {"urls": self.urls, "url_base": self.url_base}
+        return {
+            **{key: list(map(shown, given)) for key, given in lists.items() if given},
+            **{key: shown(given) for key, given in single.items() if given},
+            **self.portable_mirror(),
+        }
 
 
 PLUGIN = Files

@@ -1,0 +1,42 @@
+"""What the catalog's entries `call` on each row. An edit here makes them fetch their data again."""
+
+import re
+import zlib
+from typing import Any
+
+Row = dict[str, Any]
+
+_SPEAKER = re.compile(r"\*\*([^*\n]{1,80}?)(?:\*\*\s*:|:\s*\*\*)\s*(.*)", re.DOTALL)
+_TAGS = re.compile(r"\A<(?:reponame|filename|gh_stars)>.*\n?")
+_QUOTES = ('""', "“”")
+
+
+def dialogue_turns(row: Row) -> list[dict[str, str]]:
+    r"""Turns written as `**Speaker**: "words"` and joined by the four characters `\n\n`."""
+    turns: list[dict[str, str]] = []
+    for said in filter(None, map(str.strip, (row["text"] or "").split(r"\n\n"))):
+        if match := _SPEAKER.match(said):
+            turns.append({"speaker": match[1].strip(), "content": _unquoted(match[2])})
+        elif turns:  # the last speaker goes on
+            turns[-1]["content"] += f" {_unquoted(said)}"
+        else:
+            turns.append({"speaker": "Narrator", "content": _unquoted(said)})
+    return turns
+
+
+def _unquoted(words: str) -> str:
+    return words[1:-1] if len(words) > 1 and words[0] + words[-1] in _QUOTES else words
+
+
+def article_with_summary(row: Row) -> str | None:
+    article: str | None = row["article"]
+    summary = " ".join((row["highlights"] or "").split())
+    if article and summary and zlib.crc32(str(row["id"]).encode()) % 10 < 3:
+        return f"{article}\n\nIn short: {summary}"
+    return article
+
+
+def code_without_tags(row: Row) -> str:
+    if not row["max_stars_repo_path"]:
+        raise ValueError('"max_stars_repo_path" is empty, so the language cannot be told')
+    return _TAGS.sub("", row["content"] or "")

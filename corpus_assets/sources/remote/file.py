@@ -1,0 +1,62 @@
+"""A remote file as it was listed, and what is remembered of such files between builds."""
+
+import contextlib
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+from urllib.parse import urlsplit
+
+import orjson
+
+from corpus_assets.store.atomic import write_file
+from corpus_assets.store.fingerprint import fingerprint
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class RemoteFile:
+    name: str  # as origins name it
+    host: Literal["hub", "web", "s3"]
+    address: str  # a URL, which may hold a secret; on the Hub, "owner/name/commit/path"
+    size: int | None  # None where the server does not say
+    version: str  # on the Hub "sha256:…" or "git:…"; elsewhere an ETag or a date, if any
+
+    def identity(self) -> object:
+        """A hash says all, so a new commit costs only its new files. An ETag is its URL's alone."""
+        if self.host == "hub":
+            return [self.name, self.version]
+        address = public(self.address) if self.version else fingerprint(self.address)
+        return [self.name, address, self.size, self.version]
+
+    @property
+    def shown(self) -> str:
+        return self.name if self.host == "hub" else public(self.address)
+
+
+class Body(NamedTuple):
+    """A server's answer, which need not be the range that was asked for."""
+
+    start: int
+    stop: int | None
+    chunks: Generator[bytes, None, None]
+    close: Callable[[], None]
+
+
+def public(url: str) -> str:
+    """A URL without the parts that may be secret: its login and its query."""
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https"):
+        return url
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def remembered(cache: Path, about: object, learn: Callable[[], Any]) -> Any:
+    """JSON that cannot change while `about` stays the same. It is learnt once."""
+    path = cache / f"{fingerprint(FORMAT_VERSION, about)}.json"
+    with contextlib.suppress(FileNotFoundError, ValueError):
+        return orjson.loads(path.read_bytes())
+    content = orjson.dumps(learn())
+    write_file(path, content)
+    return orjson.loads(content)

@@ -1,0 +1,294 @@
+"""Pieces of remote files: row groups of Parquet, byte ranges of lines, or else whole files.
+
+A file is looked into once, and only when a build or a `limit` reaches it. Nobody counts the lines
+before a byte range, so origins there read `file@offset:record`.
+"""
+
+import contextlib
+import io
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
+
+import pyarrow.parquet as pq
+
+from corpus_assets.chance import name_key
+from corpus_assets.errors import DataError
+from corpus_assets.schemas.documents import MAX_DOCUMENT_BYTES
+from corpus_assets.sources import compression, reader
+from corpus_assets.sources.delimited import Delimiter
+from corpus_assets.sources.file_pieces import SMALL_SHARE, joined
+from corpus_assets.sources.layout import Layout, delimiter_of, detect, read_rows
+from corpus_assets.sources.pieces import Listing, Piece, Rows, bundle
+from corpus_assets.sources.reader import LIMIT, READERS, Cut, ReadOptions, Request
+from corpus_assets.sources.readers.parquet import cut_groups
+from corpus_assets.sources.remote.file import RemoteFile, remembered
+from corpus_assets.sources.tabular import reporting_damage
+from corpus_assets.store.atomic import write_file
+from corpus_assets.store.fingerprint import fingerprint
+
+if TYPE_CHECKING:
+    from corpus_assets.sources.remote.stream import RemoteStream
+
+FEWEST_CUTS = 32  # of a Parquet file that has the row groups, so that a limit fetches little more
+FOOTER_GUESS = 1 << 16  # what Arrow reads of a Parquet file's end before it knows the footer's size
+OVERLAP = 1 << 15  # fetched beyond a byte range, in the hope that its last record ends there
+PARQUET = Layout("parquet", None, None)
+
+
+def _stream(file: RemoteFile, ahead: bool = False, tail: bytes = b"") -> "RemoteStream":
+    from corpus_assets.sources.remote.stream import RemoteStream  # imports the HTTP client
+
+    return RemoteStream(file, ahead, tail)
+
+
+@dataclass(frozen=True)
+class Access:
+    """How a source's remote files are read."""
+
+    options: ReadOptions
+    piece_bytes: int
+    cache: Path
+
+    def identity(self, file: RemoteFile) -> list[object]:
+        return [reader.VERSION, file.identity(), self.options.settings()]
+
+    def request(self, name: str, columns: Sequence[str], share: int = 1) -> Request:
+        return Request(name, columns, self.options.separator, max(self.piece_bytes // share, 1))
+
+    def tail_path(self, file: RemoteFile) -> Path:
+        return self.cache / f"{fingerprint(file.identity())}.footer"
+
+    def is_short(self, file: RemoteFile) -> bool:
+        return file.size is not None and file.size <= self.piece_bytes * 3 // 2
+
+
+def _unpacked_size(file: RemoteFile, is_packed: bool | None = None) -> int:
+    if is_packed is None:
+        is_packed = file.name.lower().endswith(compression.SUFFIXES)
+    return (file.size or 0) * (compression.TYPICAL_RATIO if is_packed else 1)
+
+
+@dataclass(frozen=True)
+class WholeFiles(Piece):
+    """Read from end to end, and so held against their hashes."""
+
+    files: tuple[RemoteFile, ...]
+    access: Access
+    unpacked: int
+
+    def identity(self) -> object:
+        return [self.access.identity(file) for file in self.files]
+
+    def rows(self, columns: Sequence[str]) -> Iterator[Rows]:
+        batches = (rows for file in self.files for rows in self._read(file, columns))
+        return joined(batches, self.access.piece_bytes // 4)
+
+    def _read(self, file: RemoteFile, columns: Sequence[str]) -> Iterator[Rows]:
+        with contextlib.ExitStack() as stack:
+            stream = cast(BinaryIO, stack.enter_context(_stream(file, ahead=True)))
+            if self.access.is_short(file):
+                stream = io.BytesIO(stream.read())
+            layout = detect(stream, file.name, self.access.options)
+            if layout == PARQUET and not self.access.is_short(file):  # its server gives no ranges
+                copy = stack.enter_context(tempfile.TemporaryFile())
+                shutil.copyfileobj(stream, copy, 1 << 20)
+                copy.seek(0)
+                stream = copy
+            yield from read_rows(stream, layout, self.access.request(file.name, columns))
+
+    @property
+    def size(self) -> int:
+        return self.unpacked
+
+    @property
+    def download(self) -> int:
+        return sum(file.size or 0 for file in self.files)
+
+    @property
+    def file_names(self) -> Sequence[str]:
+        return [file.name for file in self.files]
+
+
+@dataclass(frozen=True)
+class Unopened(WholeFiles):
+    """One file, which may turn out to be several pieces."""
+
+    def cut(self) -> list[Piece]:
+        (file,), access = self.files, self.access
+        about = ["cuts", access.identity(file), access.piece_bytes]
+        found = remembered(access.cache, about, lambda: _look_into(file, access))
+        layout, size = Layout(*found["layout"]), access.piece_bytes
+        pieces: list[Piece] = []
+        if cuts := found.get("cuts"):
+            slot = self.slot
+            for number, (cut, packed) in enumerate(cuts):
+                cut = Cut(*cut)
+                reach = max(1, cut.size // size)
+                pieces.append(
+                    RowGroups(f"{file.name}#{number}", slot, reach, file, access, cut, packed)
+                )
+                slot += reach
+        elif file.size and found["ranged"] and delimiter_of(layout, access.options):
+            for number, start in enumerate(range(0, file.size, size)):
+                name, stop = f"{file.name}#{number}", min(start + size, file.size)
+                pieces.append(
+                    ByteRange(name, self.slot + number, 1, file, access, layout, start, stop)
+                )
+        else:
+            unpacked = _unpacked_size(file, layout.compression is not None) or FEWEST_CUTS * size
+            reach = max(1, unpacked // size)
+            pieces.append(WholeFiles(self.name, self.slot, reach, self.files, access, unpacked))
+        return pieces
+
+
+def _is_named_parquet(file: RemoteFile) -> bool:
+    return file.name.lower().endswith(READERS["parquet"].extensions)
+
+
+def _look_into(file: RemoteFile, access: Access) -> dict[str, Any]:
+    with _stream(file) as stream:
+        may_be = _is_named_parquet(file) and access.options.format in (None, "parquet")
+        if may_be and stream.read(4) == b"PAR1":
+            layout = PARQUET
+        else:
+            stream.seek(0)
+            layout = detect(cast(BinaryIO, stream), file.name, access.options)
+        found: dict[str, Any] = {"layout": list(layout), "ranged": stream.honours_range}
+        if layout != PARQUET or not stream.honours_range or file.size is None:
+            return found
+        stream.seek(-FOOTER_GUESS, io.SEEK_END)
+        tail = stream.read()
+        missing = int.from_bytes(tail[-8:-4], "little") + 8 - len(tail)
+        if tail.endswith(b"PAR1") and 0 < missing <= file.size - len(tail):
+            stream.seek(-len(tail) - missing, io.SEEK_END)
+            tail = stream.read(missing) + tail
+    with reporting_damage(access.request(file.name, ()), "Parquet"):
+        metadata = pq.read_metadata(io.BytesIO(tail))
+    write_file(access.tail_path(file), tail)
+    total = sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups))
+    cuts = cut_groups(metadata, min(access.piece_bytes, total // FEWEST_CUTS), file.size, "")
+    return {**found, "cuts": [[list(c), file.size * c.size // max(total, 1)] for c in cuts]}
+
+
+@dataclass(frozen=True)
+class _OfFile(Piece):
+    file: RemoteFile
+    access: Access
+
+    @property
+    def file_names(self) -> Sequence[str]:
+        return [self.file.name]
+
+
+@dataclass(frozen=True)
+class RowGroups(_OfFile):
+    groups: Cut
+    packed: int
+
+    def identity(self) -> object:
+        return [self.access.identity(self.file), self.groups.first_record, self.groups.rows]
+
+    def rows(self, columns: Sequence[str]) -> Iterator[Rows]:
+        try:
+            tail = self.access.tail_path(self.file).read_bytes()
+        except FileNotFoundError:
+            tail = b""
+        # In small batches, so that a limit stops before another page is fetched.
+        request = self.access.request(self.file.name, columns, share=4)
+        with _stream(self.file, tail=tail) as stream:
+            yield from read_rows(cast(BinaryIO, stream), PARQUET, request, self.groups)
+
+    @property
+    def size(self) -> int:
+        return self.groups.size
+
+    @property
+    def download(self) -> int:
+        return self.packed
+
+    @property
+    def count(self) -> int | None:
+        return self.groups.rows
+
+    @property
+    def is_long(self) -> bool:
+        return self.size > self.access.piece_bytes // 2
+
+
+@dataclass(frozen=True)
+class ByteRange(_OfFile):
+    """The records from the first delimiter at or after `start` to the first at or after `stop`."""
+
+    layout: Layout
+    start: int
+    stop: int
+
+    def identity(self) -> object:
+        return [self.access.identity(self.file), self.start, self.stop]
+
+    def rows(self, columns: Sequence[str]) -> Iterator[Rows]:
+        delimiter = delimiter_of(self.layout, self.access.options)
+        assert delimiter is not None
+        if content := self._fetch(delimiter):
+            request = self.access.request(self.file_names[0], columns)
+            cut = Cut(self.start, self.stop, "", len(content))
+            yield from read_rows(io.BytesIO(content), self.layout, request, cut)
+
+    def _fetch(self, delimiter: Delimiter) -> bytes:
+        with _stream(self.file) as stream:
+            stream.seek(self.start)
+            more = max(min(OVERLAP, self.size), delimiter.longest)
+            content = stream.read(self.size + more)
+            first = delimiter.end_after(content, 1) if self.start else 0
+            if self.start and not first:  # it lies within a record that began before it
+                return b""
+            while not (last := delimiter.end_after(content[self.size :], 1)):
+                if len(content) > self.size + 2 * MAX_DOCUMENT_BYTES:
+                    raise DataError(
+                        f"{self.file.name} has a record far past {LIMIT}, near byte "
+                        f"{self.stop:,}. Check its format and its separator."
+                    )
+                if not (read := stream.read(more := min(more * 4, 1 << 25))):
+                    return content[first:]
+                content += read
+        return content[first : self.size + last]
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.start
+
+    @property
+    def download(self) -> int:
+        return self.size
+
+    @property
+    def file_names(self) -> Sequence[str]:
+        """Offsets are of one width, so that names sort in the file's order."""
+        width = len(str(self.file.size))
+        return [f"{self.file.name}@{self.start:0{width}}" if self.start else self.file.name]
+
+
+def remote_pieces(
+    files: Sequence[RemoteFile], options: ReadOptions, listing: Listing
+) -> list[Piece]:
+    """It asks nothing of the network."""
+    size = listing.piece_bytes
+    access = Access(options.only(ReadOptions), size, listing.remote)
+    pieces: list[Piece] = []
+    small: list[RemoteFile] = []
+    for file in files:
+        unpacked = _unpacked_size(file)
+        if file.size is not None and unpacked < size // SMALL_SHARE:
+            small.append(file)
+            continue
+        kind = WholeFiles if access.is_short(file) and not _is_named_parquet(file) else Unopened
+        name, reach = f"{file.name}#0", max(1, unpacked // size)
+        pieces.append(kind(name, name_key(file.name), reach, (file,), access, unpacked))
+    for name, slot, members in bundle(small, lambda file: file.name, _unpacked_size, size):
+        unpacked = sum(map(_unpacked_size, members))
+        pieces.append(WholeFiles(name, slot, 1, tuple(members), access, unpacked))
+    return pieces

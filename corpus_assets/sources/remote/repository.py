@@ -1,0 +1,261 @@
+"""A dataset's repository: one commit on the Hub, or a copy in a local folder.
+
+Its listing is fetched once for a commit. `datasets` then resolves configs and splits against a
+folder of empty stand-ins for the files, since over the network it can take a failed request for a
+missing file, or fall back to a stale cache. So no code of the dataset's is ever run.
+"""
+
+import os
+import re
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any, TypeVar
+
+from corpus_assets.errors import DataError, RecipeError, suggest
+from corpus_assets.sources.file_pieces import list_pieces
+from corpus_assets.sources.pieces import Listing, Piece
+from corpus_assets.sources.reader import ReadOptions
+from corpus_assets.sources.remote.file import RemoteFile, remembered
+from corpus_assets.sources.remote.globs import fixed_part, matching
+from corpus_assets.sources.remote.pieces import remote_pieces
+from corpus_assets.sources.remote.retrying import raise_if_passing, with_retries
+
+LOCK_SECTION = "datasets"
+CARDS = ("README.md", ".huggingface.yaml")  # where a dataset declares its configs
+
+T = TypeVar("T")
+
+
+class Repository(ABC):
+    def __init__(self, name: str, listing: Listing) -> None:
+        self.name, self.listing = name, listing
+
+    @abstractmethod
+    def paths(self, folder: str = "") -> list[str]:
+        """Every file at or below a folder."""
+
+    @abstractmethod
+    def content(self, path: str) -> bytes: ...
+
+    @abstractmethod
+    def identity(self) -> object:
+        """JSON that changes whenever the paths or the cards do."""
+
+    @abstractmethod
+    def pieces(self, paths: Sequence[str], options: ReadOptions) -> list[Piece]:
+        """Of files that `paths` has listed. Those of one file are in its order."""
+
+    def match(self, pattern: str, option: str | None) -> list[str]:
+        folder = fixed_part(pattern.removeprefix("./")).rpartition("/")[0]
+        present = self.paths(folder)
+        if found := matching(pattern, present):
+            return found
+        shown = [path for path in present or self.paths() if not path.startswith(".")]
+        listed = ", ".join(shown[:8]) + (", …" if shown[8:] else "")
+        raise DataError(f'"{pattern}" matches no file of {self.name}. It has: {listed}.', option)
+
+    def splits(self, config: str | None, data_dir: str | None) -> dict[str, list[str]]:
+        """The files of each split, as `datasets` resolves them."""
+        about = ["splits", self.identity(), config, data_dir]
+        found: dict[str, list[str]] = remembered(
+            self.listing.remote, about, lambda: self._resolve(config, data_dir)
+        )
+        return found
+
+    def _resolve(self, config: str | None, data_dir: str | None) -> dict[str, list[str]]:
+        paths = self.paths()
+        if (script := f"{self.name.rpartition('/')[2]}.py") in paths:
+            raise DataError(
+                f"{self.name} is read by a script, {script}, which is never run. Name its files in "
+                '"data_files", or try "revision: refs/convert/parquet".',
+                "hub",
+            )
+        if data_dir and not any(path.startswith(f"{data_dir.strip('/')}/") for path in paths):
+            folders = {path.rpartition("/")[0] for path in paths} - {""}
+            hint = suggest(data_dir, sorted(folders)[:200])
+            raise RecipeError(f'{self.name} has no folder "{data_dir}". {hint}', "data_dir")
+        with tempfile.TemporaryDirectory() as scratch:
+            root = Path(scratch).resolve() / "stand-ins"
+            root.mkdir()
+            for path in paths:
+                (root / path).parent.mkdir(parents=True, exist_ok=True)
+                (root / path).write_bytes(self.content(path) if path in CARDS else b"")
+            splits = _ask_datasets(self.name, root, config, data_dir)
+        if stray := {path for files in splits.values() for path in files} - set(paths):
+            raise DataError(
+                f"The card of {self.name} names a file outside its repository, "
+                f'{PurePosixPath(min(stray)).name}. Name the files to read in "data_files".',
+                "hub",
+            )
+        return splits
+
+
+def _ask_datasets(
+    name: str, root: Path, config: str | None, data_dir: str | None
+) -> dict[str, list[str]]:
+    import datasets
+
+    bars_were_off = datasets.are_progress_bars_disabled()
+    datasets.disable_progress_bars()
+    try:
+        module = datasets.load.dataset_module_factory(str(root), data_dir=data_dir)
+        declared = module.builder_configs_parameters
+        names = [each.name for each in declared.builder_configs]
+        if config is not None and config not in names:
+            hint = suggest(config, names)
+            raise RecipeError(f'{name} has no config "{config}". {hint}', "config")
+        if not (config or data_dir or declared.default_config_name) and len(names) > 1:
+            listed = ", ".join(names[:30]) + (", …" if names[30:] else "")
+            raise RecipeError(
+                f'{name} has several configs. Set "config" to one of: {listed}.', "hub"
+            )
+        builder = datasets.load_dataset_builder(
+            str(root), config, data_dir=data_dir, cache_dir=str(root.with_name("cache"))
+        )
+        return {
+            str(split): [Path(os.path.relpath(path, root)).as_posix() for path in files]
+            for split, files in builder.config.data_files.items()
+        }
+    except RecipeError:
+        raise
+    except Exception as error:  # a card may be wrong in any way
+        cause = str(error).replace(str(root), name).partition("\n")[0][:300].rstrip(".")
+        raise DataError(
+            f"The files of {name} could not be told from its card and layout: {cause}. "
+            'Name them in "data_files".',
+            "hub",
+        ) from None
+    finally:
+        if not bars_were_off:
+            datasets.enable_progress_bars()
+
+
+def pin_name(name: str, revision: str | None) -> str:
+    return f"{name}@{revision or 'main'}"
+
+
+class OnHub(Repository):
+    def __init__(self, name: str, revision: str | None, listing: Listing) -> None:
+        super().__init__(name, listing)
+        self._revision = revision
+        self._files: dict[str, list[Any]] = {}
+        self.commit = listing.lock.pinned(LOCK_SECTION, pin_name(name, revision), self._pin)[
+            "commit"
+        ]
+
+    def identity(self) -> object:
+        return [self.name, self.commit]
+
+    def paths(self, folder: str = "") -> list[str]:
+        about = ["tree", self.identity(), folder]
+        files = remembered(self.listing.remote, about, lambda: self._tree(folder))
+        self._files |= files
+        return list(files)
+
+    def file(self, path: str, name: str | None = None) -> RemoteFile:
+        dataset = self.name if "/" in self.name else f"/{self.name}"
+        return RemoteFile(
+            name or path, "hub", f"{dataset}/{self.commit}/{path}", *self._files[path]
+        )
+
+    def content(self, path: str) -> bytes:
+        from corpus_assets.sources.remote.stream import RemoteStream
+
+        with RemoteStream(self.file(path)) as stream:
+            return stream.read()
+
+    def pieces(self, paths: Sequence[str], options: ReadOptions) -> list[Piece]:
+        return remote_pieces([self.file(path) for path in paths], options, self.listing)
+
+    def _pin(self) -> dict[str, str]:
+        info = self._ask(
+            lambda api: api.dataset_info(self.name, revision=self._revision, timeout=60)
+        )
+        named = info.card_data.get("license") if info.card_data else None
+        license = ", ".join(named) if isinstance(named, list) else named
+        return {"commit": info.sha, **({"license": license} if license else {})}
+
+    def _tree(self, folder: str) -> dict[str, list[Any]]:
+        from huggingface_hub import RepoFile
+
+        def walk(api: Any) -> list[Any]:
+            at = {"revision": self.commit, "repo_type": "dataset"}
+            return list(api.list_repo_tree(self.name, folder or None, recursive=True, **at))
+
+        files = {}
+        for entry in self._ask(walk) or ():
+            if isinstance(entry, RepoFile):
+                if re.search(r"^/|(^|/)\.\.(/|$)", entry.path):
+                    raise DataError(f"The listing of {self.name} has a path that leaves it.")
+                # The id of a large file's pointer stands in for a hash that the Hub hides.
+                digest = entry.lfs.sha256 if entry.lfs else None
+                version = f"git:{entry.blob_id}" if digest is None else f"sha256:{digest}"
+                hidden = digest is not None and not digest.isalnum()
+                files[entry.path] = [entry.size, f"pointer:-{entry.blob_id}" if hidden else version]
+        return dict(sorted(files.items()))
+
+    def _ask(self, question: Callable[[Any], T]) -> T | None:
+        """None where the folder that it asks about is not there."""
+        from huggingface_hub import HfApi
+        from huggingface_hub.errors import HfHubHTTPError
+
+        from corpus_assets.sources.remote import web
+
+        def attempt() -> T | None:
+            try:
+                with web.network_errors():
+                    return question(HfApi(library_name="corpus-assets"))
+            except HfHubHTTPError as error:
+                status, headers = error.response.status_code, error.response.headers
+            raise_if_passing(status, headers)
+            if (code := headers.get("x-error-code")) == "EntryNotFound":
+                return None
+            if code == "RevisionNotFound":
+                wanted = getattr(self, "commit", self._revision)
+                raise DataError(
+                    f'{self.name} has no revision "{wanted}". Correct it, or where it is the one '
+                    'pinned in the lock file, run "corpus build --upgrade".',
+                    "revision",
+                )
+            raise web.hub_refusal(self.name, status, code)
+
+        web.require_online(self.name)
+        return with_retries(web.HUB, f"The listing of {self.name}", attempt)
+
+
+class Mirrored(Repository):
+    """The folder holds the repository's files: itself, or under `owner/name` or `name`."""
+
+    def __init__(self, name: str, mirror: Path, listing: Listing) -> None:
+        super().__init__(name, listing)
+        places = (mirror / name, mirror / name.rpartition("/")[2], mirror)
+        self._root = next((place for place in places if place.is_dir()), mirror)
+        if not self._root.is_dir():
+            raise DataError(
+                f"There is no folder {mirror}. Paths are relative to the recipe.", "mirror"
+            )
+        found = (
+            Path(folder, file)
+            for folder, _, files in os.walk(self._root, followlinks=True)
+            for file in files
+        )
+        own = (path for path in found if not listing.is_output(path))
+        names = (path.relative_to(self._root).as_posix() for path in own)
+        self._paths = sorted(name for name in names if not name.startswith((".git/", ".cache/")))
+
+    def identity(self) -> object:
+        cards = [
+            self.content(path).decode(errors="replace") for path in CARDS if path in self._paths
+        ]
+        return [self._paths, cards]
+
+    def paths(self, folder: str = "") -> list[str]:
+        return [path for path in self._paths if path.startswith(f"{folder}/".lstrip("/"))]
+
+    def content(self, path: str) -> bytes:
+        return (self._root / path).read_bytes()
+
+    def pieces(self, paths: Sequence[str], options: ReadOptions) -> list[Piece]:
+        return list_pieces({path: self._root / path for path in paths}, options, self.listing)

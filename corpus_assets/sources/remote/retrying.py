@@ -1,0 +1,59 @@
+"""Trying again, with back-off, when a server or the network fails in a way that may pass."""
+
+import logging
+import re
+import time
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+from corpus_assets.errors import DataError
+
+ATTEMPTS = 6
+FIRST_WAIT = 0.5  # seconds, doubled each time: 15 s in all
+LONGEST_WAIT = 330.0  # that a server may ask for; the Hub counts requests over five minutes
+GIVEN_UP_FOR = 60.0
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+# Once a server has failed for good, each of a thousand more pieces must not wait out its own tries.
+_given_up: dict[str, float] = {}
+
+
+class Passing(Exception):
+    """A failure that another try may get past. The message is its cause, as a phrase."""
+
+    def __init__(self, cause: str, wait: float | None = None) -> None:
+        super().__init__(cause)
+        self.wait = wait
+
+
+def raise_if_passing(status: int, headers: Mapping[str, str]) -> None:
+    if status in (408, 429) or status >= 500:
+        asked = re.fullmatch(r"(\d+)", headers.get("retry-after", ""))
+        if status == 429:
+            asked = asked or re.search(r"\bt=(\d+)", headers.get("ratelimit", ""))
+        raise Passing(f"HTTP {status}", min(float(asked[1]), LONGEST_WAIT) if asked else None)
+
+
+def with_retries(server: str, what: str, attempt: Callable[[], T]) -> T:
+    is_down = time.monotonic() < _given_up.get(server, 0)
+    tries = 0
+    while True:
+        try:
+            result = attempt()
+        except Passing as failure:
+            tries += 1
+            if is_down or tries == ATTEMPTS:
+                _given_up[server] = time.monotonic() + GIVEN_UP_FOR
+                raise DataError(
+                    f"{what} could not be fetched from {server}, even on trying again: {failure}. "
+                    "What was finished is kept: check the network, and build again."
+                ) from None
+            wait = FIRST_WAIT * 2 ** (tries - 1) if failure.wait is None else failure.wait
+            if wait >= 4:
+                log.warning("%s: %s. Trying again in %.0f s.", server, failure, wait)
+            time.sleep(wait)
+        else:
+            _given_up.pop(server, None)
+            return result

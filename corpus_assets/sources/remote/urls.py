@@ -1,0 +1,196 @@
+"""From a source's URLs to its files: pinned in the lock file, or found in a local mirror."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from corpus_assets.errors import DataError
+from corpus_assets.recipe.options import Mistake, Options
+from corpus_assets.sources.paths import without_root
+from corpus_assets.sources.pieces import Listing
+from corpus_assets.sources.remote.file import RemoteFile, public
+from corpus_assets.sources.remote.globs import fixed_part, matching
+from corpus_assets.sources.remote.repository import OnHub
+from corpus_assets.store.fingerprint import fingerprint
+
+LOCK_SECTION = "urls"
+RED_PAJAMA_BASE = "/redpajama-data-1T/v1.0.0/"
+RED_PAJAMA_MIRROR = "RED_PAJAMA_DATA_DIR"
+LOOK_UPS_AT_ONCE = 8
+_ON_HUB = re.compile(
+    r"hf://datasets/(\w[\w.-]*/\w[\w.-]*)(?:@(refs/(?:convert|pr)/[^/]+|[^/]+))?(?:/(.*))?"
+)
+
+
+class MirrorOptions(Options):
+    mirror: str | None = None
+    """A local folder that holds copies of the remote files, to read in their place."""
+
+    def mirror_folder(self, listing: Listing) -> Path | None:
+        return None if self.mirror is None else listing.base / Path(self.mirror).expanduser()
+
+    def portable_mirror(self) -> dict[str, object]:
+        return {} if self.mirror is None else {"mirror": without_root(self.mirror)}
+
+
+def is_url(pattern: str) -> bool:
+    return re.match(r"[A-Za-z][A-Za-z0-9+.-]*://", pattern) is not None
+
+
+def check_url(url: str) -> None:
+    if url.startswith("hf://") and not _ON_HUB.fullmatch(url):
+        raise Mistake('Write a file on the Hub as "hf://datasets/OWNER/NAME[@REVISION]/PATH".')
+    try:
+        parts = urlsplit(url)
+        is_sound = url.startswith(("http://", "https://", "hf://", "s3://")) and parts.hostname
+        is_sound = is_sound and parts.port != 0 and url.isprintable()
+    except ValueError:
+        raise Mistake("This is not a URL: its host or its port is malformed.") from None
+    if not is_sound:
+        raise Mistake(
+            f'"{public(url)[:200]}" cannot be read. A URL starts with https://, http://, hf:// or '
+            "s3://, and names a host."
+        )
+    if url.startswith("http") and "*" in parts.path:
+        raise Mistake('A web server cannot be listed, so "*" cannot work. Name each file.')
+
+
+def _name(url: str, url_base: str | None) -> str:
+    """What follows the base, or else the URL's path."""
+    shown = public(url)
+    for base in (url_base, RED_PAJAMA_BASE):
+        if base and public(base) in shown:
+            path = shown.partition(public(base))[2]
+            break
+    else:
+        path = shown.split("/", 3)[3] if shown.count("/") > 2 else ""
+    return (path if url.startswith("s3://") else unquote(path)).strip("/") or "index"
+
+
+def _distinct(files: Sequence[RemoteFile]) -> list[RemoteFile]:
+    """Files that would share a name are told apart by their addresses."""
+    by_address = {file.address: file for file in files}
+    uses = Counter(file.name for file in by_address.values())
+    return [
+        file
+        if uses[file.name] == 1
+        else replace(file, name=f"{fingerprint(address)[:8]}/{file.name}")
+        for address, file in by_address.items()
+    ]
+
+
+def find_remote(urls: Sequence[str], url_base: str | None, listing: Listing) -> list[RemoteFile]:
+    files = _on_web([url for url in urls if url.startswith("http")], url_base, listing)
+    for url in urls:
+        if match := _ON_HUB.fullmatch(url):
+            name, revision, pattern = match.groups()
+            dataset = OnHub(name, revision and unquote(revision), listing)
+            paths = dataset.match(pattern or "", None)
+            if not pattern:
+                paths = [path for path in paths if path != "README.md"]
+            files += [dataset.file(path, f"{name}/{path}") for path in paths]
+        elif url.startswith("s3://"):
+            bucket = url.split("/")[2]
+            for key, pin in listing.lock.pinned(LOCK_SECTION, url, partial(_in_s3, url)).items():
+                address = f"s3://{bucket}/{key}"
+                files.append(RemoteFile(_name(address, url_base), "s3", address, *pin))
+    return sorted(_distinct(files), key=lambda file: file.name)
+
+
+def _in_s3(url: str) -> dict[str, list[Any]]:
+    from corpus_assets.sources.remote.s3 import list_objects
+
+    bucket, _, pattern = url.removeprefix("s3://").partition("/")
+    objects = list_objects(bucket, fixed_part(pattern))
+    if not (keys := matching(pattern, objects)):
+        raise DataError(f'"{url}" matches no object. Correct the pattern, or put the files there.')
+    return {key: list(objects[key]) for key in keys}
+
+
+def _on_web(urls: Sequence[str], url_base: str | None, listing: Listing) -> list[RemoteFile]:
+    # A lock file is shared, so a login or a signature is there only as a hash.
+    keys = {
+        url: url if url == public(url) else f"{public(url)} {fingerprint(url)[:12]}" for url in urls
+    }
+    pins = listing.lock.section(LOCK_SECTION)
+    if new := [url for url, key in keys.items() if key not in pins]:
+        from corpus_assets.sources.remote.web import look_up
+
+        found: dict[str, Any] = {}
+        try:
+            with ThreadPoolExecutor(LOOK_UPS_AT_ONCE) as threads:
+                for url, pin in zip(new, threads.map(look_up, new), strict=True):
+                    found[keys[url]] = list(pin)
+        finally:
+            listing.lock.pin(LOCK_SECTION, found)
+        pins |= found
+    return [RemoteFile(_name(url, url_base), "web", url, *pins[key]) for url, key in keys.items()]
+
+
+def find_mirrored(
+    urls: Sequence[str], url_base: str | None, mirror: Path | None
+) -> tuple[dict[str, Path], list[str]]:
+    """The local copies, by name, and the URLs that have to be fetched."""
+    copies, remote = {}, []
+    for url in urls:
+        folder = mirror
+        if (
+            folder is None
+            and os.environ.get(RED_PAJAMA_MIRROR)
+            and (url_base or RED_PAJAMA_BASE) in url
+        ):
+            folder = Path(os.environ[RED_PAJAMA_MIRROR]).expanduser().absolute()
+        if folder is None:
+            remote.append(url)
+            continue
+        name = _name(url, url_base)
+        if (match := _ON_HUB.fullmatch(url)) and not url_base:
+            name = f"{match[1]}/{match[3] or ''}".strip("/")
+        if ".." in name.split("/"):
+            raise DataError(f"{public(url)} leads out of the mirror. Correct it.")
+        found = [name] if (folder / name).is_file() else []
+        if not found and not url.startswith("http"):
+            below = folder / fixed_part(name).rpartition("/")[0]
+            paths = (path.relative_to(folder) for path in below.rglob("*") if path.is_file())
+            found = matching(name, (path.as_posix() for path in paths))
+        if not found:
+            raise DataError(
+                f"The mirror has no copy of {public(url)}: there is no {folder / name}. Put it "
+                'there, or set "url_base" to the part of the URL that the mirror stands for.',
+                "mirror" if mirror else None,
+            )
+        copies |= {each: folder / each for each in found}
+    return copies, remote
+
+
+def read_url_list(given: str, listing: Listing) -> list[str]:
+    path = listing.base / Path(given).expanduser()
+    try:
+        content = path.read_bytes()
+        lines = content.decode(
+            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        )
+    except (FileNotFoundError, IsADirectoryError):
+        raise DataError(
+            f"There is no file {path}. Paths are relative to the recipe.", "urls"
+        ) from None
+    except UnicodeDecodeError:
+        raise DataError(f"{given} is not text. It should hold one URL a line.", "urls") from None
+    urls = []
+    for number, line in enumerate(lines.splitlines(), 1):
+        if (url := line.strip()) and not url.startswith("#"):
+            try:
+                check_url(url)
+            except Mistake as mistake:
+                raise DataError(f"{given}, line {number}: {mistake}", "urls") from None
+            urls.append(url)
+    if not urls:
+        raise DataError(f"{given} holds no URL. It should hold one a line.", "urls")
+    return urls

@@ -1,0 +1,172 @@
+"""Ranges of files over HTTP, from any server or from the Hub.
+
+Every answer is held against what was listed, so a server that ignores `Range`, or whose file has
+changed, never passes off other bytes. No message holds a token, a login or a query.
+"""
+
+import re
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from functools import cache
+from urllib.parse import urlsplit
+
+import httpx2
+
+from corpus_assets.errors import DataError
+from corpus_assets.sources.remote.file import Body, RemoteFile, public
+from corpus_assets.sources.remote.retrying import Passing, raise_if_passing, with_retries
+
+TIMEOUT = 60
+HUB = "the Hub"
+LOG_IN = 'log in with "hf auth login", or set HF_TOKEN'
+
+# Where the Hub sent us for a file. Going there directly spares the Hub's count of requests.
+_redirects: dict[str, str] = {}
+
+
+@cache
+def _client() -> httpx2.Client:
+    return httpx2.Client(follow_redirects=True, headers={"User-Agent": "corpus-assets"})
+
+
+def server_of(url: str) -> str:
+    return urlsplit(public(url)).netloc
+
+
+@contextmanager
+def network_errors() -> Iterator[None]:
+    try:
+        yield
+    except httpx2.RequestError as error:
+        unreachable = isinstance(error, httpx2.ConnectError)
+        cause = f"no connection ({error})" if unreachable else "the connection broke"
+        raise Passing(
+            "no answer" if isinstance(error, httpx2.TimeoutException) else cause
+        ) from None
+
+
+def hub_refusal(dataset: str, status: int, code: str | None) -> DataError:
+    from huggingface_hub import constants
+
+    if code == "GatedRepo":
+        return DataError(
+            f"{dataset} is a gated dataset (HTTP {status}). Ask for access at "
+            f"{public(constants.ENDPOINT)}/datasets/{dataset}, then {LOG_IN}."
+        )
+    return DataError(
+        f'The Hub does not give out the dataset "{dataset}" (HTTP {status}). Check its name. If '
+        f"it is private, {LOG_IN}."
+    )
+
+
+def require_online(dataset: str) -> None:
+    from huggingface_hub import constants
+
+    if constants.is_offline_mode():
+        raise DataError(f"{dataset} has to be fetched, and HF_HUB_OFFLINE is set. Unset it.")
+
+
+def _get(url: str, start: int, stop: int | None, headers: dict[str, str]) -> httpx2.Response:
+    headers = {**headers, "Accept-Encoding": "identity"}
+    if stop is not None:
+        headers["Range"] = f"bytes={start}-{stop - 1}"
+    with network_errors():
+        request = _client().build_request("GET", url, headers=headers, timeout=TIMEOUT)
+        response = _client().send(request, stream=True)
+    if not response.is_success:
+        response.close()
+        raise_if_passing(response.status_code, response.headers)
+    return response
+
+
+def _get_from_hub(file: RemoteFile, start: int, stop: int | None) -> httpx2.Response:
+    from huggingface_hub import hf_hub_url
+    from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+
+    owner, name, commit, path = file.address.split("/", 3)
+    dataset = f"{owner}/{name}".lstrip("/")
+    require_online(dataset)
+    url = hf_hub_url(dataset, path, repo_type="dataset", revision=commit)
+    # A signed address expires, and then the Hub gives another.
+    direct = _redirects.pop(url, None)
+    if not direct or not (response := _get(direct, start, stop, {})).is_success:
+        response = _get(url, start, stop, build_hf_headers(library_name="corpus-assets"))
+    if not response.is_success:
+        raise hub_refusal(dataset, response.status_code, response.headers.get("x-error-code"))
+    if server_of(str(response.url)) != server_of(url):
+        _redirects[url] = str(response.url)
+    return response
+
+
+def _extent(response: httpx2.Response) -> tuple[int, int | None, int | None]:
+    """Where the body starts and stops in the file, and the file's size, as far as it says."""
+    if response.status_code == 206:
+        told = re.fullmatch(
+            r"bytes (\d+)-(\d+)/(\d+|\*)", response.headers.get("content-range", "")
+        )
+        if not told:
+            raise Passing("it sent a part of the file without saying which")
+        return int(told[1]), int(told[2]) + 1, None if told[3] == "*" else int(told[3])
+    length = response.headers.get("content-length", "")
+    size = int(length) if length.isdigit() else None
+    return 0, size, size
+
+
+def _version(response: httpx2.Response) -> str:
+    headers = response.headers
+    return str(headers.get("etag") or headers.get("last-modified") or "").removeprefix("W/")
+
+
+def _web_refusal(url: str, status: int) -> DataError:
+    fix = "Check the address." if status in (404, 410) else "Check that the link is still valid."
+    return DataError(f"{public(url)} was refused (HTTP {status}). {fix}")
+
+
+def look_up(url: str) -> tuple[int | None, str]:
+    """A file's size and version. By GET, since a signed link is often not good for HEAD."""
+
+    def attempt() -> tuple[int | None, str]:
+        response = _get(url, 0, 1, {})
+        response.close()
+        if response.status_code == 416:
+            return 0, ""
+        if not response.is_success:
+            raise _web_refusal(url, response.status_code)
+        return _extent(response)[2], _version(response)
+
+    return with_retries(server_of(url), public(url), attempt)
+
+
+def changed(file: RemoteFile) -> DataError:
+    return DataError(
+        f"{file.shown} has changed since it was pinned in the recipe's lock file. "
+        'Run "corpus build --upgrade" to read it as it is now.'
+    )
+
+
+def open_range(file: RemoteFile, start: int, stop: int | None) -> Body:
+    """One try. The body begins at or before `start`."""
+    if file.host == "hub":
+        response = _get_from_hub(file, start, stop)
+    elif not (response := _get(file.address, start, stop, {})).is_success:
+        status = response.status_code
+        raise changed(file) if status == 416 else _web_refusal(file.address, status)
+    try:
+        first, last, size = _extent(response)
+        if file.host == "web" and file.version and _version(response) not in ("", file.version):
+            raise changed(file)
+        if None not in (size, file.size) and size != file.size:
+            if file.host == "web" and not file.version:
+                raise changed(file)
+            raise Passing(f"it sent a file of {size:,} bytes in place of {file.size:,}")
+        if first > start or (last is not None and last <= start):
+            raise Passing("it sent another part of the file than was asked for")
+    except BaseException:
+        response.close()
+        raise
+
+    def chunks() -> Generator[bytes, None, None]:
+        with network_errors():
+            yield from response.iter_raw()
+
+    return Body(first, file.size if last is None else last, chunks(), response.close)
