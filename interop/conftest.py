@@ -6,4 +6,5 @@ from corpus_assets_tests.conftest import gpt2, hub_tokenizer, samples, shop
 
 __all__ = ["gpt2", "hub_tokenizer", "samples", "shop"]
 
-os.environ["LITDATA_DISABLE_VERSION_CHECK"] = "1"
+# One thread, since torch's spin while they wait and crawl on a busy machine.
+os.environ |= {"LITDATA_DISABLE_VERSION_CHECK": "1", "OMP_NUM_THREADS": "1"}

@@ -32,7 +32,8 @@ def test_megatron_reads_the_ids_and_would_write_the_same_bytes(shop, wide, monke
     assert shards[0][0].tolist() == expected[0][0]
 
 
-def test_the_prefixes_make_a_gpt_dataset(shop):
+def test_the_prefixes_make_a_gpt_dataset(shop, monkeypatch):
+    monkeypatch.setattr("torch.distributed.get_rank", lambda: 0)
     pack = build(shop, "megatron")
     config = GPTDatasetConfig(
         random_seed=0,

@@ -33,7 +33,7 @@ class Datatrove(Format):
         for entry in entries:
             ids = self.read(folder, entry, manifest)
             entry["metadata"] = f"{entry['tokens']}.metadata"
-            lines = [f"{tokenizer}|{ids.itemsize}", str(len(ids)), f"{len(ids) / 1e6:.2f} MT"]
+            lines = [f"{tokenizer}|{ids.itemsize}", str(len(ids)), _in_brief(len(ids))]
             (folder / entry["metadata"]).write_text("\n".join(lines), "utf-8")
         return entries
 
@@ -50,14 +50,20 @@ class Datatrove(Format):
         split, _ = first_split(manifest)
         width = np.dtype(manifest["dtype"]).itemsize
         return (
+            "import os\n\n"
             "from datatrove.utils.dataset import DatatroveFolderDataset\n\n"
-            "rows = DatatroveFolderDataset(\n"
-            f'    "{split}", seq_len={asked_seq_len(manifest)}, filename_pattern="*.ds", '
-            f"token_size={width}\n"
-            ")\n"
+            f'folder = os.path.abspath("{split}")\n'
+            "rows = DatatroveFolderDataset("
+            f"folder, seq_len={asked_seq_len(manifest)}, token_size={width})\n"
             'rows[0]["input_ids"]  # seq_len + 1 ids\n\n'
             f"# For nanotron, set dataset_folder to this pack's {split} folder."
         )
+
+
+def _in_brief(tokens: int) -> str:
+    """Three digits and a metric prefix, as in "2.40 kT"."""
+    power, digits = divmod(len(str(tokens)) - 1, 3)
+    return f"{tokens / 1000**power:.{2 - digits}f} {' kMGT'[power].strip()}T"
 
 
 PLUGIN = Datatrove()

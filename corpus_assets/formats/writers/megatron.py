@@ -69,7 +69,8 @@ class Megatron(Format):
             f'prefixes = open("{split}/{PREFIXES_FILE}").read().split()\n'
             "shards = [IndexedDataset(prefix) for prefix in prefixes]\n"
             "shards[0][0]  # the ids of a document\n\n"
-            f"# For pretrain_gpt.py, with --seq-length {asked_seq_len(manifest)}:\n"
+            f"# For pretrain_gpt.py, with --seq-length {asked_seq_len(manifest)} and a "
+            "--data-cache-path outside the pack:\n"
             f"#   --data-path $(cat {split}/{PREFIXES_FILE}) --split 100,0,0\n"
             + ("# or, to validate on what was held out:\n" + "".join(given))
             * (len(given) > 1)

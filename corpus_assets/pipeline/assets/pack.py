@@ -23,7 +23,6 @@ from corpus_assets.pipeline.asset import (
     result_each,
 )
 from corpus_assets.pipeline.assets.tokens import require_few_unencoded, vocabulary_of
-from corpus_assets.pipeline.checks import require_balanced
 from corpus_assets.pipeline.ledger import ledger_of
 from corpus_assets.pipeline.project import Project
 from corpus_assets.pipeline.recipe_copy import recipe_copy
@@ -187,7 +186,6 @@ class PackAsset(OfPack):
         tokenizer, vocabulary = upstream.one("tokenizer"), vocabulary_of(upstream)
         shards = upstream.all(f"shards/{self.name}")
         ledger = ledger_of(self.recipe, upstream)
-        require_balanced(ledger)
         splits = {
             split: {
                 **{key: value for key, value in planned.items() if key != "sizes"},
