@@ -4,7 +4,7 @@ It is made from the manifest alone, so it holds no document's text, no path and 
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import yaml
@@ -25,6 +25,7 @@ def data_card(manifest: Manifest) -> str:
         _fenced(FORMATS[manifest["format"]].usage(manifest), "python"),
         "## Mixture",
         _mixture(manifest),
+        *_unknown_words(manifest),
         "## Sources",
         _sources(manifest),
         "## Ledger",
@@ -101,6 +102,15 @@ def _mixture(manifest: Manifest) -> str:
             rows.append([name, source, *counts, *shares])
     header = ("Split", "Source", "Documents", "Tokens", "Share", "Planned", "Epochs")
     return _table(header, rows, texts=2)
+
+
+def _unknown_words(manifest: Manifest) -> Iterator[str]:
+    for source, counts in manifest["tokenizer"].get("words", {}).items():
+        sides = [side for side in ("source", "target") if counts.get(side)]
+        shares = (
+            f"{counts[f'unknown_{side}'] / counts[side]:.1%} of the {side} side" for side in sides
+        )
+        yield f"Unknown words in {_plain(source)}: {', '.join(shares)}."
 
 
 def _sources(manifest: Manifest) -> str:

@@ -19,6 +19,7 @@ from corpus_assets.schemas.documents import DOCUMENTS_FILE, DROPPED_FILE
 from corpus_assets.schemas.tables import add_counts, read_table
 from corpus_assets.schemas.verdicts import DROPPED_VERDICTS, Verdicts
 from corpus_assets.store.results import Part
+from corpus_assets.tokenization.encoding import TEMPLATE_FAILED
 
 
 @dataclass(frozen=True)
@@ -76,19 +77,22 @@ class FinishedBuild:
             if read[key].stats["documents"] != given or kept != stop - first:
                 raise self._unfinished()
             encoded = tokens.get(key)
+            if encoded and not self.packs and encoded.stats["bytes"] != pool[key].stats["bytes"]:
+                encoded = None
             parts.append(Lineage(key[0], read[key], pool[key], encoded, first))
         return parts
 
     @cached_property
     def ledger(self) -> Ledger:
         """A pack's own, or where there is none, as far as the build got."""
-        for _, manifest in self.packs.values():
-            return dict(manifest["ledger"])
+        return next((dict(m["ledger"]) for _, m in self.packs.values()), self._before_encoding)
+
+    @cached_property
+    def _before_encoding(self) -> Ledger:
         ledger = {}
         for name, verdicts in self.dedup.stats["sources"].items():
-            read, pool = (
-                [p.stats for p in self.parts_of(f"{s}/{name}")] for s in ("source", "pool")
-            )
+            read = [part.stats for part in self.parts_of(f"source/{name}")]
+            pool = [part.stats for part in self.parts_of(f"pool/{name}")]
             ledger[name] = {
                 "read": sum(stats["read"] for stats in read),
                 "kept": sum(split["documents"] for split in verdicts["splits"].values()),
@@ -129,11 +133,17 @@ class FinishedBuild:
 
     @cached_property
     def packs(self) -> dict[str, tuple[Path, Manifest]]:
-        """Each finished pack's folder in the store, and its manifest."""
+        """Each pack's folder in the store, and its manifest; but none that is from before."""
         keys = [key for key in self.outputs.partitions if key.startswith("pack/")]
-        return {
-            key.removeprefix("pack/"): open_manifest(self.outputs.one(key).folder) for key in keys
-        }
+        packs = {key.partition("/")[2]: open_manifest(self.outputs.one(key).folder) for key in keys}
+        return {name: pack for name, pack in packs.items() if self._agrees(pack[1]["ledger"])}
+
+    def _agrees(self, ledger: Ledger) -> bool:
+        def counts(entry: dict[str, Any]) -> tuple[int, dict[str, int]]:
+            return entry["read"], {**entry["dropped"], TEMPLATE_FAILED: 0}
+
+        own = self._before_encoding
+        return list(own) == list(ledger) and all(counts(own[n]) == counts(ledger[n]) for n in own)
 
 
 def _runs(values: Any, labels: Any) -> tuple[list[Any], list[int]]:

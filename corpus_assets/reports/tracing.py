@@ -17,14 +17,12 @@ from corpus_assets.formats.format import FORMATS, Entry
 from corpus_assets.reports.pack_files import (
     count_rows,
     open_checked,
-    options_of,
     read_spans,
     shard_number,
 )
 from corpus_assets.reports.wording import shared_start
 from corpus_assets.schemas.documents import SEGMENT_JOINER
 from corpus_assets.tokenization.decoding import decoder
-from corpus_assets.tokenization.files import TOKENIZER_FILE
 
 Decode = Callable[[Iterable[int]], str]
 
@@ -175,8 +173,8 @@ class _Shard:
     def _text(self, span: dict[str, Any], ids: list[int], at: int) -> tuple[str, tuple[int, int]]:
         """The text without the tokens that frame it, and where in it the token `at` lies."""
         sides = [(0, len(ids), self._tracer.decode)]
-        if "parallel" in options_of(self._manifest, span["source"]):
-            middle = self._source_length(span, ids)
+        if self._source_lengths is not None:
+            middle = int(self._source_lengths[span["number"]])
             sides = [
                 (0, middle, self._tracer.decode),
                 (middle, len(ids), self._tracer.decode_target),
@@ -201,8 +199,6 @@ class _Shard:
             return start + (ids[start] == eos), stop
         return start + (ids[start] == bos), stop - (ids[stop - 1] == eos)
 
-    def _source_length(self, span: dict[str, Any], ids: list[int]) -> int:
-        if self._manifest["tokenizer"]["file"] == TOKENIZER_FILE:
-            return ids.index(self._manifest["tokenizer"]["eos_id"], 1) + 1
-        lengths = self._format.read_source_lengths(self._folder, self._entry, self._manifest)
-        return int(lengths[span["number"]])
+    @cached_property
+    def _source_lengths(self) -> Any:
+        return self._format.read_source_lengths(self._folder, self._entry, self._manifest)

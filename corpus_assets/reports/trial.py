@@ -81,9 +81,7 @@ def run_trial(state: Staleness, scratch: Path) -> tuple[Outputs, dict[str, Exten
         sample = thin(read, budget, project.recipe.seed)
         stored = data.store.produce(f"source/{name_key(name):016x}", partial(_store, sample))
         parts[f"source/{name}"] = [Part("sample", stored)]
-    sampled = sum(part.stats["bytes"] for (part,) in parts.values())
-    is_whole = sampled == round(sum(extent.bytes for extent in extents.values()))
-    recipe = _for_trial(project.recipe, project.path, None if is_whole else sampled)
+    recipe = _for_trial(project.recipe, project.path)
     graph = Graph(replace(project, recipe=recipe, data=data, unattended=False))
     if tokenizer := _known_tokenizer(state):
         parts["tokenizer"] = tokenizer
@@ -146,7 +144,7 @@ def _known_tokenizer(state: Staleness) -> list[Part] | None:
     )
 
 
-def _for_trial(recipe: Recipe, path: Path, sampled: int | None) -> Recipe:
+def _for_trial(recipe: Recipe, path: Path) -> Recipe:
     """One shard, no hold-out and no benchmarks, and nothing written beside the recipe."""
     tokenizer = recipe.tokenizer
     if isinstance(tokenizer, TrainedOptions) and not frozen_path(path).exists():

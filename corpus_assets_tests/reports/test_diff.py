@@ -16,7 +16,11 @@ def test_the_documents_that_came_went_and_changed_are_counted(shop, corpus):
     after = build(rows, [{"gopher_quality": {"min_words": 30}}], seed=5)
     found = corpus("diff", before, after, "--json").json
     assert found["documents"]["a"] == {
-        "stayed": 8, "came": 1, "went": 2, "moved": 0, "resized": 1,
+        "stayed": 8,
+        "came": 1,
+        "went": 2,
+        "moved": 0,
+        "resized": 1,
         "examples": {"came": ["short"], "went": ["doc0", "doc1"], "resized": ["doc3"]},
     }
     assert {change["option"] for change in found["recipe"]} == {

@@ -13,6 +13,7 @@ from corpus_assets.reports.page.charts import Charts
 from corpus_assets.reports.page.facts import SourceFacts, findings, source_facts, twins_by_source
 from corpus_assets.schemas.verdicts import TRAIN
 from corpus_assets.store.atomic import write_file
+from corpus_assets.tokenization.vocabularies import unknown_shares
 
 
 def write_report(build: FinishedBuild) -> Path:
@@ -39,6 +40,8 @@ def write_report(build: FinishedBuild) -> Path:
         ratios={s.name: s.bytes_per_token for s in sources if s.pool_tokens},
         mixtures={pack: _shares(manifest) for pack, manifest in packs.items()},
         recipe=recipe and yaml.safe_dump(recipe, sort_keys=False, allow_unicode=True),
+        splits=build.dedup.stats["shares"],
+        unknown=next(map(unknown_shares, packs.values()), {}),
         charts=Charts(build.sources),
     )
     path = build.project.data.root / "reports" / f"{name}.html"
