@@ -48,9 +48,12 @@ def to_segments(turns: list[Any], left_out: set[str]) -> list[Segment]:
     """`left_out` gathers the kinds of content, such as images, that are not text."""
     segments: list[Segment] = []
     first_speaker = None
-    for number, turn in enumerate(turns, 1):
+    # A history may list each question with its answer.
+    flat = (each for turn in turns for each in (turn if isinstance(turn, list) else [turn]))
+    for number, turn in enumerate(flat, 1):
         if isinstance(turn, str):
-            turn = {"role": "user" if number % 2 else "assistant", "content": turn}
+            answers = bool(segments) and segments[-1]["role"] == "user"
+            turn = {"role": "assistant" if answers else "user", "content": turn}
         if not isinstance(turn, dict):
             raise BadChat(f"turn {number} is neither an object nor text")
         fields = dict(turn)

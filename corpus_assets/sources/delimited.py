@@ -52,11 +52,22 @@ class Delimiter:
 
     def count(self, block: bytes) -> int:
         if self.text == b"\n":
-            return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            return sum(int(np.count_nonzero(part == ord("\n"))) for _, part in _stretches(block))
         return unix_lines(block).count(self.text)
 
 
 LINES = Delimiter("\n")
+
+
+def _stretches(block: bytes) -> Iterator[tuple[int, npt.NDArray[np.uint8]]]:
+    """Small enough that a mask of one stays in the cache, and needs no fresh pages."""
+    data, step = np.frombuffer(block, np.uint8), 120_000
+    return ((start, data[start : start + step]) for start in range(0, len(data), step))
+
+
+def positions(block: bytes, byte: bytes) -> npt.NDArray[np.int64]:
+    found = [(part == ord(byte)).nonzero()[0] + start for start, part in _stretches(block)]
+    return np.concatenate([np.zeros(0, np.int64), *found])
 
 
 def unix_lines(block: bytes) -> bytes:
@@ -90,6 +101,8 @@ def blocks(
             length = stop if stop - last <= limit else last
             block, pending = pending[:length], pending[length:]
             yield Block(block, length, record)
+            if not (pending := pending or stream.read(1)):
+                return
             record += delimiter.count(block)
         else:
             length, pending = _pass_over(pending, stream, delimiter, request, record)
@@ -129,8 +142,8 @@ def cut_at_records(path: Path, delimiter: Delimiter, request: Request) -> list[C
 
 def line_offsets(block: bytes) -> npt.NDArray[np.int64]:
     """Where each line starts, and then where the last one ends."""
-    ends = np.flatnonzero(np.frombuffer(block, np.uint8)[:-1] == ord("\n")) + 1
-    return np.concatenate([[0], ends, [len(block)]]) if block else np.zeros(1, np.int64)
+    offsets = np.concatenate([[0], positions(block, b"\n") + 1])
+    return offsets if offsets[-1] == len(block) else np.append(offsets, len(block))
 
 
 def slices(block: bytes, offsets: npt.NDArray[np.int64]) -> pa.Array:

@@ -1,10 +1,11 @@
 """Pieces of local files: cutting them, bundling the small ones, and reading the cuts."""
 
+import io
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -42,11 +43,8 @@ class Extent:
         request = replace(self.request, columns=columns)
         try:
             with self.path.open("rb") as file:
-                file.seek(self.cut.start)
-                part = streams.chunks_of(file, 1 << 20, self.cut.stop - self.cut.start)
-                stream = file if self.is_whole else streams.from_chunks(part)
                 try:
-                    yield from read_rows(stream, self.layout, request, self.cut)
+                    yield from read_rows(self._window(file), self.layout, request, self.cut)
                 except MissingColumn:
                     if self.is_whole:
                         raise
@@ -59,6 +57,15 @@ class Extent:
             self.require_unchanged()
             raise
         self.require_unchanged()
+
+    def _window(self, file: BinaryIO) -> BinaryIO:
+        if self.is_whole:
+            return file
+        file.seek(self.cut.start)
+        length = self.cut.stop - self.cut.start
+        if length <= self.request.record_bytes:
+            return io.BytesIO(file.read(length))
+        return streams.from_chunks(streams.chunks_of(file, 1 << 20, length))
 
     def require_unchanged(self) -> None:
         if stamp(self.path.stat()) == self.stamp:

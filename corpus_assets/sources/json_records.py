@@ -6,18 +6,28 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpus_assets.schemas.documents import MAX_DOCUMENT_BYTES
 from corpus_assets.sources import cells
 from corpus_assets.sources.cells import ABSENT, MAX_DEPTH, MAX_VALUES, WHOLE_ROW
+from corpus_assets.sources.delimited import positions, slices
 from corpus_assets.sources.pieces import Reject, Rows
 from corpus_assets.sources.reader import COLUMNS_SHOWN, Request
 
-SCAN_BYTES = 1 << 20
+SCAN_BYTES = 1 << 18
 SEARCH_BYTES = MAX_DOCUMENT_BYTES  # a file lacks a column that is not in this much of its start
 
 _STEP = np.zeros(256, np.int8)
 _STEP[list(b"[{")], _STEP[list(b"]}")] = 1, -1
+
+
+def _nested(depth: int) -> str:
+    inner = rf"|[\[{{]{_nested(depth - 1)}[\]}}]" if depth else ""
+    return rf'(?:[^"\[\]{{}}]|"(?:[^"\\]|\\.)*"{inner})*'
+
+
+_SHALLOW = f"^{_nested(5)}$"
 
 
 class Marks(NamedTuple):
@@ -37,11 +47,16 @@ class Scanner:
     def scan(self, chunk: bytes) -> Marks:
         if self._escaped:
             chunk = b"_" + chunk[1:]
-        chunk = chunk.replace(b"\\\\", b"__").replace(b'\\"', b"__")
-        self._escaped = chunk.endswith(b"\\")
+        # In a run of backslashes, every other one escapes the byte after it.
+        slashes = positions(chunk, b"\\")
+        firsts = np.maximum.accumulate(np.where(np.diff(slashes, prepend=-2) > 1, slashes, 0))
+        is_escaped = np.zeros(len(chunk) + 1, bool)
+        is_escaped[slashes[(slashes - firsts) % 2 == 0] + 1] = True
+        self._escaped = bool(is_escaped[-1])
+        quotes = positions(chunk, b'"')
+        quotes = quotes[~is_escaped[quotes]]
         data = np.frombuffer(chunk, np.uint8)
         folded = data | 0x20  # makes braces of square brackets
-        quotes = np.flatnonzero(data == ord('"'))
         marks = np.flatnonzero((folded == ord("{")) | (folded == ord("}")) | (data == ord(",")))
         marks = marks[np.searchsorted(quotes, marks) % 2 == self.in_string]
         steps = _STEP[data[marks]]
@@ -65,6 +80,17 @@ def past_limits(record: bytes) -> tuple[str, str] | None:
     return None
 
 
+def all_within_limits(block: bytes, offsets: npt.NDArray[np.int64]) -> bool:
+    """Of the records between offsets. Few need more than a count of their brackets."""
+    longest = np.diff(offsets).max(initial=0)
+    if longest <= MAX_DEPTH or longest > MAX_VALUES:
+        return bool(longest <= MAX_DEPTH)
+    opened = sum(np.diff(np.searchsorted(positions(block, b), offsets)) for b in (b"[", b"{"))
+    suspects = slices(block, offsets).filter(opened > MAX_DEPTH)
+    deep = suspects.filter(pc.invert(pc.match_substring_regex(suspects, _SHALLOW)))
+    return not any(map(past_limits, deep.to_pylist()))
+
+
 class Records:
     """Parses a file's records, and notices a column that none of them has."""
 
@@ -81,11 +107,12 @@ class Records:
         if self._unseen and self._objects:
             raise self._request.lacks(self._unseen[0], list(self._present))
 
-    def parse(self, numbered: Iterable[tuple[int, bytes]]) -> Rows:
+    def parse(self, numbered: Iterable[tuple[int, bytes]], within_limits: bool) -> Rows:
         request = self._request
         objects, records, rejects, held = [], [], [], 0
         for number, record in numbered:
-            row = self._parse_one(number, record)
+            fault = None if within_limits else past_limits(record)
+            row = Reject(request.file, number, *fault) if fault else self._parse_one(number, record)
             if isinstance(row, Reject):
                 rejects.append(row)
             else:
@@ -103,8 +130,6 @@ class Records:
 
     def _parse_one(self, number: int, record: bytes) -> Any:
         request = self._request
-        if len(record) > MAX_DEPTH and (fault := past_limits(record)):
-            return Reject(request.file, number, *fault)
         try:
             row = cells.from_json(record)
         except UnicodeDecodeError as error:

@@ -53,6 +53,11 @@ def marked_encoding(head: bytes) -> str | None:
 
 def as_utf8(stream: BinaryIO, encoding: str | None, at_start: bool = True) -> BinaryIO:
     """The stream in UTF-8, less the byte order mark that may open a file."""
+    if encoding is None and stream.seekable():  # so that nothing is copied
+        start = stream.tell()
+        if not at_start or stream.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
+            stream.seek(start)
+        return stream
 
     def decoded() -> Iterator[bytes]:
         if encoding in (None, "utf-8", "utf-8-sig"):

@@ -74,7 +74,7 @@ def test_turns_from_templates_and_a_column(shop):
         {"role": "assistant", "content": "{output}"},
     ]
     row = {"system": "", "history": None, "ask": "a", "input": None, "output": "b"}
-    rows = [row, {**row, "system": "s", "history": ["h", "i"]}, dict.fromkeys(row)]
+    rows = [row, {**row, "system": "s", "history": [["h", "i"]]}, dict.fromkeys(row)]
     documents, dropped = chats(shop, rows, messages=templates)
     assert [each["text"] for each in documents] == ["Q: a\n\nb", "s\n\nh\n\ni\n\nQ: a\n\nb"]
     assert [turn[0] for turn in turns(documents[1])] == ["system", *["user", "assistant"] * 2]

@@ -8,9 +8,11 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
+import numpy as np
+
 from corpus_assets.errors import DataError
 from corpus_assets.sources.delimited import GIVE_UP
-from corpus_assets.sources.json_records import SCAN_BYTES, Records, Scanner
+from corpus_assets.sources.json_records import SCAN_BYTES, Records, Scanner, all_within_limits
 from corpus_assets.sources.pieces import Rows
 from corpus_assets.sources.reader import LIMIT, Cut, Reader, Request
 from corpus_assets.sources.streams import chunks_of
@@ -39,10 +41,16 @@ class Json(Reader):
                 continue
             batch.append((number, record))
             if (held := held + len(record)) >= request.batch_bytes:
-                yield records.parse(batch)
+                yield _parse(batch, records)
                 batch, held = [], 0
-        yield records.parse(batch)
+        yield _parse(batch, records)
         records.require_columns()
+
+
+def _parse(batch: list[tuple[int, bytes]], records: Records) -> Rows:
+    texts = [text for _, text in batch]
+    offsets = np.cumsum([0, *map(len, texts)])
+    return records.parse(batch, all_within_limits(b"".join(texts), offsets))
 
 
 def _split(stream: BinaryIO, request: Request) -> Iterator[bytes | None]:

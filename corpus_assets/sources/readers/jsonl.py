@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
@@ -17,7 +18,7 @@ import pyarrow.json
 from corpus_assets.schemas.documents import TEXT
 from corpus_assets.sources import cells
 from corpus_assets.sources.delimited import LINES, blocks, cut_at_records, is_utf8, line_offsets
-from corpus_assets.sources.json_records import Records, past_limits
+from corpus_assets.sources.json_records import Records, all_within_limits, past_limits
 from corpus_assets.sources.pieces import Rows
 from corpus_assets.sources.reader import Cut, Reader, Request
 
@@ -42,14 +43,17 @@ class JsonLines(Reader):
         for block, _, first in blocks(stream, LINES, request, cut.first_record):
             if block is None:
                 yield request.only([request.too_large(first)])
-            elif rows := _read_columnar(block, first, request):
+                continue
+            offsets = line_offsets(block)
+            is_safe = all_within_limits(block, offsets)
+            if is_safe and (rows := _read_columnar(block, offsets, first, request)):
                 records.saw_every_column()
                 yield rows
-            else:
-                # Files joined with cat keep their byte order marks.
-                lines = (line.removeprefix(codecs.BOM_UTF8) for line in block.split(b"\n"))
-                numbered = enumerate(lines, first)
-                yield records.parse(each for each in numbered if each[1] and not each[1].isspace())
+                continue
+            # Files joined with cat keep their byte order marks.
+            lines = (line.removeprefix(codecs.BOM_UTF8) for line in block.split(b"\n"))
+            numbered = (each for each in enumerate(lines, first) if each[1].lstrip())
+            yield records.parse(numbered, is_safe)
         records.require_columns()
 
 
@@ -82,21 +86,15 @@ def _schema(row: Any, request: Request) -> tuple[pa.Schema, list[list[str]]] | N
     return pa.schema(typed(tree)), paths
 
 
-def _read_columnar(block: bytes, first_line: int, request: Request) -> Rows | None:
-    data, offsets = np.frombuffer(block, np.uint8), line_offsets(block)
-    starts, lengths = offsets[:-1], np.diff(offsets)
+def _read_columnar(
+    block: bytes, offsets: npt.NDArray[np.int64], first_line: int, request: Request
+) -> Rows | None:
+    data, starts = np.frombuffer(block, np.uint8), offsets[:-1]
     if len(starts) < COLUMNAR_LINES or (data[starts] != ord("{")).any():
         return None
     first = _parsed(block[: offsets[1]])
     if not isinstance(first, dict) or not (asked := _schema(first, request)) or not is_utf8(block):
         return None
-    if lengths.max() > cells.MAX_VALUES:
-        return None
-    if lengths.max() > cells.MAX_DEPTH:
-        opened = np.diff(np.searchsorted(np.flatnonzero(data | 0x20 == ord("{")), offsets))
-        suspects = np.flatnonzero(opened > cells.MAX_DEPTH)
-        if any(past_limits(block[offsets[i] : offsets[i + 1]]) for i in suspects):
-            return None
     schema, paths = asked
     try:
         table = pyarrow.json.read_json(
