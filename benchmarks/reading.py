@@ -116,7 +116,7 @@ def _store(folder: Path, given: Source) -> None:
     from corpus_assets.store.stat_cache import StatCache
 
     source = SOURCES[next(iter(given))].model_validate(given)
-    listing = Listing(folder, (), StatCache(folder / "cache"), Lock(folder / "lock"))
+    listing = Listing(folder, (), StatCache(folder / "cache"), Lock(folder / "lock"), remote=folder)
     pa.array([""])  # Arrow's first conversion imports pandas, which is start-up too
     started, parts = time.process_time(), []
     for piece in source.pieces(listing):

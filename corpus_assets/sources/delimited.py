@@ -65,8 +65,11 @@ def _stretches(block: bytes) -> Iterator[tuple[int, npt.NDArray[np.uint8]]]:
     return ((start, data[start : start + step]) for start in range(0, len(data), step))
 
 
-def positions(block: bytes, byte: bytes) -> npt.NDArray[np.int64]:
-    found = [(part == ord(byte)).nonzero()[0] + start for start, part in _stretches(block)]
+def positions(block: bytes, byte: bytes, ignored_bits: int = 0) -> npt.NDArray[np.int64]:
+    found = [
+        ((part | ignored_bits if ignored_bits else part) == ord(byte)).nonzero()[0] + start
+        for start, part in _stretches(block)
+    ]
     return np.concatenate([np.zeros(0, np.int64), *found])
 
 

@@ -18,6 +18,7 @@ from corpus_assets.sources.reader import COLUMNS_SHOWN, Request
 SCAN_BYTES = 1 << 18
 SEARCH_BYTES = MAX_DOCUMENT_BYTES  # a file lacks a column that is not in this much of its start
 
+_EITHER_BRACKET = 0x20  # the one bit that tells a brace from a square bracket
 _STEP = np.zeros(256, np.int8)
 _STEP[list(b"[{")], _STEP[list(b"]}")] = 1, -1
 
@@ -56,7 +57,7 @@ class Scanner:
         quotes = positions(chunk, b'"')
         quotes = quotes[~is_escaped[quotes]]
         data = np.frombuffer(chunk, np.uint8)
-        folded = data | 0x20  # makes braces of square brackets
+        folded = data | _EITHER_BRACKET
         marks = np.flatnonzero((folded == ord("{")) | (folded == ord("}")) | (data == ord(",")))
         marks = marks[np.searchsorted(quotes, marks) % 2 == self.in_string]
         steps = _STEP[data[marks]]
@@ -85,7 +86,7 @@ def all_within_limits(block: bytes, offsets: npt.NDArray[np.int64]) -> bool:
     longest = np.diff(offsets).max(initial=0)
     if longest <= MAX_DEPTH or longest > MAX_VALUES:
         return bool(longest <= MAX_DEPTH)
-    opened = sum(np.diff(np.searchsorted(positions(block, b), offsets)) for b in (b"[", b"{"))
+    opened = np.diff(np.searchsorted(positions(block, b"{", _EITHER_BRACKET), offsets))
     suspects = slices(block, offsets).filter(opened > MAX_DEPTH)
     deep = suspects.filter(pc.invert(pc.match_substring_regex(suspects, _SHALLOW)))
     return not any(map(past_limits, deep.to_pylist()))

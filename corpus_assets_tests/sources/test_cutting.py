@@ -37,7 +37,7 @@ def in_pieces(content, name, size, columns=("text",), **options):
         path = Path(folder, name)
         path.write_bytes(content)
         cache, lock = StatCache(Path(folder, "cache")), Lock(Path(folder, "lock"))
-        listing = Listing(Path(folder), (), cache, lock, size)
+        listing = Listing(Path(folder), (), cache, lock, size, remote=Path(folder))
         pieces = list_pieces({name: path}, ReadOptions(**options), listing)
         return flatten((rows for piece in pieces for rows in piece.rows(columns)), columns)
 
