@@ -7,6 +7,7 @@ from corpus_assets.pipeline.assets.benchmark import BenchmarkAsset
 from corpus_assets.pipeline.assets.dedup import DedupAsset, SignaturesAsset
 from corpus_assets.pipeline.assets.pack import MixAsset, PackAsset, ShardsAsset
 from corpus_assets.pipeline.assets.pool import PoolAsset
+from corpus_assets.pipeline.assets.publish import PublishAsset
 from corpus_assets.pipeline.assets.source import SourceAsset
 from corpus_assets.pipeline.assets.tokenizer import tokenizer_assets
 from corpus_assets.pipeline.assets.tokens import TokensAsset
@@ -28,6 +29,9 @@ class Graph:
             *tokenizer_assets(project),
             *(TokensAsset(project, name) for name in sources),
             *(kind(project, name) for kind in (MixAsset, ShardsAsset, PackAsset) for name in packs),
+        ]
+        assets += [
+            PublishAsset(project, n, pack.publish) for n, pack in packs.items() if pack.publish
         ]
         self.assets = {asset.key: asset for asset in assets}
 

@@ -1,0 +1,38 @@
+"""What a place to publish to must be able to do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import NamedTuple
+
+RESUME = "What was uploaded is kept: run the same command again to go on."
+
+
+class PackFile(NamedTuple):
+    name: str  # in the pack
+    path: Path
+    size: int
+    sha256: str
+
+
+class Destination(ABC):
+    """The folder of one pack, somewhere. Nothing is ever deleted from it."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url  # holds no secret
+
+    @abstractmethod
+    def explaining(self) -> AbstractContextManager[None]:
+        """Turns the client's errors into ours. Every other method is called within it."""
+
+    def prepare(self) -> None:  # noqa: B027 - most places need nothing
+        """Make ready to be written to."""
+
+    @abstractmethod
+    def lacking(self, files: Sequence[PackFile]) -> list[PackFile]:
+        """Those that are not there with the right hash."""
+
+    @abstractmethod
+    def upload(self, files: Iterable[PackFile]) -> None:
+        """Returns once they are all there. None is ever seen in part, or held whole in memory."""

@@ -1,0 +1,115 @@
+"""A pack's folder in a dataset repository of the Hugging Face Hub.
+
+The Hub lists every file's hash, and keeps large files that were sent but not committed, so an
+interrupted upload sends none of them again. Files are committed in batches, as commits are limited.
+"""
+
+import hashlib
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+
+import httpx2
+from huggingface_hub import CommitOperationAdd, HfApi, RepoFile, errors
+
+from corpus_assets.errors import DataError, RecipeError
+from corpus_assets.publishing.destination import RESUME, Destination, PackFile
+
+FILES_A_COMMIT = 100
+DATASET = "dataset"
+LOG_IN = 'Log in with "hf auth login", or set HF_TOKEN, with a token that may write there.'
+
+log = logging.getLogger(__name__)
+
+
+class HubFolder(Destination):
+    def __init__(self, url: str, repository: str, folder: str, public: bool) -> None:
+        super().__init__(url)
+        self._api, self._repository, self._folder = HfApi(), repository, folder
+        self._public = public
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except errors.OfflineModeIsEnabled as error:
+            raise DataError(f"{self.url}: HF_HUB_OFFLINE is set. Unset it to publish.") from error
+        except errors.HFValidationError as error:
+            raise RecipeError(f"{self.url}: {error}") from error
+        except (errors.HfHubHTTPError, httpx2.HTTPError, RuntimeError) as error:
+            # A failed upload of a large file comes wrapped.
+            cause = error.__cause__ if isinstance(error, RuntimeError) else error
+            if isinstance(cause, errors.HfHubHTTPError):
+                status = cause.response.status_code
+                advice = f"The login was refused. {LOG_IN}" if status in (401, 403) else RESUME
+                said = f" ({cause.server_message})" if cause.server_message else ""
+                raise DataError(f"{self.url}: HTTP {status}{said}. {advice}") from error
+            raise DataError(
+                f"{self.url}: the upload failed ({type(cause or error).__name__}). "
+                f"Check the network. {RESUME}"
+            ) from error
+
+    def prepare(self) -> None:
+        api, name = self._api, self._repository
+        api.create_repo(name, repo_type=DATASET, private=not self._public, exist_ok=True)
+        is_private = api.dataset_info(name).private
+        if not is_private and not self._public:
+            raise DataError(
+                f"The dataset {name} is public, so anyone could read this pack. If that is meant, "
+                'pass --public, or set "public: true" beside the URL. Else name another dataset.'
+            )
+        if is_private and self._public:
+            log.warning("The dataset %s is private, and stays so. Its settings change that.", name)
+
+    def lacking(self, files: Sequence[PackFile]) -> list[PackFile]:
+        entries = self._api.list_repo_tree(
+            self._repository, self._folder, recursive=True, repo_type=DATASET
+        )
+        try:
+            listed = {entry.path: entry for entry in entries if isinstance(entry, RepoFile)}
+        except (errors.EntryNotFoundError, errors.RevisionNotFoundError):
+            listed = {}
+        except errors.RepositoryNotFoundError as error:
+            if error.response.status_code != 404:  # else it may be there, for another login
+                raise
+            listed = {}
+        return [file for file in files if not _is_same(listed.get(self._path(file)), file)]
+
+    def upload(self, files: Iterable[PackFile]) -> None:
+        left = iter(files)
+        sent: list[PackFile] = []
+        while batch := [(file, self._send(file)) for file in islice(left, FILES_A_COMMIT)]:
+            named = batch[0][0].name if len(batch) == 1 else f"{len(batch)} files"
+            self._api.create_commit(
+                self._repository,
+                [addition for _, addition in batch],
+                commit_message=f"Add {named} to {self._folder}",
+                repo_type=DATASET,
+            )
+            sent += [file for file, _ in batch]
+        # The Hub silently leaves out what a repository's .gitignore names.
+        if sent and (ignored := self.lacking(sent)):
+            raise DataError(
+                f"{self.url}: the Hub did not take {ignored[0].name}. Does the repository's "
+                ".gitignore name it?"
+            )
+
+    def _path(self, file: PackFile) -> str:
+        return f"{self._folder}/{file.name}"
+
+    def _send(self, file: PackFile) -> CommitOperationAdd:
+        addition = CommitOperationAdd(self._path(file), file.path)
+        self._api.preupload_lfs_files(self._repository, [addition], repo_type=DATASET)
+        return addition
+
+
+def _is_same(entry: RepoFile | None, file: PackFile) -> bool:
+    if entry is None or entry.size != file.size:
+        return False
+    if entry.lfs is not None:
+        return entry.lfs.sha256 == file.sha256
+    # A small file is known by its hash as a git blob.
+    with file.path.open("rb") as stream:
+        blob = hashlib.sha1(b"blob %d\0" % file.size, usedforsecurity=False)
+        return hashlib.file_digest(stream, lambda: blob).hexdigest() == entry.blob_id

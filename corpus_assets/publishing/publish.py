@@ -1,0 +1,104 @@
+"""Uploads a pack under its id. The manifest goes last, so half a pack never looks whole."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from corpus_assets.errors import DataError
+from corpus_assets.formats.format import Manifest
+from corpus_assets.formats.manifest import MANIFEST_FILE, open_manifest, pack_id, sha256
+from corpus_assets.publishing.destination import Destination, PackFile
+from corpus_assets.recipe.publish import HUB_URL, S3_URL, Target
+
+MEND = "Build or copy the pack again."
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Published:
+    id: str
+    url: str  # of the pack's own folder
+    uploaded: int  # files
+    skipped: int
+    bytes: int  # of the files uploaded
+
+
+def publish(pack: str | Path, target: Target, base: Path) -> Published:
+    """`base` is what a relative folder is relative to."""
+    folder, manifest = open_manifest(pack)
+    files, last = _files_of(folder, manifest), _manifest_file(folder)
+    destination = _destination(target, manifest["id"], base)
+    with destination.explaining():
+        destination.prepare()
+        lacking = destination.lacking([*files, last])
+        destination.upload(_checked([file for file in lacking if file != last]))
+        if last in lacking:
+            destination.upload([last])
+    sent = sum(file.size for file in lacking)
+    skipped = len(files) + 1 - len(lacking)
+    return Published(manifest["id"], destination.url, len(lacking), skipped, sent)
+
+
+def is_published(pack: Path, target: Target, base: Path) -> bool:
+    """Asks for the manifest alone, which is there only once all else is."""
+    folder, manifest = open_manifest(pack)
+    destination = _destination(target, manifest["id"], base)
+    with destination.explaining():
+        return not destination.lacking([_manifest_file(folder)])
+
+
+def _destination(target: Target, pack: str, base: Path) -> Destination:
+    """Each client is slow to import, so only the one that is needed is."""
+    url = f"{target.shown.rstrip('/')}/{pack}"
+    if found := HUB_URL.fullmatch(target.url):
+        from corpus_assets.publishing.hub import HubFolder
+
+        return HubFolder(url, found[1], _inside(found[2], pack), target.public)
+    if found := S3_URL.fullmatch(target.url):
+        try:
+            from corpus_assets.publishing.s3 import S3Folder
+        except ImportError:
+            raise DataError(f'{url} needs the extra "s3": install corpus-assets[s3].') from None
+        return S3Folder(url, found[1], _inside(found[2], pack))
+    from corpus_assets.publishing.filesystem import FsspecFolder
+
+    where = target.url if "://" in target.url else str(base / Path(target.url).expanduser())
+    return FsspecFolder(url, where, pack)
+
+
+def _inside(folder: str | None, pack: str) -> str:
+    return "/".join([*filter(None, (folder or "").split("/")), pack])
+
+
+def _manifest_file(folder: Path) -> PackFile:
+    path = folder / MANIFEST_FILE
+    return PackFile(MANIFEST_FILE, path, path.stat().st_size, sha256(path))
+
+
+def _files_of(folder: Path, manifest: Manifest) -> list[PackFile]:
+    """What the manifest lists, and nothing else that lies in the folder."""
+    # An edited manifest would overwrite the pack whose id it still bears.
+    if manifest.get("id") != pack_id(manifest) or not isinstance(manifest.get("sha256"), dict):
+        raise DataError(
+            f"{folder / MANIFEST_FILE} has been edited: it does not match its id. {MEND}"
+        )
+    files = []
+    for name, digest in manifest["sha256"].items():
+        path = folder / name
+        if {"", ".", ".."} & set(name.split("/")) or not path.resolve().is_relative_to(folder):
+            raise DataError(f'The manifest of {folder} lists "{name}", outside the pack. {MEND}')
+        if not path.is_file():
+            raise DataError(f"{path} is missing. {MEND}")
+        files.append(PackFile(name, path, path.stat().st_size, digest))
+    return files
+
+
+def _checked(files: Sequence[PackFile]) -> Iterator[PackFile]:
+    """Each is hashed just before it goes, so that it is read from the disk once."""
+    for number, file in enumerate(files, 1):
+        if sha256(file.path) != file.sha256:
+            raise DataError(f"{file.path} does not match its hash in the manifest. {MEND}")
+        log.info("Uploading %s (%d of %d)", file.name, number, len(files))
+        yield file

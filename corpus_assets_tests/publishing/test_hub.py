@@ -1,0 +1,76 @@
+import pytest
+from huggingface_hub import HfApi
+
+from corpus_assets.errors import DataError
+from corpus_assets.publishing import hub as uploader
+from corpus_assets.publishing.publish import is_published, publish
+from corpus_assets.recipe.publish import Target
+
+NAME = "owner/packs"
+
+
+def send(pack, url=f"hf://datasets/{NAME}", public=False):
+    return publish(pack.folder, Target(url=url, public=public), pack.folder)
+
+
+def test_a_new_dataset_is_private_and_its_download_matches_the_pack(pack, hub, tmp_path):
+    target = Target(url=f"hf://datasets/{NAME}/small")
+    assert not is_published(pack.folder, target, tmp_path)
+    folder = f"small/{send(pack, target.url).id}"
+    assert hub.private == {NAME} and hub.commits[-1] == [f"{folder}/manifest.json"]
+    HfApi().snapshot_download(NAME, repo_type="dataset", local_dir=tmp_path)
+    assert {name: (tmp_path / folder / name).read_bytes() for name in pack.files()} == pack.files()
+    assert is_published(pack.folder, target, tmp_path)
+
+
+def test_only_what_is_wrong_is_sent_again_and_nothing_is_deleted(pack, hub):
+    folder = send(pack).id
+    whole = {**hub.repositories[NAME].files, "README.md": b"mine"}
+    spoilt = [f"{folder}/README.md", f"{folder}/train/00000.npy"]
+    hub.add(NAME, {**whole, **{path: bytes(len(whole[path])) for path in spoilt}})
+    assert send(pack).uploaded == 2
+    assert hub.commits[-1] == spoilt and hub.repositories[NAME].files == whole
+    assert send(pack).uploaded == 0 and len(hub.commits) == 3
+
+
+def test_an_interrupted_upload_has_no_manifest_and_sends_no_file_twice(pack, hub, monkeypatch):
+    monkeypatch.setattr(uploader, "FILES_A_COMMIT", 4)
+    hub.refuses = lambda call: call.method == "PUT" and len(hub.blobs) == 4
+    with pytest.raises(DataError, match=r"HTTP 400.*run the same command again"):
+        send(pack)
+    assert hub.commits and not any("manifest" in path for path in hub.repositories[NAME].files)
+    hub.refuses = lambda call: False
+    folder = send(pack).id
+    files = hub.repositories[NAME].files
+    assert {name: files[f"{folder}/{name}"] for name in pack.files()} == pack.files()
+    assert sum(call.method == "PUT" for call in hub.calls) == len(hub.blobs) + 1
+
+
+def test_a_public_dataset_takes_a_pack_only_when_told(pack, hub):
+    hub.add(NAME, {"README.md": "open to all"})
+    with pytest.raises(DataError, match=r"is public.*--public"):
+        send(pack)
+    assert not hub.commits and not hub.blobs
+    assert send(pack, public=True).uploaded == len(pack.files())
+    send(pack, "hf://datasets/owner/new", public=True)
+    assert not hub.private
+
+
+def test_a_private_dataset_is_never_made_public(pack, hub, caplog):
+    send(pack)
+    send(pack, public=True)
+    assert hub.private == {NAME} and "is private, and stays so" in caplog.text
+
+
+def test_a_refused_login_says_how_to_log_in(pack, hub, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "another-dummy")
+    with pytest.raises(DataError, match=r"HTTP 401.*hf auth login") as refused:
+        send(pack)
+    assert "dummy" not in str(refused.value) and not hub.repositories
+
+
+def test_a_file_that_the_hub_ignores_keeps_the_manifest_back(pack, hub):
+    hub.ignored = (".npy",)
+    with pytest.raises(DataError, match=r"did not take train/00000\.npy"):
+        send(pack)
+    assert not any("manifest" in path for path in hub.repositories[NAME].files)
