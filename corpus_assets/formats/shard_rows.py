@@ -4,18 +4,23 @@ Where a pack has no rows, each document is one. With a source, only its stretche
 end to end again for `concat`, and moved to the front of their own rows for `best_fit`.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import numpy.typing as npt
+import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.errors import DataError
 from corpus_assets.formats.format import FORMATS, Entry, Manifest
 from corpus_assets.schemas.shards import Counts
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.schemas.tokens import Ids, Mask
+
+T = TypeVar("T")
 
 
 class Places(NamedTuple):
@@ -37,7 +42,7 @@ class ShardRows:
             return len(self._places.starts)
         if self._source is not None:
             return -(-int(self._places.ends.max(initial=0)) // self._seq_len)
-        counted = self._format.count_rows(self._folder, self._entry, self._manifest)
+        counted = self._read(self._format.count_rows)
         return counted or len(self._ids) // self._seq_len
 
     def ids(self, row: int) -> Ids:
@@ -47,7 +52,9 @@ class ShardRows:
         if self._mask is not None:
             return self._row_of(self._mask, row, 0)
         start, stop = self._extent(row)
-        return (np.arange(stop - start) < self.boundaries(row)[-1]).view(np.uint8)
+        mask = np.zeros(stop - start, np.uint8)
+        mask[: self.boundaries(row)[-1]] = 1
+        return mask
 
     def boundaries(self, row: int) -> Counts:
         return np.append(0, self._within(row).ends)
@@ -79,26 +86,38 @@ class ShardRows:
             out[start:end] = values[stored : stored + end - start]
         return out
 
+    def _read(self, read: Callable[[Path, Entry, Manifest], T]) -> T:
+        try:
+            return read(self._folder, self._entry, self._manifest)
+        except (FileNotFoundError, ValueError, EOFError) as error:
+            raise DataError(
+                f"A file of the shard {self._folder / self._entry['tokens']} is missing or cut "
+                f'short ({error}). "corpus verify" says which. Copy or build the pack again.'
+            ) from error
+
+    def _spans(self, columns: list[str]) -> pa.Table:
+        return self._read(lambda folder, entry, _: read_table(folder / entry["spans"], columns))
+
     @cached_property
     def _ids(self) -> Ids:
-        return self._format.read(self._folder, self._entry, self._manifest)
+        return self._read(self._format.read)
 
     @cached_property
     def _mask(self) -> Mask | None:
-        return self._format.read_mask(self._folder, self._entry, self._manifest)
+        return self._read(self._format.read_mask)
 
     @cached_property
     def _source_lengths(self) -> Counts | None:
-        lengths = self._format.read_source_lengths(self._folder, self._entry, self._manifest)
+        lengths = self._read(self._format.read_source_lengths)
         if lengths is None or self._source is None:
             return lengths
-        sources = read_table(self._folder / self._entry["spans"], ["source"])["source"]
+        sources = self._spans(["source"])["source"]
         return lengths[np.flatnonzero(pc.equal(sources, self._source).to_numpy())]
 
     @cached_property
     def _places(self) -> Places:
         columns = ["start", "length"] + ["source"] * (self._source is not None)
-        spans = read_table(self._folder / self._entry["spans"], columns)
+        spans = self._spans(columns)
         if self._source is not None:
             spans = spans.filter(pc.equal(spans["source"], self._source))
         starts = stored = spans["start"].to_numpy()

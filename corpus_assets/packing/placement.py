@@ -54,7 +54,7 @@ def fit_rows(whole: Stretches, seq_len: int, shuffle: Keys | None) -> tuple[Stre
     rows = best_fit(stretches["length"], seq_len)
 
     _, first = np.unique(rows, return_index=True)
-    draws = first
+    draws = first.astype(np.uint64)
     if shuffle is not None:
         draws = scramble(np.repeat(shuffle, cuts)[first] + cut[first].astype(np.uint64))
     rows = np.argsort(np.argsort(draws, kind="stable"))[rows]
@@ -69,7 +69,9 @@ def fit_rows(whole: Stretches, seq_len: int, shuffle: Keys | None) -> tuple[Stre
 def count_within(sizes: npt.NDArray[Any]) -> npt.NDArray[np.int64]:
     """0, 1, 2 and so on, starting again for each group of the given sizes."""
     ends = np.cumsum(sizes, dtype=np.int64)
-    return np.arange(ends[-1] if len(ends) else 0) - np.repeat(ends - sizes, sizes)
+    counts = np.arange(sizes.sum(), dtype=np.int64)
+    counts -= np.repeat(ends - sizes, sizes)
+    return counts
 
 
 def groups(values: npt.NDArray[Any]) -> Iterator[tuple[int, npt.NDArray[np.intp]]]:

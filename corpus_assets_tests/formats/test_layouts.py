@@ -188,8 +188,8 @@ def test_text_holds_no_ids(built):
         open_pack(built.pack("text").folder)
 
 
-@pytest.mark.parametrize("name", ["megatron", "llmc", "litdata", "datatrove"])
-def test_a_file_that_disagrees_with_its_header_is_not_read(tmp_path, name):
+@pytest.mark.parametrize("name", [name for name in WITH_IDS if name != "nanogpt"])
+def test_a_file_that_is_cut_short_is_not_read(tmp_path, name):
     pack = build(tmp_path, [name]).pack(name)
     path, _ = next(shards(pack))
     path.write_bytes(path.read_bytes()[:-64])

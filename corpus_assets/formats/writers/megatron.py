@@ -44,7 +44,7 @@ class Megatron(Format):
         ids = map_values(folder / entry["tokens"], manifest["dtype"])
         index = map_values(folder / entry["index"], np.uint8)
         require_intact(len(index) >= _HEADER.size, folder / entry["index"])
-        magic, _, code, count, _ = _HEADER.unpack_from(index)
+        magic, _, code, count, _ = _HEADER.unpack_from(index.data)
         whole = len(index) == _HEADER.size + 20 * count + 8
         known = (magic, code) == (_MAGIC, _TYPE_CODES[manifest["dtype"]])
         require_intact(whole and known, folder / entry["index"])

@@ -98,6 +98,7 @@ class MixAsset(OfPack):
 class ShardsAsset(OfPack):
     stage = "shards"
     partitioned = True
+    _stocked: tuple[Outputs, Stock, str] | None = None
 
     def dependencies(self) -> list[Dependency]:
         stages = ["tokens"] if self.format.tokens else ["tokens", "pool"]
@@ -115,7 +116,10 @@ class ShardsAsset(OfPack):
     def plan(self, shard: Shard, upstream: Outputs) -> Plan:
         assert shard is not None
         planned = upstream.one(f"mix/{self.name}")
-        stock, held = self._stock(upstream)
+        # Once a run, since it goes through every part.
+        if self._stocked is None or self._stocked[0] is not upstream:
+            self._stocked = upstream, *self._stock(upstream)
+        _, stock, held = self._stocked
         tasks = []
         for split, entry in planned.stats["splits"].items():
             if size := entry["sizes"].get(str(shard)):
