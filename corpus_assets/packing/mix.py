@@ -101,11 +101,8 @@ class _Mixer:
         for source in self._ranges:
             usable[source], left_out[source] = self._usable(source, number)
         available = {source: self._tokens(numbers) for source, numbers in usable.items()}
-        planned = available  # a held-out split is whole, so that every budget has the same one
-        if split == TRAIN:
-            if not any(available.values()):
-                self._refuse_if_left_out(left_out)
-            planned = plan_tokens(self._options, available)
+        # A held-out split is whole, so that every budget has the same one.
+        planned = self._plan(available, left_out) if split == TRAIN else available
         taken, entries = [], {}
         for source, numbers in usable.items():
             epochs = list(epochs_of(self._candidates, numbers, planned[source], self._seed))
@@ -175,6 +172,22 @@ class _Mixer:
 
     def _tokens(self, numbers: Numbers) -> int:
         return int(self._candidates["length"][numbers].sum(dtype=np.int64))
+
+    def _plan(
+        self, available: dict[str, int], left_out: Mapping[str, Mapping[str, int]]
+    ) -> dict[str, int]:
+        if not any(available.values()):
+            self._refuse_if_left_out(left_out)
+        try:
+            return plan_tokens(self._options, available)
+        except DataError as error:
+            notes = [
+                f' {counts["overlong"]:,} documents of "{source}" are longer than a row and do not '
+                'count: raise "seq_len", or set "overlong: split".'
+                for source, counts in left_out.items()
+                if counts["overlong"]
+            ]
+            raise DataError("".join([str(error), *notes]), error.option) from None
 
     def _refuse_if_left_out(self, left_out: Mapping[str, Mapping[str, int]]) -> None:
         lengths = self._candidates["length"]

@@ -94,6 +94,9 @@ def test_overlong_documents_can_be_set_aside_and_are_counted(shop):
     pack = shop.pack()
     assert sorted(pack.texts()) == ["a" * 7, "c"]
     assert pack.manifest["splits"]["train"]["sources"]["web"]["left_out"]["overlong"] == 1
+    shop.recipe({"web": "a.jsonl"}, packs={"main": {**options, "tokens": 11}})
+    with pytest.raises(DataError, match=r"needs 11 tokens and has 10.*overlong: split"):
+        shop.build()
     shop.recipe({"web": "a.jsonl"}, packs={"main": {**options, "seq_len": 1}})
     with pytest.raises(DataError, match="longer than a row"):
         shop.build()
