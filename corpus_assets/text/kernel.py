@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_INNER = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _entry_points: list[Any] = []
 
 
@@ -23,13 +25,16 @@ def kernel(function: F) -> F:
 
 
 def subkernel(function: F) -> F:
-    """Compile a function that only kernels call; it is cached as a part of them."""
-    return cast(F, numba.njit(nogil=True, error_model="numpy")(function))
+    """Compile a function that only kernels call; it is cached as a part of them.
+
+    Unlike `njit`, this does not compile it anew for each constant that it is called with.
+    """
+    return cast(F, register_jitable(**_INNER)(function))
 
 
 def inlined(function: F) -> F:
-    """A subkernel for inner loops, where a call would cost more than its work."""
-    return cast(F, numba.njit(nogil=True, error_model="numpy", forceinline=True)(function))
+    """A subkernel for inner loops. It counts no references, so it may not make or return arrays."""
+    return cast(F, register_jitable(**_INNER, forceinline=True, _nrt=False)(function))
 
 
 def is_first_run() -> bool:

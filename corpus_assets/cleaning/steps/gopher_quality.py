@@ -1,6 +1,6 @@
 """The quality rules of Gopher (Rae et al. 2021, arXiv:2112.11446, appendix A.1.1).
 
-One kernel counts everything in a pass over words and a pass over lines. A lone mark counts in the
+One kernel counts everything in a few wide passes. A lone mark counts in the
 ratios per word, but not toward the number of words or their mean length.
 """
 
@@ -8,26 +8,36 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from corpus_assets.cleaning.step import Outcome, Rule, Step, share
+from corpus_assets.cleaning.step import Outcome, Step, share
 from corpus_assets.recipe.values import Count, Fraction
 from corpus_assets.text.buffers import Bytes, Offsets, string_buffers
 from corpus_assets.text.characters import (
     LETTER,
-    LINE_BREAK,
-    SPACE,
     UNICODE_VERSION,
     WORD,
-    Points,
     character_classes,
-    decode,
-    longest,
+    point_at,
+    point_before,
 )
 from corpus_assets.text.kernel import kernel, subkernel
-from corpus_assets.text.words import DOT, HYPHEN, split_words
+from corpus_assets.text.quality_words import DOT, ELLIPSIS, HYPHEN, JOINED, STARTS, word_edges
+from corpus_assets.text.scan import (
+    CR,
+    EXACTLY,
+    FOLLOWS,
+    LF,
+    LOWER_CASE,
+    count,
+    find,
+    line_breaks,
+    places,
+    scan,
+    strip,
+)
 
-STOP_WORDS = ("the", "be", "to", "of", "and", "that", "have", "with")
-_STOP_CODES = tuple(int.from_bytes(word.encode(), "big") for word in STOP_WORDS)
-HASH, ELLIPSIS, BULLET, CR, LF = map(ord, "#…•\r\n")
+STOP_WORDS = (b"the", b"be", b"to", b"of", b"and", b"that", b"have", b"with")
+HASH, BULLET = map(ord, "#•")
+_ELLIPSIS_BYTES = "…".encode()
 
 COUNTS = (
     *("words_and_marks", "words", "word_characters", "letter_words", "stop_words"),
@@ -37,6 +47,8 @@ COUNTS = (
 
 class GopherQuality(Step):
     """Drops documents that do not look like prose (Rae et al. 2021, arXiv:2112.11446)."""
+
+    version = 2
 
     min_words: Count = 50
     """The fewest words."""
@@ -63,7 +75,7 @@ class GopherQuality(Step):
         return UNICODE_VERSION
 
     def apply(self, documents: pa.Table) -> Outcome:
-        n = count(documents["text"])
+        n = measure(documents["text"])
         mean_length = share(n["word_characters"], n["words"])
         measured = {
             "min_words": n["words"],
@@ -77,14 +89,10 @@ class GopherQuality(Step):
             "min_letter_words": share(n["letter_words"], n["words_and_marks"]),
             "min_stop_words": n["stop_words"],
         }
-        rules = []
-        for name, values in measured.items():
-            limit = Rule.at_least if name.startswith("min_") else Rule.at_most
-            rules.append(limit(name, values, getattr(self, name)))
-        return Outcome(rules)
+        return Outcome(self.limits(measured))
 
 
-def count(texts: pa.Array) -> dict[str, npt.NDArray[np.int64]]:
+def measure(texts: pa.Array) -> dict[str, npt.NDArray[np.int64]]:
     counts = np.zeros((len(texts), len(COUNTS)), np.int64)
     _count_all(*string_buffers(texts), character_classes(), counts)
     return dict(zip(COUNTS, counts.T, strict=True))
@@ -92,61 +100,70 @@ def count(texts: pa.Array) -> dict[str, npt.NDArray[np.int64]]:
 
 @kernel
 def _count_all(data: Bytes, offsets: Offsets, classes: Bytes, out: npt.NDArray[np.int64]) -> None:
-    room = longest(offsets)
-    points = np.empty(room, np.uint32)
-    starts, stops = np.empty(room, np.int32), np.empty(room, np.int32)
     for row in range(len(offsets) - 1):
-        text = decode(data[offsets[row] : offsets[row + 1]], points)
-        total = split_words(text, classes, starts, stops)
-        words = characters = lettered = seen = 0
-        for i in range(total):
-            start, stop = starts[i], stops[i]
-            if not classes[text[start]] & WORD:
-                continue
-            words += 1
-            characters += stop - start
-            for at in range(start, stop):
-                if classes[text[at]] & LETTER:
-                    lettered += 1
-                    break
-            if stop - start <= 4:
-                code = 0
-                for at in range(start, stop):
-                    code = (code << 8) | min(int(text[at]), 0xFF)
-                for bit in range(len(_STOP_CODES)):
-                    seen |= (code == _STOP_CODES[bit]) << bit
-        stop_words = 0
-        for bit in range(len(_STOP_CODES)):
-            stop_words += (seen >> bit) & 1
-        out[row, 0], out[row, 1], out[row, 2] = total, words, characters
-        out[row, 3], out[row, 4] = lettered, stop_words
-        _count_marks_and_lines(text, classes, out[row, 5:])
+        text, kinds = scan(data[offsets[row] : offsets[row + 1]], classes)
+        counts = out[row]
+        counts[0], counts[1], counts[2], counts[3], counts[4] = _count_words(text, kinds)
+        counts[5] = count(text, 0, len(text), EXACTLY, HASH)
+        counts[6] = _occurrences(text, b"...") + _occurrences(text, _ELLIPSIS_BYTES)
+        counts[7], counts[8], counts[9] = _count_lines(text, kinds)
 
 
 @subkernel
-def _count_marks_and_lines(text: Points, classes: Bytes, out: npt.NDArray[np.int64]) -> None:
-    hashes = ellipses = lines = bullets = trailing = 0
-    start = 0
-    while start < len(text):
-        stop, dots = start, 0
-        while stop < len(text) and not classes[text[stop]] & LINE_BREAK:
-            point = text[stop]
-            dots = dots % 3 + 1 if point == DOT else 0
-            hashes += point == HASH
-            ellipses += (dots == 3) | (point == ELLIPSIS)
-            stop += 1
-        first, last = start, stop - 1
-        while first < stop and classes[text[first]] & SPACE:
-            first += 1
-        while last > first and classes[text[last]] & SPACE:
-            last -= 1
-        lines += 1
-        if first < stop:
-            bullets += text[first] == BULLET or text[first] == HYPHEN
-            three = last - first >= 2 and text[last] == text[last - 1] == text[last - 2] == DOT
-            trailing += three or text[last] == ELLIPSIS
-        start = stop + 1 + (stop + 1 < len(text) and text[stop] == CR and text[stop + 1] == LF)
-    out[0], out[1], out[2], out[3], out[4] = hashes, ellipses, lines, bullets, trailing
+def _count_words(text: Bytes, kinds: Bytes) -> tuple[int, int, int, int, int]:
+    edges, size = word_edges(text, kinds), len(text)
+    everything = count(edges, 0, size, STARTS, STARTS)
+    for i in range(size):  # from here on: the class of the word that starts at a byte, or 0
+        edges[i] = kinds[i] * (edges[i] & STARTS)
+    words = lettered = count(edges, 0, size, WORD, WORD)
+    characters = count(kinds, 0, size, WORD | FOLLOWS, WORD)
+    for start in places(edges, WORD | LETTER, WORD):  # the few that start with a digit or a mark
+        at = start + 1
+        while kinds[at] & (WORD | LETTER) == WORD:
+            at += 1
+        if not kinds[at] & LETTER:
+            lettered -= 1
+            if not count(kinds, start, at, JOINED, 0):  # marks alone
+                words, characters = words - 1, characters - count(kinds, start, at, FOLLOWS, 0)
+    stop_words = 0
+    for word in STOP_WORDS:
+        stop_words += _has_word(text, kinds, word)
+    return everything, words, characters, lettered, stop_words
+
+
+@subkernel
+def _has_word(text: Bytes, kinds: Bytes, word: bytes) -> bool:
+    at = find(text, word, 0)
+    while at >= 0:
+        is_whole = not (kinds[at - 1] | kinds[at + len(word)]) & WORD
+        if is_whole and count(text, at, at + len(word), LOWER_CASE, 0) == 0:
+            return True
+        at = find(text, word, at + 1)
+    return False
+
+
+@subkernel
+def _occurrences(text: Bytes, phrase: bytes) -> int:
+    found, at = 0, find(text, phrase, 0)
+    while at >= 0:
+        found, at = found + 1, find(text, phrase, at + len(phrase))
+    return found
+
+
+@subkernel
+def _count_lines(text: Bytes, kinds: Bytes) -> tuple[int, int, int]:
+    breaks = line_breaks(kinds)
+    lines = bullets = trailing = 0
+    for line in range(len(breaks) - 1):
+        after_break, next_break = point_at(text, breaks[line])[1], breaks[line + 1]
+        within_cr_lf = text[breaks[line]] == CR and text[next_break] == LF
+        lines += after_break < next_break or not (within_cr_lf or next_break == len(text) - 1)
+        start, stop = strip(kinds, after_break, next_break)
+        if start < stop:
+            bullets += point_at(text, start)[0] in (BULLET, HYPHEN)
+            three = text[stop - 1] == text[stop - 2] == text[stop - 3] == DOT
+            trailing += three or point_before(text, stop)[0] == ELLIPSIS
+    return lines, bullets, trailing
 
 
 PLUGIN = GopherQuality

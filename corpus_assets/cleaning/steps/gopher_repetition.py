@@ -1,32 +1,34 @@
 """The repetition rules of Gopher (Rae et al. 2021, arXiv:2112.11446, table A1).
 
-An n-gram can repeat only where its first n - 1 words do, so each length looks only at the places
-that repeated at the length before. In ordinary prose few are left after the third.
+An n-gram can repeat only where both of its (n - 1)-grams do, so each length looks only at the
+places that repeated at the length before. In ordinary prose few are left after the third.
 """
 
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from corpus_assets.cleaning.step import Outcome, Rule, Step
+from corpus_assets.cleaning.step import Outcome, Step
 from corpus_assets.recipe.values import Fraction
 from corpus_assets.text.buffers import Bytes, Offsets, string_buffers
-from corpus_assets.text.characters import (
-    SPACE,
-    UNICODE_VERSION,
-    Points,
-    character_classes,
-    decode,
-    longest,
+from corpus_assets.text.characters import SPACE, UNICODE_VERSION, character_classes
+from corpus_assets.text.kernel import inlined, kernel, subkernel
+from corpus_assets.text.quality_words import word_ranges
+from corpus_assets.text.repeats import count_repeats, extend, first_places, keys_of
+from corpus_assets.text.scan import (
+    EXACTLY,
+    FOLLOWS,
+    LF,
+    Places,
+    characters,
+    count,
+    places,
+    scan,
+    strip,
 )
-from corpus_assets.text.kernel import kernel, subkernel
-from corpus_assets.text.words import Places, split_words
 
-Keys = npt.NDArray[np.uint64]
 Shares = npt.NDArray[np.float64]
 
-LF = ord("\n")
-MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 LAST_TOP, LAST_REPEATED = 4, 10
 
 RULES = (
@@ -39,6 +41,8 @@ RULES = (
 
 class GopherRepetition(Step):
     """Drops documents that repeat themselves (Rae et al. 2021, arXiv:2112.11446)."""
+
+    version = 2
 
     max_repeated_paragraphs: Fraction = 0.3
     """The largest share of paragraphs that repeat an earlier one."""
@@ -71,8 +75,7 @@ class GopherRepetition(Step):
         return UNICODE_VERSION
 
     def apply(self, documents: pa.Table) -> Outcome:
-        measured = measure(documents["text"]).items()
-        return Outcome([Rule.at_most(name, each, getattr(self, name)) for name, each in measured])
+        return Outcome(self.limits(measure(documents["text"])))
 
 
 def measure(texts: pa.Array) -> dict[str, Shares]:
@@ -84,117 +87,80 @@ def measure(texts: pa.Array) -> dict[str, Shares]:
 
 @kernel
 def _measure_all(data: Bytes, offsets: Offsets, classes: Bytes, out: Shares) -> None:
-    room = longest(offsets) + 1
-    points = np.empty(room, np.uint32)
-    starts, stops = np.empty(room, np.int32), np.empty(room, np.int32)
     for row in range(len(offsets) - 1):
-        text = decode(data[offsets[row] : offsets[row + 1]], points)
-        first, last = 0, len(text)
-        while first < last and classes[text[first]] & SPACE:
-            first += 1
-        while last > first and classes[text[last - 1]] & SPACE:
-            last -= 1
+        text, kinds = scan(data[offsets[row] : offsets[row + 1]], classes)
+        first, last = strip(kinds, 0, len(text))
         if first == last:
             continue
-        for column, stretch, breaks in ((0, text[first:last], 2), (2, text, 1)):
-            count = _split_at_breaks(stretch, breaks, starts, stops)
-            firsts = _first_places(_hash_ranges(stretch, starts[:count], stops[:count]))
-            repeats = characters = 0
-            for i in range(count):
-                if firsts[i] != i:
-                    repeats += 1
-                    characters += stops[i] - starts[i]
-            out[row, column], out[row, column + 1] = repeats / count, characters / len(text)
-        count = split_words(text, classes, starts, stops)
-        _measure_grams(text, starts[:count], stops[:count], out[row, 4:])
+        size, feeds = characters(kinds, 1, len(text) - 1), places(text, EXACTLY, LF)
+        for column, start, stop, breaks in ((0, first, last, 2), (2, 1, len(text) - 1, 1)):
+            starts, stops = _split(feeds, start, stop, breaks)
+            repeats, repeated = count_repeats(text, kinds, starts, stops)
+            out[row, column], out[row, column + 1] = repeats / len(starts), repeated / size
+        _measure_grams(text, kinds, size, out[row, 4:])
 
 
 @subkernel
-def _split_at_breaks(text: Points, breaks: int, starts: Places, stops: Places) -> int:
-    """Split wherever `breaks` or more line feeds stand in a row."""
-    count = at = starts[0] = 0
-    while at < len(text):
-        stop = at
-        while at < len(text) and text[at] == LF:
-            at += 1
-        if at - stop >= breaks:
-            stops[count] = stop
-            count += 1
-            starts[count] = at
-        at += 1
-    stops[count] = len(text)
-    return count + 1
+def _split(feeds: Places, start: int, stop: int, breaks: int) -> tuple[Places, Places]:
+    """Split a range wherever `breaks` or more line feeds stand in a row."""
+    starts, stops = np.empty(len(feeds), np.int32), np.empty(len(feeds), np.int32)
+    starts[0] = start
+    total = i = 0
+    while feeds[i] < stop:
+        first = i
+        i += 1
+        if feeds[first] >= start:
+            while feeds[i] == feeds[i - 1] + 1 and feeds[i] < stop:
+                i += 1
+            if i - first >= breaks:
+                stops[total], starts[total + 1] = feeds[first], feeds[i - 1] + 1
+                total += 1
+    stops[total] = stop
+    return starts[: total + 1], stops[: total + 1]
 
 
 @subkernel
-def _hash_ranges(text: Points, starts: Places, stops: Places) -> Keys:
-    keys = np.empty(len(starts), np.uint64)
-    for i in range(len(starts)):
-        key = np.uint64(stops[i] - starts[i])
-        for point in text[starts[i] : stops[i]]:
-            key = ((key << np.uint64(23)) | (key >> np.uint64(41))) * MULTIPLIER + np.uint64(point)
-        keys[i] = key
-    return keys
-
-
-@subkernel
-def _first_places(keys: Keys) -> Places:
-    """For each key, where it first occurs."""
-    bits = 4
-    while 1 << bits < 3 * len(keys):
-        bits += 1
-    table = np.full(1 << bits, -1, np.int32)
-    firsts = np.empty(len(keys), np.int32)
-    for i in range(len(keys)):
-        slot = np.int64((keys[i] * MULTIPLIER) >> np.uint64(64 - bits))
-        while table[slot] >= 0 and keys[table[slot]] != keys[i]:
-            slot = (slot + 1) & ((1 << bits) - 1)
-        if table[slot] < 0:
-            table[slot] = i
-        firsts[i] = table[slot]
-    return firsts
-
-
-@subkernel
-def _measure_grams(text: Points, starts: Places, stops: Places, out: Shares) -> None:
-    total = len(starts)
-    words = _first_places(_hash_ranges(text, starts, stops))
-    before = np.zeros(total + 1, np.int64)  # characters in the words before each
-    for i in range(total):
-        before[i + 1] = before[i] + stops[i] - starts[i]
-    places = np.arange(total).astype(np.int32)  # where a gram that may repeat starts
-    grams = words.copy()  # equal grams share a number: the index of their first in `places`
-    keys, counts = np.empty(total, np.uint64), np.empty(total, np.int32)
-    live = total
-    for n in range(1, min(LAST_REPEATED, total) + 1):
-        counts[:live] = 0
-        for i in range(live):
-            counts[grams[i]] += 1
-        if 2 <= n <= LAST_TOP:
-            best, place = 1, 0
+def _measure_grams(text: Bytes, kinds: Bytes, size: int, out: Shares) -> None:
+    starts, stops = word_ranges(text, kinds)
+    words = keys_of(text, starts, stops)
+    live = len(words) - 1  # how many grams may repeat: each has a first word and a key
+    heads, keys = np.empty(live, np.uint32), np.empty(live, np.uint64)
+    for i in range(live):
+        heads[i], keys[i] = i, extend(extend(np.uint64(0), words[i]), words[i + 1])
+    for n in range(2, min(LAST_REPEATED, len(words)) + 1):
+        grams = first_places(keys[:live])  # equal grams share a number
+        times = np.zeros(live, np.int32)
+        for gram in grams:
+            times[gram] += 1
+        if n <= LAST_TOP:
+            most, head = 1, 0
             for i in range(live):
-                if counts[i] > best:
-                    best, place = counts[i], places[i]
-            out[n - 2] = best * (before[place + n] - before[place] + n - 1) / len(text)
-        elif n > LAST_TOP:
+                if times[i] > most:
+                    most, head = times[i], heads[i]
+            out[n - 2] = most * (_ink(kinds, starts[head], stops[head + n - 1]) + n - 1) / size
+        else:
             seen = np.zeros(live, np.bool_)
-            characters = resume = 0
+            repeated = resume = 0
             for i in range(live):
-                if places[i] >= resume:
+                if heads[i] >= resume:
                     if seen[grams[i]]:
-                        resume = places[i] + n
-                        characters += before[resume] - before[places[i]]
+                        resume = heads[i] + n
+                        repeated += _ink(kinds, starts[heads[i]], stops[resume - 1])
                     seen[grams[i]] = True
-            out[n - 2] = characters / len(text)
+            out[n - 2] = repeated / size
         kept = 0
-        for i in range(live):
-            place = places[i]
-            if counts[grams[i]] > 1 and place + n < total:
-                keys[kept] = (np.uint64(grams[i]) << np.uint64(32)) | np.uint64(words[place + n])
-                places[kept] = place
-                kept += 1
+        for i in range(live - 1):  # each is written and only some are counted, to save a branch
+            head = heads[i]
+            both_repeat = (times[grams[i]] > 1) & (times[grams[i + 1]] > 1)
+            heads[kept], keys[kept] = head, extend(keys[i], words[head + n])
+            kept += both_repeat & (heads[i + 1] == head + 1)
         live = kept
-        grams = _first_places(keys[:live])
+
+
+@inlined
+def _ink(kinds: Bytes, start: int, stop: int) -> int:
+    """The characters of a range that are not white space."""
+    return count(kinds, start, stop, SPACE | FOLLOWS, 0)
 
 
 PLUGIN = GopherRepetition

@@ -1,0 +1,78 @@
+"""The rules that FineWeb added (Penedo et al. 2024, arXiv:2406.17557), as datatrove sets them.
+
+Blank lines are not counted. Words are those of the Gopher rules, lone marks included.
+"""
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+from corpus_assets.cleaning.step import Outcome, Step
+from corpus_assets.recipe.values import Count, Fraction
+from corpus_assets.text.buffers import Bytes, Offsets, string_buffers
+from corpus_assets.text.characters import UNICODE_VERSION, character_classes, point_before
+from corpus_assets.text.kernel import kernel
+from corpus_assets.text.quality_words import STARTS, word_edges
+from corpus_assets.text.repeats import count_repeats
+from corpus_assets.text.scan import CR, EXACTLY, LF, characters, count, places, scan, strip
+from corpus_assets.text.sentences import ends_sentence
+
+Shares = npt.NDArray[np.float64]
+
+RULES = (
+    *("min_punctuated_lines", "max_short_lines"),
+    *("max_repeated_line_characters", "max_line_breaks"),
+)
+
+
+class FinewebQuality(Step):
+    """Drops menus, lists and boilerplate (Penedo et al. 2024, arXiv:2406.17557)."""
+
+    min_punctuated_lines: Fraction = 0.12
+    """The smallest share of lines that end in a full stop, question mark or exclamation mark."""
+    max_short_lines: Fraction = 0.67
+    """The largest share of lines that are short."""
+    short_line_length: Count = 30
+    """The most characters of a short line."""
+    max_repeated_line_characters: Fraction = 0.01
+    """The largest share of characters in lines that repeat an earlier one."""
+    max_line_breaks: float = 0.3
+    """The most line breaks for each word."""
+
+    def depends_on(self) -> object:
+        return UNICODE_VERSION
+
+    def apply(self, documents: pa.Table) -> Outcome:
+        return Outcome(self.limits(measure(documents["text"], self.short_line_length)))
+
+
+def measure(texts: pa.Array, short_line_length: int) -> dict[str, Shares]:
+    shares = np.zeros((len(texts), len(RULES)))
+    _measure_all(*string_buffers(texts), character_classes(), short_line_length, shares)
+    return dict(zip(RULES, shares.T, strict=True))
+
+
+@kernel
+def _measure_all(data: Bytes, offsets: Offsets, classes: Bytes, short: int, out: Shares) -> None:
+    for row in range(len(offsets) - 1):
+        text, kinds = scan(data[offsets[row] : offsets[row + 1]], classes)
+        feeds = places(text, EXACTLY, LF)
+        starts, stops = np.empty(len(feeds), np.int32), np.empty(len(feeds), np.int32)
+        lines = punctuated = shorts = 0
+        for line in range(len(feeds) - 1):
+            start, stop = feeds[line] + 1, feeds[line + 1] - (text[feeds[line + 1] - 1] == CR)
+            first, last = strip(kinds, start, stop)
+            if first < last:
+                starts[lines], stops[lines] = start, stop
+                lines += 1
+                punctuated += ends_sentence(point_before(text, stop)[0])
+                shorts += characters(kinds, start, stop) <= short
+        if lines:
+            repeated = count_repeats(text, kinds, starts[:lines], stops[:lines])[1]
+            words = count(word_edges(text, kinds), 0, len(text), STARTS, STARTS)
+            out[row, 0], out[row, 1] = punctuated / lines, shorts / lines
+            out[row, 2] = repeated / (characters(kinds, 0, len(text)) - len(feeds))
+            out[row, 3] = (len(feeds) - 2) / words
+
+
+PLUGIN = FinewebQuality

@@ -1,0 +1,80 @@
+"""Counts sentences, by rule of thumb: each line is one, and so is what follows a sentence's end."""
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+from corpus_assets.text.buffers import Bytes, Offsets, string_buffers
+from corpus_assets.text.characters import (
+    LETTER,
+    LINE_BREAK,
+    SPACE,
+    WORD,
+    character_classes,
+    point_at,
+    point_before,
+)
+from corpus_assets.text.kernel import inlined, kernel
+from corpus_assets.text.repeats import up_to_eight
+from corpus_assets.text.scan import is_lower, is_upper, line_breaks, marks, scan, strip
+
+DOT, QUESTION, EXCLAMATION = map(ord, ".?!")
+_APOSTROPHES = tuple(map(ord, "'’"))
+_OTHER_ENDS = tuple(map(ord, "։؟۔܁।॥။።፧᙮។᠃‼‽⁇⁈⁉。﹒﹖﹗！．？｡"))
+_ABBREVIATIONS = tuple(
+    np.uint64(int.from_bytes(word.encode(), "little"))
+    for word in (
+        *("Mr", "Mrs", "Ms", "Dr", "Prof", "St", "Mt", "Jr", "Gen", "Gov", "Rep", "Rev", "Sen"),
+        *("Inc", "Ltd", "Co", "Corp", "Bros", "vs"),
+        *("Jan", "Feb", "Mar", "Apr", "Jun", "Jul", "Aug", "Sep", "Sept", "Oct", "Nov", "Dec"),
+    )
+)
+
+
+@inlined
+def ends_sentence(point: np.uint32) -> bool:
+    """Whether it is a full stop, question mark or exclamation mark, in any common script."""
+    return point in (DOT, QUESTION, EXCLAMATION) if point < 0x80 else point in _OTHER_ENDS
+
+
+def count_sentences(texts: pa.Array) -> npt.NDArray[np.int64]:
+    return _count_all(*string_buffers(texts), character_classes())
+
+
+@kernel
+def _count_all(data: Bytes, offsets: Offsets, classes: Bytes) -> npt.NDArray[np.int64]:
+    counts = np.zeros(len(offsets) - 1, np.int64)
+    for row in range(len(counts)):
+        text, kinds = scan(data[offsets[row] : offsets[row + 1]], classes)
+        breaks = line_breaks(kinds)
+        for line in range(len(breaks) - 1):
+            start, stop = strip(kinds, breaks[line], breaks[line + 1])
+            counts[row] += start < stop
+        resume = 0
+        for at in marks(kinds):
+            point, after = point_at(text, at)
+            if at < resume or not ends_sentence(point):
+                continue
+            if point == DOT and _is_other_dot(text, kinds, at):
+                continue
+            divided = point >= 0x80  # scripts with full stops of their own may have no spaces
+            while not kinds[after] & (WORD | LINE_BREAK):
+                divided |= kinds[after] & SPACE != 0
+                after += 1
+            run_on = is_lower(text[at - 1]) and is_upper(text[after])
+            counts[row] += (divided or run_on) and kinds[after] & WORD != 0
+            resume = after
+    return counts
+
+
+@inlined
+def _is_other_dot(text: Bytes, kinds: Bytes, at: int) -> bool:
+    """Whether a dot is in an ellipsis, or follows an initial or a common abbreviation."""
+    start = at
+    while kinds[start - 1] & WORD and at - start < 5:
+        start -= 1
+    is_letter = at - start == 1 and kinds[start] & LETTER
+    if is_letter and point_before(text, start)[0] not in _APOSTROPHES:
+        return True
+    is_ellipsis = text[at - 1] == DOT or text[at + 1] == DOT
+    return bool(is_ellipsis or up_to_eight(text, start, at) in _ABBREVIATIONS)
