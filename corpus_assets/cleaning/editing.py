@@ -39,7 +39,7 @@ def edit_where(
 
 
 def edit_turns(documents: pa.Table, **edits: Edit) -> pa.Table:
-    """Edit fields of the segments other than their text."""
+    """Edit fields of the segments. The documents' `text` is left as it is."""
     segments = documents["segments"].combine_chunks()
     if segments.null_count == len(segments):
         return documents

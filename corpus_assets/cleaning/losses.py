@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-MOST_DROPPED = 0.95
+from corpus_assets.schemas.verdicts import MOST_DROPPED
+
 _FOR_ENGLISH_PROSE = ("gopher_quality", "gopher_repetition", "c4_quality", "fineweb_quality")
 
 

@@ -1,6 +1,7 @@
 """The two sides of parallel text, and the sizes of texts."""
 
-from typing import Literal
+from pathlib import Path
+from typing import Literal, Self
 
 import numpy as np
 import numpy.typing as npt
@@ -13,12 +14,13 @@ from corpus_assets.recipe.rows import RowOptions
 
 
 class PairStep(Step):
-    def check_source(self, source: RowOptions) -> None:
+    def bind(self, base: Path, source: RowOptions) -> Self:
         if source.holds != "pair":
             raise RecipeError(
                 "This step compares the two sides of parallel text. Remove it, or give the source "
                 '"parallel: {source: …, target: …}".'
             )
+        return self
 
 
 def sides(documents: pa.Table) -> tuple[pa.Array, pa.Array] | None:

@@ -30,6 +30,7 @@ MEASURED_ROWS = 1024  # of each part: enough for a histogram
 @dataclass(frozen=True)
 class Cleaned:
     documents: pa.Table
+    rows: npt.NDArray[np.int64]  # which of the rows given each of those was
     dropped: list[pa.Table]
     measures: dict[str, npt.NDArray[np.float32]]  # by row given; NaN where it did not get that far
     thresholds: dict[str, float]
@@ -63,7 +64,7 @@ def clean(documents: pa.Table, steps: Sequence[Step]) -> Cleaned:
             documents = outcome.documents
         if not stays.all():
             documents, rows = documents.filter(pa.array(stays)), rows[stays]
-    return Cleaned(documents, dropped, measures, thresholds)
+    return Cleaned(documents, rows, dropped, measures, thresholds)
 
 
 def _emptied(before: pa.Table, after: pa.Table) -> Flags:

@@ -50,9 +50,6 @@ class Step(StepOptions):
     def apply(self, documents: pa.Table) -> Outcome:
         """Judge or edit a batch, which has at least one row. Edit through `documents.rewrite`."""
 
-    def check_source(self, source: RowOptions) -> None:
-        """Raise a `RecipeError` where the source cannot give what the step needs."""
-
     def limits(self, measured: dict[str, Values]) -> list[Rule]:
         """A rule for each measure, named for the `min_` or `max_` option that bounds it."""
         return [
@@ -61,8 +58,11 @@ class Step(StepOptions):
             if (threshold := getattr(self, name)) is not None
         ]
 
-    def bind(self, base: Path) -> Self:
-        """The step with its files resolved against the recipe's folder."""
+    def bind(self, base: Path, source: RowOptions) -> Self:
+        """The step ready to run, with its files resolved against the recipe's folder.
+
+        Raise a `RecipeError` where the source cannot give what the step needs.
+        """
         return self
 
     def depends_on(self) -> object:

@@ -5,6 +5,7 @@ from pydantic import TypeAdapter
 
 from corpus_assets.cleaning.pool import clean
 from corpus_assets.pipeline.project import CHOICES
+from corpus_assets.recipe.rows import RowOptions
 from corpus_assets.recipe.steps import Steps
 from corpus_assets.schemas.documents import DOCUMENTS
 
@@ -22,22 +23,28 @@ def parse(step):
     return TypeAdapter(Steps).validate_python([step], context=CHOICES)[0]
 
 
-def run(step, documents, base=None):
+def run(step, documents, base=None, **source):
     rows = [{"text": each} if isinstance(each, str) else each for each in documents]
     rows = [{"file": "a", "record": i, "doc_id": str(i), **row} for i, row in enumerate(rows)]
-    return clean(pa.Table.from_pylist(rows, DOCUMENTS), [parse(step).bind(base)])
+    roles = {turn["role"] for turn in rows[0].get("segments", ())}
+    if "source" in roles:
+        source["parallel"] = {"source": "en", "target": "de"}
+    elif roles:
+        source["messages"] = "messages"
+    step = parse(step).bind(base, RowOptions(**source))
+    return clean(pa.Table.from_pylist(rows, DOCUMENTS), [step])
 
 
-def reasons(step, documents, base=None):
+def reasons(step, documents, base=None, **source):
     """Why each document was dropped; None for those kept."""
-    dropped = run(step, documents, base).dropped
+    dropped = run(step, documents, base, **source).dropped
     found = {row["record"]: row["reason"] for table in dropped for row in table.to_pylist()}
     return [found.get(i) for i in range(len(documents))]
 
 
-def edited(step, *documents, base=None):
+def edited(step, *documents, base=None, **source):
     """The text of each document kept, or its turns' texts."""
-    rows = run(step, documents, base).documents.to_pylist()
+    rows = run(step, documents, base, **source).documents.to_pylist()
     turns = [row["segments"] and [turn["text"] for turn in row["segments"]] for row in rows]
     assert all(row["text"] == "\n\n".join(t) for row, t in zip(rows, turns, strict=True) if t)
     return [each or row["text"] for row, each in zip(rows, turns, strict=True)]

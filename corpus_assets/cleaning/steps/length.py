@@ -1,5 +1,6 @@
 """Bounds on a document's size. Only the sizes that have a bound are measured."""
 
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -47,9 +48,10 @@ class Length(Step):
     def _is_bounded(self, unit: str) -> bool:
         return self._bounds(unit) != (None, None)
 
-    def check_source(self, source: RowOptions) -> None:
+    def bind(self, base: Path, source: RowOptions) -> Self:
         if self._is_bounded("turns") and source.holds != "chat":
             raise RecipeError('Only chats have turns. Bound words, or give the source "messages".')
+        return self
 
     def apply(self, documents: pa.Table) -> Outcome:
         texts = sides(documents) or [documents["text"]]

@@ -22,8 +22,7 @@ class PoolAsset(OfSource):
 
     def _bind(self, step: Step) -> Step:
         try:
-            step.check_source(self.source)
-            return step.bind(self.project.base)
+            return step.bind(self.project.base, self.source)
         except RecipeError as error:
             where = self.project.file.where((*self.place, "clean"))
             message = f'{error} (step "{step.name}" of source "{self.name}": {where})'

@@ -1,0 +1,191 @@
+"""The user's own function, called with a polars frame of a few MB of documents at a time."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import orjson
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import Field, JsonValue, PrivateAttr
+
+from corpus_assets.cleaning.editing import edit_turns, turn_counts, with_column
+from corpus_assets.cleaning.step import Outcome, Rule, Step
+from corpus_assets.errors import DataError
+from corpus_assets.recipe.rows import RowOptions
+from corpus_assets.recipe.user_code import FunctionName, UserFunction, find_function
+from corpus_assets.schemas.documents import TEXT, join_segments
+
+COLUMNS = ["text", "doc_id", "path", "group", "segments"]
+ANSWERS = ("keep", "score", "text")
+
+
+class Call(Step):
+    """Judges or edits documents with the user's own function over a polars frame."""
+
+    shorthand = "function"
+
+    function: FunctionName
+    """`module:function`, found beside the recipe or installed. It returns, for each row, whether
+    to keep it, a score, or a new text; or else the frame, filtered or with its `text` changed."""
+    min: float | None = None
+    """The lowest score to keep."""
+    max: float | None = None
+    """The highest score to keep."""
+    arguments: dict[str, JsonValue] = Field(default_factory=dict)
+    """Keyword arguments for the function."""
+
+    _found: UserFunction = PrivateAttr()
+
+    def bind(self, base: Path, source: RowOptions) -> Self:
+        bound = self.model_copy()
+        bound._found = find_function(self.function, base, "clean")
+        return bound
+
+    def depends_on(self) -> object:
+        return self._found.digest
+
+    def apply(self, documents: pa.Table) -> Outcome:
+        given = _frame(documents)
+        answer = self._ask(given)
+        name = self.function.partition(":")[2]
+        rules = [Rule(name, ~answer["keep"].to_numpy())]
+        if "score" in answer.columns:
+            scores = answer["score"].cast(pl.Float64).to_numpy()
+            rules += [
+                replace(rule, name=f"{name}_{rule.name}")
+                for rule in self.limits({"min": scores, "max": scores})
+            ]
+        if "text" not in answer.columns:
+            return Outcome(rules)
+        texts = answer["text"].fill_null("").zip_with(answer["keep"], given["text"])
+        if texts.equals(given["text"]):
+            return Outcome(rules)
+        if documents["segments"].null_count == documents.num_rows:
+            return Outcome(rules, with_column(documents, "text", _arrow(texts)))
+        return Outcome(rules, self._edit_turns(documents, given, answer["keep"]))
+
+    def _edit_turns(self, documents: pa.Table, given: pl.DataFrame, kept: pl.Series) -> pa.Table:
+        """A joined text cannot be cut back into turns, so ask again, with a row for each turn."""
+        counts = turn_counts(documents["segments"])
+        owners = np.repeat(np.arange(len(given)), counts)
+        flat = documents["segments"].combine_chunks().flatten()
+        turns = given[owners].with_columns(
+            row=pl.int_range(pl.len(), dtype=pl.UInt32),
+            text=pl.Series(pc.fill_null(flat.field("text"), "")),
+            role=pl.Series(flat.field("role")),
+        )
+        answer = self._ask(turns, judging=False)
+        if "text" not in answer.columns or (answer["text"].is_null() & kept[owners]).any():
+            raise self._fault(
+                "edits chats or pairs, so it is also called with a row for each turn, and must "
+                "return a text for each. Filter in one function and edit in another"
+            )
+        edited = edit_turns(documents, text=lambda _: _arrow(answer["text"].fill_null("")))
+        return with_column(edited, "text", join_segments(edited["segments"].combine_chunks()))
+
+    def _ask(self, given: pl.DataFrame, judging: bool = True) -> pl.DataFrame:
+        """The answer for each given row, in order: `keep`, and perhaps `score` and `text`."""
+        function = self._found.load()
+        try:
+            returned = function(given.clone(), **self.arguments)
+            if isinstance(returned, pl.Expr):
+                returned = given.with_columns(returned.alias("\0"))["\0"]
+            elif isinstance(returned, pl.LazyFrame):
+                returned = returned.collect()
+            elif isinstance(returned, list | tuple | np.ndarray):
+                returned = pl.Series(returned, strict=False)
+        except (Exception, SystemExit) as error:
+            raise self._found.failure(error) from error
+        answer = self._as_frame(returned, given)
+        if "keep" not in answer.columns:
+            answer = answer.with_columns(keep=pl.lit(True))
+        answer = given.select("row").join(answer, on="row", how="left", maintain_order="left")
+        answer = answer.with_columns(pl.col("keep").fill_null(False))
+        if judging:
+            self._check_scores(answer)
+        return answer
+
+    def _as_frame(self, returned: Any, given: pl.DataFrame) -> pl.DataFrame:
+        if isinstance(returned, pl.Series):
+            kind = returned.dtype
+            name = "text" if kind == pl.String else "score" if kind.is_numeric() else "keep"
+            returned = returned.to_frame(name)
+        if not isinstance(returned, pl.DataFrame):
+            raise self._fault(
+                f"returned {type(returned).__name__}. Return a polars Series, expression or "
+                "frame, a list or a numpy array"
+            )
+        if "row" not in returned.columns:
+            if len(returned) != len(given):
+                raise self._fault(
+                    f"returned {len(returned):,} rows for {len(given):,}. Return one for each, "
+                    'or leave the column "row" in the frame'
+                )
+            if not set(ANSWERS) & set(returned.columns):
+                raise self._fault(f"returned none of the columns {', '.join(ANSWERS)}")
+            returned = returned.with_columns(given["row"])
+        rows = returned["row"].cast(pl.UInt32, strict=False)
+        if rows.is_duplicated().any() or rows.has_nulls() or (rows >= len(given)).any():
+            raise self._fault('added rows, or changed the column "row"')
+        # A kept column may be named "keep" or "score" too. Handed back, it is no answer by itself.
+        bounded = self.min is not None or self.max is not None
+        names = [name for name in ANSWERS if name in returned.columns]
+        if "keep" in names and "keep" in given.columns:
+            names = [name for name in names if name != "keep"]
+        if "score" in names and "score" in given.columns and not bounded:
+            names = [name for name in names if name != "score"]
+        for name in names:
+            kind = returned[name].dtype
+            fits = {
+                "keep": kind == pl.Boolean,
+                "score": kind.is_numeric(),
+                "text": kind == pl.String,
+            }
+            if not fits[name]:
+                raise self._fault(f'returned {kind} for "{name}"')
+        return returned.select(rows, *names)
+
+    def _check_scores(self, answer: pl.DataFrame) -> None:
+        bounded = self.min is not None or self.max is not None
+        if bounded and "score" not in answer.columns:
+            raise self._fault('returned no scores for "min" or "max" to bound')
+        if "score" in answer.columns:
+            if not bounded:
+                raise self._fault('returned scores. Say which to keep, with "min" or "max"')
+            if answer.filter("keep")["score"].cast(pl.Float64).fill_nan(None).has_nulls():
+                raise self._fault("returned a null or NaN score. Give each row a number")
+
+    def _fault(self, what: str) -> DataError:
+        return DataError(f'"{self.function}" {what}.', "clean")
+
+
+def _frame(documents: pa.Table) -> pl.DataFrame:
+    """The documents, with their kept columns beside them."""
+    frame = pl.DataFrame(documents.select(COLUMNS)).with_row_index("row")
+    frame = frame.with_columns(role=pl.lit(None, pl.String))
+    if documents["meta"].null_count == documents.num_rows:
+        return frame
+    kept = [orjson.loads(meta or "{}") for meta in documents["meta"].to_pylist()]
+    names = dict.fromkeys(name for each in kept for name in each if name not in frame.columns)
+    return frame.with_columns(_column(name, [each.get(name) for each in kept]) for name in names)
+
+
+def _column(name: str, values: list[Any]) -> pl.Series:
+    """Values that fit no one type come as text, written as JSON where they were not text."""
+    try:
+        return pl.Series(name, pa.array(values))
+    except (pa.ArrowException, OverflowError):
+        written = [
+            v if v is None or isinstance(v, str) else orjson.dumps(v).decode() for v in values
+        ]
+        return pl.Series(name, written, pl.String)
+
+
+def _arrow(texts: pl.Series) -> pa.Array:
+    return texts.rechunk().to_arrow().cast(TEXT)
+
+
+PLUGIN = Call
