@@ -285,7 +285,8 @@ class _Handler(BaseHTTPRequestHandler):
         call.sent = len(sent)
         self.send_response(reply.status)
         for name, value in {"Content-Length": len(reply.body), **reply.headers}.items():
-            self.send_header(name, str(value))
+            if value is not None:
+                self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(sent)
         self.close_connection = self.close_connection or reply.hang_up_after is not None

@@ -83,7 +83,7 @@ class Reader:
     def stored(self, piece: Piece, unit: Unit) -> int | None:
         """How much a piece holds, where it was read to its end before."""
         result = self._project.data.store.find(self._task(piece, None).key)
-        return result and trimming.found_in(result.stats, unit).amount
+        return trimming.found_in(result.stats, unit).amount if result else None
 
     def _trim(self, placed: Placed, count: int) -> Task:
         part, seed = placed.part, None if placed.piece.is_long else self._project.recipe.seed

@@ -27,11 +27,14 @@ def init(
             file.write(STARTERS[starter].read_bytes())
     except FileExistsError:
         raise RecipeError(f"{output} exists. Move it, or name another with --output.") from None
+    except (FileNotFoundError, NotADirectoryError):
+        raise RecipeError(f"There is no folder {output.parent}. Make it first.") from None
     if as_json:
         print_json({"recipe": str(output)})
     else:
         named = "" if output == DEFAULT_RECIPE else f" {output}"
-        print(visible(f'Wrote {output}. Edit it, then run "corpus build{named}".'))
+        about = STARTERS[starter].read_text().partition("\n")[0].removeprefix("# ")
+        print(visible(f'Wrote {output}. {about}\nEdit it, then run "corpus build{named}".'))
 
 
 PLUGIN = init

@@ -53,7 +53,7 @@ class SourceAsset(OfSource):
         if self.source.limit is not None:
             settings |= {"limit": self.source.limit, "seed": self.recipe.seed}
         if self.source.limit == "auto":
-            settings["needs"] = self._auto.needs
+            settings["needs"] = self._auto.needs and [need._asdict() for need in self._auto.needs]
         return settings
 
     def describe(self) -> str:

@@ -3,7 +3,7 @@
 import re
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pathspec import GitIgnoreSpec
 from pydantic import BeforeValidator, Field, field_validator
@@ -23,6 +23,7 @@ from corpus_assets.sources.remote.urls import (
     find_remote,
     is_url,
     read_url_list,
+    without_secrets,
 )
 from corpus_assets.sources.views import renamed
 
@@ -90,6 +91,10 @@ class Files(Source, ReadOptions, MirrorOptions):
                 "settle",
             )
         return settled
+
+    def settings(self) -> dict[str, Any]:
+        files = [without_secrets(each) if is_url(each) else each for each in self.files]
+        return super().settings() | {"files": files}
 
     def describe(self) -> str:
         named = [public(pattern) if is_url(pattern) else pattern for pattern in self.files]

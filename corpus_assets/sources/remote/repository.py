@@ -58,14 +58,15 @@ class Repository(ABC):
 
     def splits(self, config: str | None, data_dir: str | None) -> dict[str, list[str]]:
         """The files of each split, as `datasets` resolves them."""
-        about = ["splits", self.identity(), config, data_dir]
+        about, paths = ["splits", self.identity(), config, data_dir], self.paths()
         found: dict[str, list[str]] = remembered(
-            self.listing.remote, about, lambda: self._resolve(config, data_dir)
+            self.listing.remote, about, lambda: self._resolve(paths, config, data_dir)
         )
         return found
 
-    def _resolve(self, config: str | None, data_dir: str | None) -> dict[str, list[str]]:
-        paths = self.paths()
+    def _resolve(
+        self, paths: list[str], config: str | None, data_dir: str | None
+    ) -> dict[str, list[str]]:
         if (script := f"{self.name.rpartition('/')[2]}.py") in paths:
             raise DataError(
                 f"{self.name} is read by a script, {script}, which is never run. Name its files in "
@@ -173,6 +174,7 @@ class OnHub(Repository):
         info = self._ask(
             lambda api: api.dataset_info(self.name, revision=self._revision, timeout=60)
         )
+        assert info is not None
         named = info.card_data.get("license") if info.card_data else None
         license = ", ".join(named) if isinstance(named, list) else named
         return {"commit": info.sha, **({"license": license} if license else {})}

@@ -23,6 +23,7 @@ from corpus_assets.store.fingerprint import fingerprint
 LOCK_SECTION = "urls"
 RED_PAJAMA_BASE = "/redpajama-data-1T/v1.0.0/"
 RED_PAJAMA_MIRROR = "RED_PAJAMA_DATA_DIR"
+SCHEMES = ("https://", "http://", "hf://", "s3://")
 LOOK_UPS_AT_ONCE = 8
 _ON_HUB = re.compile(
     r"hf://datasets/(\w[\w.-]*/\w[\w.-]*)(?:@(refs/(?:convert|pr)/[^/]+|[^/]+))?(?:/(.*))?"
@@ -44,16 +45,20 @@ def is_url(pattern: str) -> bool:
     return re.match(r"[A-Za-z][A-Za-z0-9+.-]*://", pattern) is not None
 
 
+def without_secrets(url: str) -> str:
+    """For what is recorded or shared: a login or a signature is there only as a hash."""
+    return url if url == public(url) else f"{public(url)} {fingerprint(url)[:12]}"
+
+
 def check_url(url: str) -> None:
     if url.startswith("hf://") and not _ON_HUB.fullmatch(url):
         raise Mistake('Write a file on the Hub as "hf://datasets/OWNER/NAME[@REVISION]/PATH".')
     try:
         parts = urlsplit(url)
-        is_sound = url.startswith(("http://", "https://", "hf://", "s3://")) and parts.hostname
-        is_sound = is_sound and parts.port != 0 and url.isprintable()
+        has_host = bool(parts.hostname) and parts.port != 0
     except ValueError:
         raise Mistake("This is not a URL: its host or its port is malformed.") from None
-    if not is_sound:
+    if not (has_host and url.isprintable() and url.startswith(SCHEMES)):
         raise Mistake(
             f'"{public(url)[:200]}" cannot be read. A URL starts with https://, http://, hf:// or '
             "s3://, and names a host."
@@ -115,10 +120,7 @@ def _in_s3(url: str) -> dict[str, list[Any]]:
 
 
 def _on_web(urls: Sequence[str], url_base: str | None, listing: Listing) -> list[RemoteFile]:
-    # A lock file is shared, so a login or a signature is there only as a hash.
-    keys = {
-        url: url if url == public(url) else f"{public(url)} {fingerprint(url)[:12]}" for url in urls
-    }
+    keys = {url: without_secrets(url) for url in urls}
     pins = listing.lock.section(LOCK_SECTION)
     if new := [url for url, key in keys.items() if key not in pins]:
         from corpus_assets.sources.remote.web import look_up
@@ -138,7 +140,8 @@ def find_mirrored(
     urls: Sequence[str], url_base: str | None, mirror: Path | None
 ) -> tuple[dict[str, Path], list[str]]:
     """The local copies, by name, and the URLs that have to be fetched."""
-    copies, remote = {}, []
+    copies: dict[str, Path] = {}
+    remote = []
     for url in urls:
         folder = mirror
         if (

@@ -1,0 +1,171 @@
+import gzip
+import json
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from corpus_assets.errors import DataError, RecipeError
+from corpus_assets.sources.reader import ReadOptions
+from corpus_assets.sources.remote.file import RemoteFile
+from corpus_assets.sources.remote.pieces import Access, Unopened
+from corpus_assets_tests.sources.remote.contents import jsonl, parquet, read
+from corpus_assets_tests.workshop import prose
+
+TEXTS = prose(200, words=20)
+BASE = "redpajama-data-1T/v1.0.0"
+
+
+def test_web_hub_and_local_files_make_one_source(shop, hub):
+    hub.web |= {"a b.csv": b"text\nfrom csv\n", "b.jsonl.gz": gzip.compress(jsonl(["from gzip"]))}
+    hub.add("o/d", {"x/C#.jsonl": jsonl(["from hub"]), "x/no.jsonl": b"", "y.jsonl": jsonl(["no"])})
+    shop.jsonl("local.jsonl", ["from disk"])
+    web = [f"{hub.url}/web/a%20b.csv", f"{hub.url}/web/b.jsonl.gz"]
+    read(shop, {"files": [*web, "hf://datasets/o/d/x/*", "local.jsonl"], "exclude": "no.*"})
+    assert {row["file"]: row["text"] for row in shop.stored("source/s")} == {
+        "local.jsonl": "from disk",
+        "o/d/x/C#.jsonl": "from hub",
+        "web/a b.csv": "from csv",
+        "web/b.jsonl.gz": "from gzip",
+    }
+
+
+@settings(max_examples=40)
+@given(
+    texts=st.lists(st.text("ab <|é", min_size=1, max_size=60).map("x{}x".format), min_size=1),
+    separator=st.sampled_from(["\n", "\n\n", "\n<|end|>\n"]),
+    windows=st.booleans(),
+    ends=st.booleans(),
+    size=st.integers(7, 90),
+)
+def test_byte_ranges_of_any_size_give_the_documents_of_the_whole(
+    hub, tmp_path, texts, separator, windows, ends, size
+):
+    content = separator.join(texts) + separator * ends
+    content = ("\ufeff" + content.replace("\n", "\r\n") if windows else content).encode()
+    hub.web[name := f"{len(hub.web)}.txt"] = content
+    file = RemoteFile(name, "web", f"{hub.url}/web/{name}", len(content), "")
+    access = Access(ReadOptions(separator=separator), size, tmp_path)
+    pieces = Unopened(name, 0, 1, (file,), access, len(content)).cut()
+    assert len(pieces) == -(-len(content) // size)
+    batches = [rows for piece in pieces for rows in piece.rows(["text"])]
+    assert [text for rows in batches for text in rows.table["text"].to_pylist()] == texts
+
+
+@pytest.mark.parametrize("content", [jsonl(TEXTS), parquet(TEXTS, 20)], ids=["jsonl", "parquet"])
+def test_a_server_that_tells_neither_size_nor_version_is_read(shop, hub, content):
+    def chunked(reply):
+        body = b"%x\r\n%s\r\n0\r\n\r\n" % (len(content), content)
+        return replace(
+            reply, body=body, headers={"Transfer-Encoding": "chunked", "Content-Length": None}
+        )
+
+    hub.web["export"], hub.honours_range = content, False
+    hub.fail("export", chunked, times=3)
+    hub.fail("export", lambda reply: replace(chunked(reply), hang_up_after=5000))
+    hub.fail("export", chunked, times=100)
+    assert read(shop, f"{hub.url}/web/export", 2048) == TEXTS
+
+
+def test_a_file_that_changed_since_it_was_pinned_is_refused(shop, hub):
+    hub.web["a.jsonl"] = jsonl(["old"])
+    assert read(shop, url := f"{hub.url}/web/a.jsonl") == ["old"]
+    hub.web["a.jsonl"] = jsonl(["new"])
+    assert read(shop, url) == ["old"]
+    with pytest.raises(DataError, match=r"a.jsonl has changed since it was pinned.*--upgrade"):
+        read(shop, {"files": url, "id": "text"})
+    (shop.root / "recipe.lock").unlink()
+    assert read(shop, url) == ["new"]
+
+
+def test_a_login_or_a_signature_in_a_url_is_sent_and_never_written(shop, hub):
+    hub.web["a.jsonl"] = jsonl(["a"])
+    url = f"{hub.url.replace('//', '//me:Secret1@')}/web/%s?signature=Secret2"
+    shop.recipe({"s": url % "a.jsonl"})
+    shop.build()
+    assert all(
+        c.query == {"signature": "Secret2"} and c.headers["Authorization"] for c in hub.calls
+    )
+    written = (path for path in shop.root.rglob("*") if path.is_file() and path != shop.path)
+    assert not any(b"Secret" in path.read_bytes() for path in written)
+    with pytest.raises(DataError, match="HTTP 404") as refused:
+        read(shop, url % "absent.jsonl")
+    assert "Secret" not in str(refused.value)
+
+
+def test_urls_that_differ_only_in_their_query_are_different_files(shop, hub):
+    hub.web["get"] = jsonl(["a"])
+    assert read(shop, {"files": [f"{hub.url}/web/get?part={n}" for n in (1, 2, 2)]}) == ["a", "a"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"<!DOCTYPE html><html>Log in</html>", "is an HTML or XML page"),
+        (parquet(TEXTS, 20)[:-100], "cut off or damaged"),
+    ],
+    ids=["page", "cut"],
+)
+def test_what_is_not_the_data_is_refused(shop, hub, content, message):
+    hub.web["a.parquet"] = content
+    with pytest.raises(DataError, match=message):
+        read(shop, f"{hub.url}/web/a.parquet", 2048)
+
+
+@pytest.mark.parametrize(
+    ("url", "message"),
+    [
+        ("ftp://127.0.0.1/a", "A URL starts with"),
+        ("http://127.0.0.1/*.jsonl", "cannot be listed"),
+        ("http://127.0.0.1:port/a", "is not a URL"),
+        ("hf://o/d/a.jsonl", "hf://datasets/OWNER/NAME"),
+    ],
+)
+def test_a_malformed_url_is_a_mistake_in_the_recipe(shop, url, message):
+    shop.recipe({"s": url})
+    with pytest.raises(RecipeError, match=message):
+        shop.graph()
+
+
+def test_redpajamas_lists_are_read_from_the_web_or_from_a_mirror(shop, hub, monkeypatch):
+    files = {
+        "arxiv/a.jsonl": jsonl([{"text": "paper", "meta": {"id": 1}}]),
+        "common_crawl/c.jsonl.gz": gzip.compress(jsonl([{"text": "page", "source": "cc"}])),
+    }
+    for name, content in files.items():
+        hub.web[f"{BASE}/{name}"] = content
+        shop.write(f"copies/{name}", content)
+    shop.write("list.txt", "".join(f"{hub.url}/web/{BASE}/{name}\r\n\r\n" for name in files))
+
+    def found(**options):
+        read(shop, {"urls": "list.txt", "keep": "meta.*", **options})
+        return [(r["file"], r["text"], json.loads(r["meta"])) for r in shop.stored("source/s")]
+
+    expected = [
+        ("arxiv/a.jsonl", "paper", {"id": 1}),
+        ("common_crawl/c.jsonl.gz", "page", {"source": "cc"}),
+    ]
+    assert found(mirror="copies") == expected
+    with monkeypatch.context() as patch:
+        patch.setenv("RED_PAJAMA_DATA_DIR", str(shop.root / "copies"))
+        assert found() == expected
+    assert not hub.calls
+    assert found() == expected
+    assert hub.calls
+
+
+def test_url_base_says_what_the_mirror_stands_for(shop, hub):
+    shop.jsonl("copies/x/a.jsonl", ["a"])
+    source = {"files": f"{hub.url}/v2/x/a.jsonl", "mirror": "copies"}
+    assert read(shop, {**source, "url_base": f"{hub.url}/v2/"}) == ["a"]
+    with pytest.raises(DataError, match=r"no copy of.*copies/v2/x/a.jsonl.*url_base"):
+        read(shop, source)
+    with pytest.raises(DataError, match="leads out of the mirror"):
+        read(shop, {**source, "files": f"{hub.url}/%2e%2e/recipe.yaml"})
+
+
+def test_a_bad_line_of_a_list_is_named(shop):
+    shop.write("list.txt", "# files\nhttp://127.0.0.1/a\n../secrets.txt\n")
+    with pytest.raises(DataError, match=r"list.txt, line 3"):
+        read(shop, {"urls": "list.txt"})
