@@ -77,7 +77,9 @@ def write_short(folder: Path, count: int) -> None:
     """Documents of 20 words. A tenth are copies of one, and a hundredth change a last word."""
     rng = np.random.default_rng(0)
     text = corpus().open().read(5_000_000)
-    vocabulary = pa.array(sorted({word for word in text.split() if word.isalpha()}))
+    vocabulary = pa.array(
+        sorted({word for word in text.split() if word.isalpha() and word.isascii()})
+    )
     page = rng.integers(len(vocabulary), size=20)
     for number, start in enumerate(range(0, count, 100_000)):
         words = rng.integers(len(vocabulary), size=(min(count - start, 100_000), 20))

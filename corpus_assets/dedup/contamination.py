@@ -1,12 +1,13 @@
 """Finds the documents that share a run of 13 words with an item of a benchmark.
 
 Runs are compared by their folded letters alone, so it does not matter where a copy puts its spaces
-and punctuation: `$80,000` is `80000`. Each word of a document costs one look into a bit table for
-the 16 bytes that follow; only where a run begins so are whole runs hashed.
+and punctuation: `$80,000` is `80000`. Each word of a document costs a look into a bit table for
+the bytes that follow; only where some run has that opening are whole runs hashed.
 """
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -25,11 +26,12 @@ from corpus_assets.text.kernel import kernel, subkernel
 
 RUN_WORDS = 13
 MIN_WORDS = 8  # a shorter item would match innocent text
-OPENING_BYTES = 16
-BITS_A_RUN = 32
+OPENING_BYTES = 32  # fewer would be common phrases, each the start of hundreds of runs
+BITS_A_HASH = 8  # at least
 
 ITEMS_FILE = "items.parquet"
-ARRAYS = ["bits", "openings", "lengths", "runs", "owners", "opening_bytes"]
+SIZES_FILE = "opening-sizes.npy"
+ARRAYS = ["directory", "openings", "lengths", "bits", "runs", "owners"]
 CLEAN = -1
 
 
@@ -60,25 +62,47 @@ def index_benchmarks(
         numbered += len(table)
     write_table(pa.concat_tables(items), out / ITEMS_FILE)
 
-    opening_bytes = lengths.min(keepdims=True, initial=OPENING_BYTES)
-    openings = _hash_runs(folded.letters, starts, np.repeat(opening_bytes, len(starts)))
-    runs, first = np.unique(_hash_runs(folded.letters, starts, lengths), return_index=True)
+    _write_index(folded.letters, starts, lengths, owners, out)
+    return {"items": numbered, "warnings": warnings}
+
+
+def _write_index(
+    letters: Keys, starts: Numbers, lengths: Numbers, owners: Numbers, out: Path
+) -> None:
+    # The few runs that are shorter than an opening all open with as much as the shortest has.
+    sizes = np.where(lengths < OPENING_BYTES, lengths.min(initial=OPENING_BYTES), OPENING_BYTES)
+    openings = _hash_runs(letters, starts, sizes)
+    np.save(out / SIZES_FILE, np.unique(sizes))
+    for size in np.unique(sizes):
+        np.save(out / f"opening-bits-{size}.npy", _bit_table(openings[sizes == size]))
+    runs, first = np.unique(_hash_runs(letters, starts, lengths), return_index=True)
     order = np.lexsort((lengths, openings))
     openings, lengths = openings[order], lengths[order]
     is_new = np.ones(len(order), bool)
     is_new[1:] = (openings[1:] != openings[:-1]) | (lengths[1:] != lengths[:-1])
-    flags = np.zeros(1 << (max(len(runs), 1) * BITS_A_RUN).bit_length(), bool)
-    flags[openings & np.uint64(len(flags) - 1)] = True
-    bits = np.packbits(flags, bitorder="little")
-    arrays = [bits, openings[is_new], lengths[is_new], runs, owners[first], opening_bytes]
+    openings, lengths = openings[is_new], lengths[is_new]
+    directory = np.searchsorted(_slots(openings), np.arange(len(openings) + 2, dtype=np.uint64))
+    arrays: list[npt.NDArray[Any]]
+    arrays = [directory, openings, lengths, _bit_table(runs), runs, owners[first]]
     for name, array in zip(ARRAYS, arrays, strict=True):
         np.save(out / f"{name}.npy", array)
-    return {"items": numbered, "warnings": warnings}
+
+
+def _bit_table(hashes: Keys) -> Bytes:
+    """A bit for each hash, in a table small enough to stay in the processor's cache."""
+    flags = np.zeros(1 << max(len(hashes) * BITS_A_HASH, 1 << 18).bit_length(), bool)
+    flags[hashes & np.uint64(len(flags) - 1)] = True
+    return np.packbits(flags, bitorder="little")
 
 
 def find_items(texts: pa.Array | pa.ChunkedArray, index: Path) -> pa.Table:
-    """The `row` of each contaminated text, with the `reason` and `detail` of its first match."""
-    items = _match(*fold(texts), *(map_array(index / f"{name}.npy") for name in ARRAYS))
+    """The `row` of each contaminated text, with the `reason` and `detail` of an item in it."""
+    folded, arrays = fold(texts), {name: map_array(index / f"{name}.npy") for name in ARRAYS}
+    items = np.full(len(texts), CLEAN)
+    for size in np.load(index / SIZES_FILE):
+        bits = map_array(index / f"opening-bits-{size}.npy")
+        words, hashes = _marked_words(folded.letters, folded.starts[:-1], size, bits)
+        _match(*folded, words, hashes, items, **arrays)
     rows = np.flatnonzero(items != CLEAN)
     if not len(rows):
         return pa.table({"row": rows})
@@ -128,6 +152,26 @@ def _hash_runs(letters: Keys, starts: Numbers, lengths: Numbers) -> Keys:
 
 
 @subkernel
+def _slot(hashed: np.uint64, slots: int) -> np.uint64:
+    """Ascends with the hash. A search by halving would miss the processor's cache at each step."""
+    return (hashed >> np.uint64(32)) * np.uint64(slots) >> np.uint64(32)
+
+
+@kernel
+def _slots(hashes: Keys) -> Keys:
+    slots = np.empty_like(hashes)
+    for at in range(len(hashes)):
+        slots[at] = _slot(hashes[at], len(hashes))
+    return slots
+
+
+@subkernel
+def _is_marked(bits: Bytes, hashed: np.uint64) -> bool:
+    byte = bits[(hashed >> np.uint64(3)) & np.uint64(len(bits) - 1)]
+    return bool((byte >> (hashed & np.uint64(7))) & 1)
+
+
+@subkernel
 def _first_from(ascending: npt.NDArray[np.unsignedinteger], value: np.uint64) -> int:
     """numpy's `searchsorted`, which takes numba seconds to compile."""
     low, high = 0, len(ascending)
@@ -141,36 +185,52 @@ def _first_from(ascending: npt.NDArray[np.unsignedinteger], value: np.uint64) ->
 
 
 @kernel
+def _marked_words(letters: Keys, starts: Starts, size: int, bits: Bytes) -> tuple[Numbers, Keys]:
+    """The words that may open a run, each with the hash of its opening."""
+    words, hashes = np.empty(len(starts), np.int64), np.empty(len(starts), np.uint64)
+    block, count = np.empty(1024, np.uint64), 0
+    for first in range(0, len(starts), len(block)):
+        own = starts[first : first + len(block)]
+        for word in range(len(own)):
+            block[word] = hash_letters(letters, own[word], size)
+        # A loop of its own, without a branch, so that its misses of the cache overlap.
+        for word in range(len(own)):
+            words[count], hashes[count] = first + word, block[word]
+            count += _is_marked(bits, block[word])
+    return words[:count], hashes[:count]
+
+
+@kernel
 def _match(
     letters: Keys,
     starts: Starts,
     firsts: Offsets,
-    bits: Bytes,
+    words: Numbers,
+    hashes: Keys,
+    items: Numbers,  # for each text, filled in where a run is found
+    directory: Numbers,  # where the openings of each slot begin
     openings: Keys,  # ascending; one for each length of the runs that begin so
     lengths: Numbers,
+    bits: Bytes,  # of the runs
     runs: Keys,  # ascending
     owners: Numbers,
-    opening_bytes: Numbers,
-) -> Numbers:
-    items = np.full(len(firsts) - 1, CLEAN)
-    mask = np.uint64(8 * len(bits) - 1)
-    for text in range(len(items)):
-        edges = starts[firsts[text] : firsts[text + 1] + 1]
-        for word in range(len(edges) - 1):
-            start = np.int64(edges[word])
-            if items[text] != CLEAN or start + opening_bytes[0] > edges[-1]:
-                break
-            opening = hash_letters(letters, start, opening_bytes[0])
-            if not (bits[(opening & mask) >> np.uint64(3)] >> (opening & np.uint64(7))) & 1:
+) -> None:
+    text = 0
+    for marked in range(len(words)):
+        while firsts[text + 1] <= words[marked]:
+            text += 1
+        if items[text] != CLEAN:
+            continue
+        start, slot = starts[words[marked]], _slot(hashes[marked], len(openings))
+        for at in range(directory[slot], directory[slot + np.uint64(1)]):
+            stop = start + lengths[at]
+            if openings[at] != hashes[marked] or stop > starts[firsts[text + 1]]:
                 continue
-            for at in range(_first_from(openings, opening), len(openings)):
-                stop = start + lengths[at]
-                if openings[at] != opening or stop > edges[-1]:
-                    break
-                hashed = hash_letters(letters, start, lengths[at])
-                run = _first_from(runs, hashed)
-                is_run = run < len(runs) and runs[run] == hashed
-                if is_run and edges[_first_from(edges, np.uint64(stop))] == stop:
-                    items[text] = owners[run]
-                    break
-    return items
+            hashed = hash_letters(letters, start, lengths[at])
+            if not _is_marked(bits, hashed):
+                continue
+            run = _first_from(runs, hashed)
+            is_run = run < len(runs) and runs[run] == hashed
+            if is_run and starts[_first_from(starts, np.uint64(stop))] == stop:
+                items[text] = owners[run]
+                break

@@ -33,6 +33,7 @@ ACCENTS = dict.fromkeys(range(0x300, 0x370))
 # A table entry: up to 7 bytes of UTF-8, then 4 bits for their number, then the character's kind.
 GAP, LETTER, WHOLE_WORD, ATTACHED = range(4)
 MAX_GROWTH = 4  # two bytes can fold to seven
+SLACK = 64  # bytes past the last letter that may be read; what they hold must not matter
 
 
 class Folded(NamedTuple):
@@ -46,7 +47,7 @@ class Folded(NamedTuple):
 def fold(texts: pa.Array | pa.ChunkedArray) -> Folded:
     data, offsets = string_buffers(texts)
     size = int(offsets[-1] - offsets[0])
-    letters = np.empty(size * MAX_GROWTH + 32, np.uint8)
+    letters = np.empty(size * MAX_GROWTH + SLACK, np.uint8)
     starts, firsts = np.empty(size + 1, np.uint32), np.empty(len(offsets), np.int64)
     _fold(data, offsets, _table(), letters, starts, firsts)
     eights: Keys = np.ndarray(len(letters) - 7, np.uint64, letters, strides=(1,))

@@ -13,7 +13,7 @@ from corpus_assets.schemas.tables import read_table, write_table
 from corpus_assets.store.results import Stats
 from corpus_assets.text.buffers import string_buffers
 
-VERSION = 2
+VERSION = 3
 SIGNATURES_FILE = "signatures.parquet"
 SKETCHES_FILE = "sketches.npy"  # a column for each document, so that a band is read in one go
 MATCHES_FILE = "matches.parquet"  # only where a document is contaminated

@@ -84,7 +84,7 @@ class DedupOptions(Options):
     decontaminate: dict[Name, Benchmark] = Field(default_factory=dict)
     """Benchmarks, each written like a source. A document that shares a run of 13 words with one
     of their items is dropped."""
-    holdout: dict[Name, Holdout] = Field(default_factory=lambda: {"val": 0.01})
+    holdout: dict[Name, Holdout] = Field(default={"val": 0.01})
     """What is held out for each split other than `train`: a share of the documents, or a count
     such as `2 groups`. `{}` for none."""
     leaks: Literal["drop", "keep"] = "drop"

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from corpus_assets.dedup import families, linking
-from corpus_assets.errors import RecipeError
+from corpus_assets.errors import DataError, RecipeError
 from corpus_assets_tests.dedup.plain import dropped, jaccard, shingles_of, writer
 
 UP_TO_DEDUP = ["source/web", "pool/web", "signatures/web", "dedup"]
@@ -224,3 +224,29 @@ def test_mistakes_are_refused(shop, dedup, message):
     shop.recipe({"web": "a.jsonl"}, dedup=dedup)
     with pytest.raises(RecipeError, match=message):
         shop.graph()
+
+
+def test_a_pool_with_no_documents(shop):
+    shop.jsonl("short.jsonl", ["too short"])
+    shop.jsonl("web.jsonl", ["one two three four five six", "One two three four five six"])
+    shop.jsonl("exam.jsonl", ["a b c d e f g h"])
+    short = {"files": "short.jsonl", "clean": ["gopher_quality"]}
+    options = {"dedup": "near", "decontaminate": {"exam": {"files": "exam.jsonl"}}}
+    shop.recipe({"short": short, "web": "web.jsonl"}, **options)
+    shop.build()
+    assert shop.pack().texts() == ["one two three four five six"]
+    shop.recipe({"short": short}, **options)
+    with pytest.raises(DataError, match="Every document was dropped"):
+        shop.build()
+
+
+def test_chats_that_differ_in_their_tool_calls_alone_are_distinct(shop):
+    words, _ = writer(13)
+
+    def calling(arguments):
+        call = {"type": "function", "function": {"name": "find", "arguments": {"q": arguments}}}
+        turns = chat(("user", ["look", "this", "up", "for", "me", "please"]))["messages"]
+        return {"messages": [*turns, {"role": "assistant", "content": "", "tool_calls": [call]}]}
+
+    one, other = (calling(" ".join(words(20))) for _ in range(2))
+    assert judge(shop, [one, other, one], messages="messages") == {2: ("duplicate.exact", 0, 1.0)}
