@@ -13,26 +13,27 @@ _NOT_TOP_LEVEL = {
 
 def _is_email(match: re.Match[str]) -> bool:
     """Not `logo@2x.png`, `git@host.com:path`, or a matrix product such as `a@b.conj()`."""
-    user, _, domain = match[0].lower().partition("@")
-    after = match.string[match.end() : match.end() + 2]
-    return not (
-        user == "git"
-        or domain.rpartition(".")[2] in _NOT_TOP_LEVEL
-        or domain.startswith(("self.", "np.", "torch."))
-        or (after.startswith("(") and not re.search(r"\.(?:com|org|net|edu|gov|\w\w)$", domain))
-    )
+    user, domain = re.split("@|%40", match[0], maxsplit=1)
+    name, _, top = domain.rpartition(".")
+    if user == "git" or top.lower() in _NOT_TOP_LEVEL or name in ("self", "np", "torch"):
+        return False
+    if re.fullmatch(r"(?i:com|org|net|edu|gov|info)|[a-z]{2}|[A-Z]{2}", top):
+        return True
+    return len(name) > 2 and not match.string.startswith(("(", "[", "_"), match.end())
 
 
 EMAIL = Shape(
     "<EMAIL>",
-    hint=r"@[^\s@.]+\.",
+    hint=r"(?:[^\s]@|%40)[^\s@.]+\.",
     # Scripts without spaces are left out, or an address would take its sentence with it.
     pattern=START
-    + r"[0-9A-Za-zÀ-ӿ_](?:[0-9A-Za-zÀ-ӿ_.%+-]|'(?<=\b[A-Za-z]')){0,63}+"
-    + r"@(?:[0-9A-Za-zÀ-ӿ-]{1,63}+\.){1,8}[A-Za-zЀ-ӿ]{2,24}(?![0-9A-Za-z])",
+    + r"[0-9A-Za-zÀ-ӿ_](?:[0-9A-Za-zÀ-ӿ_.+-]|'(?<=[OoDd]')){0,63}+(?:@|%40)"
+    + r"(?:[0-9A-Za-zÀ-ӿ-]{1,63}+\.){1,8}[A-Za-zЀ-ӿ]{2,24}(?![0-9A-Za-z])",
     accepts=_is_email,
 )
 
+_LIKE_A_VERSION = re.compile(r"\d(?:\.\d\d?){3}|\d\d?\.\d\.\d\.\d+|.*\.0")
+_RESOLVERS = ("8.8.8.8", "8.8.4.4", "9.9.9.9")
 _NUMBERED = re.compile(
     r"(?i)(?:(?:version|\bver|\bv|\brelease|\bbuild|\brev(?:ision)?|firmware|section|chapter"
     r"|clause|\boid|§)s?(?:[\W_]{0,8}|\W(?:is|was|to|number)\W{1,3})"
@@ -44,7 +45,7 @@ _NETWORK = re.compile(
 
 
 def _is_public_v4(match: re.Match[str]) -> bool:
-    """Four single digits are a version or a section, unless the words before speak of networks."""
+    """Small numbers are a version or a section, unless the words before speak of networks."""
     try:
         address = ipaddress.IPv4Address(match[0])
     except ValueError:
@@ -52,8 +53,8 @@ def _is_public_v4(match: re.Match[str]) -> bool:
     lead = before(match)
     if not address.is_global or address.is_multicast or _NUMBERED.search(lead):
         return False
-    doubtful = len(match[0]) == len("1.2.3.4") or match[0].endswith(".0")
-    return not doubtful or match[0].startswith("8.8.") or bool(_NETWORK.search(lead))
+    doubtful = _LIKE_A_VERSION.fullmatch(match[0]) and match[0] not in _RESOLVERS
+    return not doubtful or bool(_NETWORK.search(lead))
 
 
 def _is_public_v6(match: re.Match[str]) -> bool:
@@ -113,7 +114,8 @@ PHONES = (
         "<PHONE>",
         hint=r"\+[1-9][0-9 \u00a0.()\u2011\u2013-]{8}",
         pattern=rf"\+(?:(?<=\\[nrt].)|(?<![0-9A-Za-z)\]+].))[1-9](?:[0-9]{{10,12}}|[0-9]{{0,2}}"
-        rf"(?:{_GAP}?\([0-9]{{1,4}}\){_GAP}?|{_GAP})[0-9]{{1,11}}(?:{_GAP}[0-9]{{2,8}}){{0,4}}){_END}",
+        rf"(?:{_GAP}?\([0-9]{{1,4}}\){_GAP}?|\)?{_GAP})[0-9]{{1,11}}"
+        rf"(?:{_GAP}[0-9]{{2,8}}){{0,4}}){_END}",
         accepts=_is_international,
     ),
     Shape(  # North American
@@ -121,6 +123,14 @@ PHONES = (
         hint=r"[0-9]{3}[ \u00a0.\u2011\u2013-][0-9]{4}",
         pattern=rf"(?=[0-9(]){START}(?<![0-9][.-])(?:1{_GAP}?)?(?:\([0-9]{{3}}\){_GAP}?[0-9]{{3}}{_GAP}"
         rf"|[0-9]{{3}}(?P<gap>[.\u2011\u2013-])[0-9]{{3}}(?P=gap))[0-9]{{4}}(?![0-9]|[.-][0-9])",
+    ),
+    Shape(  # three groups between spaces, where they are no part of a row of numbers
+        "<PHONE>",
+        hint=r"[0-9]\)? [0-9]{3,4} [0-9]{4}",
+        pattern=rf"(?=[0-9(]){START}(?<![0-9][ .,-])(?:[2-9][0-9]{{2}} [2-9][0-9]{{2}}"
+        r"|(?:0[1-9][0-9]{0,2}|\(0[1-9][0-9]{0,2}\)) [0-9]{3,4}) (?![0-9]000)[0-9]{4}"
+        r"(?![0-9A-Za-z]|[ .,-][0-9])",
+        accepts=lambda match: _digits(match[0]) >= 10 and not re.search(r"\d\s+\Z", before(match)),
     ),
     Shape(  # any national form, after a word that announces it
         "<PHONE>",

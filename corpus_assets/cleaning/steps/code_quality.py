@@ -25,9 +25,11 @@ GENERATED = (
     r"|generated (?:automatically|by)\b)"
     r"|generated\b.{0,120}\bdo not (?:edit|modify)|do not (?:edit|modify)\b.{0,120}\bgenerated"
 )
-# Base64 in runs that may be wrapped, quoted or indented; hex bytes; escaped bytes.
+# Base64 in runs that may be wrapped, quoted or indented; hex bytes; escaped bytes; the lines
+# of xxd and hexdump.
 ENCODED = (
     r"""(?:[A-Za-z0-9+/]{60,}={0,2}(?:\\n)?[\s"'\\,+#*]*b?["']?)+"""
+    r"|(?m:^[0-9a-fA-F]{6,16}:? +(?:[0-9a-fA-F]{2,4} {1,2}){8,16}[ -~]*)"
     r"|(?:\b(?:0x)?[0-9a-fA-F]{2,8}\b[,:\s]+){16,}"
     r"|(?:\\x[0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}){8,}"
 )
@@ -35,6 +37,8 @@ ENCODED = (
 
 class CodeQuality(Step):
     """Drops code files that are tiny, minified, encoded, generated or broken."""
+
+    version = 2
 
     min_characters: Count = 64
     """The shortest file."""

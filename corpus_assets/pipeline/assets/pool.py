@@ -16,9 +16,10 @@ from corpus_assets.schemas.tables import add_counts
 class PoolAsset(OfSource):
     stage = "pool"
 
-    @cached_property
-    def steps(self) -> list[Step]:
-        return [self._bind(step) for step in self.source.clean if isinstance(step, Step)]
+    def __init__(self, project: Project, name: str) -> None:
+        super().__init__(project, name)
+        # Bound at once, so that a step that cannot run stops a build before any source is read.
+        self.steps = [self._bind(step) for step in self.source.clean if isinstance(step, Step)]
 
     def _bind(self, step: Step) -> Step:
         try:
