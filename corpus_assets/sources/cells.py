@@ -22,7 +22,7 @@ WHOLE_ROW = "*"  # as a column's path
 ABSENT: Any = object()
 MAX_DEPTH = 200
 MAX_VALUES = 2_000_000  # in one record; parsed, each takes up to some hundred bytes
-MAX_LITERAL_VALUES = 200_000  # Python's own parser takes ten times as much
+MAX_LITERAL = 1_000_000  # characters; Python's own parser takes some hundred bytes for each
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -82,7 +82,7 @@ def unpack(value: Any) -> Any:
         try:
             found = from_json(text)
         except ValueError:
-            if values > MAX_LITERAL_VALUES:
+            if len(text) > MAX_LITERAL:
                 return value
             with warnings.catch_warnings(action="ignore"):  # of escapes that Python frowns on
                 found = ast.literal_eval(text)  # builds constants, and runs nothing

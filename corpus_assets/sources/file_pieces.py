@@ -2,8 +2,10 @@
 
 import io
 import itertools
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,6 +23,11 @@ from corpus_assets.store.fingerprint import fingerprint, hash_file
 from corpus_assets.store.stat_cache import stamp
 
 SMALL_SHARE = 16  # a file under this fraction of a piece is bundled with others
+
+
+@lru_cache(maxsize=16)
+def _hash_at_rest(path: Path, start: int, stop: int | None, file_stamp: str) -> str:
+    return hash_file(path, start, stop)
 
 
 @dataclass(frozen=True)
@@ -68,10 +75,14 @@ class Extent:
         return streams.from_chunks(streams.chunks_of(file, 1 << 20, length))
 
     def require_unchanged(self) -> None:
-        if stamp(self.path.stat()) == self.stamp:
+        status = self.path.stat()
+        if stamp(status) == self.stamp:
             return
         stop = None if self.is_whole else self.cut.stop
-        if hash_file(self.path, self.cut.start, stop) != self.cut.digest:
+        # Each cut of a Parquet file depends on all of it, so a file at rest is hashed only once.
+        at_rest = time.time() - status.st_ctime > 2
+        hashed = _hash_at_rest if at_rest else _hash_at_rest.__wrapped__
+        if hashed(self.path, self.cut.start, stop, stamp(status)) != self.cut.digest:
             raise DataError(
                 f"{self.request.file} changed while it was read. Build again once it is written, "
                 'or set "settle: 10m" to leave out files that are still being written.'

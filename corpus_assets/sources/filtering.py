@@ -22,7 +22,7 @@ from corpus_assets.sources import cells
 MAX_READINGS = 1024
 _SPELLINGS = {
     "integer": r"[+-]?\d{1,18}",
-    "number": r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?",
+    "number": r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)",
     "boolean": "true|false",
     "list": r"(?s:\[.*\])",
     "missing": "|na|n/a|nan|null|none|#n/a",

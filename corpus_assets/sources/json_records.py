@@ -138,6 +138,8 @@ class Records:
         except ValueError as error:
             cause = str(getattr(error, "msg", error)).removesuffix(" at")
             place = f" at character {error.pos + 1}" if hasattr(error, "pos") else ""
+            if b"}\r{" in record:
+                cause, place = "its lines end in a bare CR. Save it with LF or CRLF", ""
             return Reject(request.file, number, "bad_row.json", f"not JSON: {cause}{place}")
         if isinstance(row, dict):
             return row

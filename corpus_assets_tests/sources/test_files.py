@@ -277,3 +277,34 @@ def test_a_change_of_reading_options_is_never_answered_from_a_cache(shop):
 def test_mistakes_in_options(shop, option, message):
     with pytest.raises(RecipeError, match=message):
         build_source(shop, {"files": "a", **option})
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "parquet"])
+def test_a_file_that_changes_after_listing_is_refused(shop, kind):
+    shop.write("a", FILES[kind])
+    shop.recipe({"s": "a"})
+    piece = shop.graph(1000).assets["source/s"].pieces()[0]
+    shop.write("a", WRITERS[kind]([{**row, "text": row["text"].upper()} for row in ROWS]))
+    with pytest.raises(DataError, match="a changed while it was read"):
+        list(piece.rows(["text"]))
+
+
+@pytest.mark.parametrize(
+    ("content", "separator", "cause"),
+    [("a\nb\n", "\\n", "double quotes"), ("a\rb\rc", "\n", "bare CR")],
+)
+def test_a_separator_that_cannot_be_meant_gives_a_warning(shop, content, separator, cause):
+    shop.write("a.txt", content)
+    shop.recipe({"s": {"files": "a.txt", "separator": separator}})
+    (piece,) = shop.graph().assets["source/s"].pieces()
+    (rows,) = piece.rows(["text"])
+    assert cause in rows.warnings[0]
+
+
+def test_repeated_values_in_parquet_come_in_small_batches(shop):
+    shop.write("a", parquet([{"text": "x" * 10_000}] * 2000, group=2000))
+    shop.recipe({"s": "a"})
+    (piece,) = shop.graph(1_000_000).assets["source/s"].pieces()
+    sizes = [len(rows.records) for rows in piece.rows(["text"])]
+    assert sum(sizes) == 2000
+    assert 40 <= max(sizes) <= 100

@@ -57,12 +57,15 @@ class Text(Reader):
 
 
 def _unseparated(block: bytes, request: Request) -> list[str]:
-    if "\\n" not in str(request.separator) or b"\n" not in block:
+    """The likely cause, where a file does not hold its separator."""
+    separator = str(request.separator)
+    if "\\n" in separator and b"\n" in block:
+        cause = 'For a line break, write it in double quotes: separator: "\\n"'
+    elif "\n" in separator and b"\n" not in block and block.count(b"\r") > 1:
+        cause = "Its lines end in a bare CR. Save it with LF or CRLF"
+    else:
         return []
-    return [
-        f"{request.file} does not hold its separator, which has a backslash and an n. "
-        'For a line break, write it in double quotes: separator: "\\n".'
-    ]
+    return [f"{request.file} does not hold its separator, and is read as one document. {cause}."]
 
 
 def _decode(raw: pa.Array, first_record: int, request: Request) -> Rows:
