@@ -94,7 +94,7 @@ def read_some(asset: SourceAsset, scratch: Path) -> Reading:
 
 def _read(asset: SourceAsset, piece: Piece, scratch: Path) -> Result:
     store = Store(asset.project.data.cache / "samples" if piece.download else scratch)
-    key = f"source/{fingerprint(VERSION, asset.settings(), piece.identity())}"
+    key = f"source/{fingerprint(VERSION, asset.reader.settings, piece.identity())}"
     return store.find(key) or store.produce(key, partial(_store_start, piece, asset.row_options))
 
 

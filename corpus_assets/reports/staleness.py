@@ -42,6 +42,12 @@ class Staleness:
         if error := failure_of(failed):
             raise error
 
+    @property
+    def is_first(self) -> bool:
+        """Whether there is no build to compare with, and nothing to reuse."""
+        reused = (outcome.parts for each in self.outcomes.values() for outcome in each)
+        return not self.last.assets and not any(reused)
+
     def is_current(self, asset: str) -> bool:
         return all(outcome.is_current for outcome in self.outcomes[asset])
 

@@ -29,7 +29,7 @@ def plan(recipe: RecipePath = None, data: DataDir = DEFAULT_DATA, as_json: AsJso
     state = Staleness(graph)
     redo, total = state.redo(), len(list(graph.partitions()))
     if not as_json:
-        _print_redo(redo, total, is_first=not state.last.assets)
+        _print_redo(redo, total, state.is_first)
     with TemporaryDirectory(prefix="corpus-plan-") as scratch:
         found = estimate(state, Path(scratch))
     if as_json:
@@ -45,7 +45,7 @@ def _print_redo(redo: dict[str, "Redo"], total: int, is_first: bool) -> None:
     count = sum(len(each.partitions) for each in redo.values())
     if not redo:
         say((f"All {total:,} partitions are up to date: a build would redo nothing.", "bold"))
-    elif is_first and count == total:
+    elif is_first:
         say((f"Nothing is built yet: a build would make all {total:,} partitions.", "bold"))
     else:
         bound = "" if all(each.certain for each in redo.values()) else "at most "
