@@ -15,7 +15,7 @@ class Change:
     def __str__(self) -> str:
         if self.before is None or self.after is None:
             value = self.after if self.before is None else self.before
-            if isinstance(value, dict):
+            if isinstance(value, dict) and not _is_shares(value):
                 return f"{self.option} was {'added' if self.before is None else 'removed'}"
             if self.before is None:
                 return f"{self.option} was set to {_shown(value)}"
@@ -42,6 +42,15 @@ def by_step(steps: list[tuple[str, Any]]) -> dict[str, Any]:
         uses = sum(key.partition("#")[0] == name for key in named)
         named[f"{name}#{uses + 1}" if uses else name] = options
     return named
+
+
+def _is_shares(options: dict[str, Any]) -> bool:
+    """Such as a `mix`, which is short enough to show. A whole source or step is only named."""
+    return (
+        bool(options)
+        and "version" not in options
+        and all(isinstance(value, int | float) for value in options.values())
+    )
 
 
 def _shown(value: Any) -> str:

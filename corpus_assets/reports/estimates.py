@@ -19,12 +19,14 @@ from corpus_assets.packing.budget import plan_tokens
 from corpus_assets.pipeline.asset import Outputs
 from corpus_assets.pipeline.assets.tokens import vocabulary_of
 from corpus_assets.recipe.pack import PackOptions
+from corpus_assets.recipe.tokenizer import TrainedOptions
 from corpus_assets.reports.staleness import Staleness
 from corpus_assets.reports.trial import Extent, run_trial, stored_bytes
 from corpus_assets.reports.wording import compact, size
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
 from corpus_assets.schemas.tokens import MASK_FILE, read_index
 from corpus_assets.schemas.verdicts import NO_SPLIT, Verdicts
+from corpus_assets.tokenization.freezing import frozen_path
 
 SPAN_BYTES = 40  # for each document of a pack: its span, and its place in the plan
 LARGE_SHARD = 4e9  # one worker writes a shard, and one interruption loses it
@@ -77,6 +79,17 @@ def estimate(state: Staleness, scratch: Path) -> Estimate:
     exact = all(map(state.is_current, ["dedup", *(f"tokens/{name}" for name in names)]))
     root = next(path for path in (project.data.root, *project.data.root.parents) if path.exists())
     result = Estimate(exact, free=shutil.disk_usage(root).free)
+    is_trained = isinstance(project.recipe.tokenizer, TrainedOptions)
+    if (
+        is_trained
+        and "tokenizer" in state.last.assets
+        and not state.is_current("tokenizer")
+        and not frozen_path(project.path).exists()
+    ):
+        result.warnings.append(
+            "The tokenizer may be trained again, which changes every id. To keep the ids, load "
+            'the tokenizer.json of the last pack with "tokenizer: {load: PATH}".'
+        )
     try:
         outputs, extents = (state.current, {}) if exact else run_trial(state, scratch)
     except CorpusError as error:

@@ -5,7 +5,6 @@ as it was cleaned. Only the parts with a match are looked at further.
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -70,6 +69,12 @@ class Match:
     copies: list[tuple[Part, str, int]] = field(default_factory=list)  # its text's file and row
     twin: int | None = None
     sequences: dict[str, int] = field(default_factory=dict)  # origin and length of each
+    passage_stops: dict[str, int] = field(default_factory=dict)  # in its cleaned text, in bytes
+
+    def passage_with(self, wanted: str, cleaned: str) -> str | None:
+        """The origin of the passage in which `wanted` begins."""
+        at = cleaned.encode().find(wanted.encode())
+        return next((origin for origin, stop in self.passage_stops.items() if 0 <= at < stop), None)
 
     def texts(self) -> Iterator[str]:
         """As it was last seen, then as it was read."""
@@ -171,9 +176,8 @@ def _add_encodings(part: Lineage, kept: dict[int, Match]) -> None:
             if match := kept.get(failed["row"]):
                 match.fate.fate, match.fate.detail = failed["reason"], failed["detail"]
                 match.fate.split = None
-    index = read_index(part.tokens.folder).select(["row", "origin", "length"])
-    sequences: dict[int, dict[str, int]] = defaultdict(dict)
+    index = read_index(part.tokens.folder).select(["row", "origin", "length", "text_stop"])
     for each in index.filter(np.isin(index["row"].to_numpy(), list(kept))).to_pylist():
-        sequences[each["row"]][each["origin"]] = each["length"]
-    for row, match in kept.items():
-        match.sequences = sequences[row]
+        kept[each["row"]].sequences[each["origin"]] = each["length"]
+        if each["text_stop"] is not None:
+            kept[each["row"]].passage_stops[each["origin"]] = each["text_stop"]

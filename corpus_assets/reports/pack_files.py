@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from corpus_assets.errors import DataError
 from corpus_assets.formats.format import FORMATS, Entry, Manifest
 from corpus_assets.formats.manifest import MANIFEST_FILE, open_manifest
+from corpus_assets.schemas.shards import SPANS
 from corpus_assets.tokenization.files import CONFIG_FILE, TOKENIZER_FILE, VOCABULARY_FILES
 
 _TOKENIZER_FILES = (TOKENIZER_FILE, CONFIG_FILE, *VOCABULARY_FILES.values())
@@ -125,7 +126,15 @@ def shard_number(entry: Entry) -> int:
 
 
 def read_spans(folder: Path, entry: Entry, *columns: str) -> pl.DataFrame:
-    return pl.read_parquet(folder / entry["spans"], columns=list(columns) or None, glob=False)
+    path = folder / entry["spans"]
+    try:
+        if path.is_file() and len(
+            spans := pl.read_parquet(path, columns=list(columns or SPANS.names), glob=False)
+        ):
+            return spans
+    except (OSError, pl.exceptions.PolarsError):
+        pass
+    raise DataError(f"{path} is missing or damaged. Copy or build the pack again.")
 
 
 def count_rows(spans: pl.DataFrame, seq_len: int | None) -> int:

@@ -1,6 +1,6 @@
 """What a build would redo, and why: the store decides, and the last build's record explains."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -105,7 +105,12 @@ class Staleness:
         waiting: list[Outcome],
     ) -> list[str]:
         if redone:
-            return [f"follows {listed(redone)}"]
+            stages = Counter(key.partition("/")[0] for key in redone)
+            named = (
+                key if stages[stage := key.partition("/")[0]] == 1 else f"{stage}/*"
+                for key in redone
+            )
+            return [f"follows {', '.join(dict.fromkeys(named))}"]
         if set(upstream) & set(swapped):
             return [why for each in swapped.values() for why in each] or ["its input changed"]
         if not any(outcome.missing for outcome in waiting):

@@ -16,6 +16,7 @@ from corpus_assets.schemas.verdicts import TRAIN
 class Stretch:
     """`shard` and `position` are what `trace` takes."""
 
+    origin: str  # the document's, or one of its passages'
     shard: int
     position: int
     length: int
@@ -44,7 +45,7 @@ def locate(
             spans = read_spans(folder, entry, "source", "origin", "start", "length", "epoch")
             chosen = spans.with_columns(row=row + rows_before).filter(is_wanted)
             for source, origin, *place in chosen.iter_rows():
-                found[source, origin].append(Stretch(shard_number(entry), *place))
+                found[source, origin].append(Stretch(origin, shard_number(entry), *place))
             rows_before += count_rows(spans, seq_len)
     places = []
     for source, held, sequences in wanted:

@@ -8,7 +8,7 @@ KEPT = "kept"
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _MEANINGS = {
-    "where": 'left out by the source\'s "where"',
+    "where": 'fails the source\'s "where"',
     "empty": "has no text",
     "bad_row": "could not be read",
     "duplicate.exact": "has the same text as a document that was kept",
@@ -24,14 +24,20 @@ def visible(text: str) -> str:
 
 
 def shorten(text: str, characters: int, lines: int) -> str:
+    """A text's start, ending with a whole word where that costs little."""
     start = "\n".join(text[:characters].split("\n")[:lines])
-    return f"{start.rstrip()} …" if text[len(start) :].strip() else start.rstrip()
+    if not text[len(start) :].strip():
+        return start.rstrip()
+    if not text[len(start)].isspace():
+        start = re.sub(r"\s\S{1,20}\Z", "", start)
+    return f"{start.rstrip()} …"
 
 
 def cut_around(text: str, start: int, stop: int, reach: int, lines: int) -> tuple[str, str, str]:
     """A stretch of a text, between a little of what comes before and after it."""
-    lead = "\n".join(text[max(start - reach, 0) : start].split("\n")[-lines:])
-    lead = f"… {lead.lstrip()}" if text[: start - len(lead)].strip() else lead.lstrip("\n")
+    lead = shorten(text[:start][::-1], reach, lines)[::-1]
+    if not lead and start:  # nothing but white space comes before
+        lead = text[:start].rpartition("\n")[2][:reach]
     return lead, text[start:stop], shorten(text[stop:], reach, lines)
 
 
@@ -74,7 +80,7 @@ def percent(part: float, whole: float) -> str:
 
 
 def number(value: float, figures: int = 3) -> str:
-    if abs(value) >= 10**figures or value == int(value):
+    if abs(value) >= 10**figures or float(value).is_integer():
         return f"{value:,.0f}"
     return f"{value:.{figures}g}"
 

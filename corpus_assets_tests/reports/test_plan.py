@@ -108,3 +108,12 @@ def test_it_freezes_no_tokenizer_and_reports_missing_input(shop, corpus):
     shop.jsonl("a.jsonl", prose(20))
     assert corpus("plan", "--json").json["sources"]["a"]["tokens"] > 0
     assert not list(shop.root.glob("*.tokenizer.json"))
+
+
+@pytest.mark.parametrize("freeze", [False, True])
+def test_it_warns_before_new_data_changes_the_ids(shop, corpus, freeze):
+    shop.jsonl("a.jsonl", prose(20))
+    shop.recipe({"a": "a.jsonl"}, tokenizer={"vocab_size": 300, "freeze": freeze})
+    shop.build()
+    shop.jsonl("a.jsonl", prose(30))
+    assert ("changes every id" in corpus("plan").err) is not freeze

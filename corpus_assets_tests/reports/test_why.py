@@ -137,6 +137,8 @@ def test_a_passage_leads_to_its_document_and_all_its_places(shop, corpus):
     assert [rows[span["row"]].tolist() for span in found["packs"]["main"]["spans"]] == [
         [*byte_ids(paragraph), EOS] for paragraph in paragraphs
     ]
+    for query in (["--id", "book.txt#2"], ["--text", paragraphs[1][:30]]):
+        assert corpus("why", *query).out.splitlines()[2].startswith("  In pack main: passage 2,")
 
 
 def test_it_answers_for_the_last_build_and_refuses_half_of_one(shop, corpus):

@@ -35,7 +35,7 @@ def plan(recipe: RecipePath = None, data: DataDir = DEFAULT_DATA, as_json: AsJso
     if as_json:
         print_json({"redo": {key: asdict(each) for key, each in redo.items()}, **asdict(found)})
     elif found.sources:
-        _print_estimate(found, has_work=bool(redo))
+        _print_estimate(found)
     sys.stdout.flush()
     for warning in found.warnings:
         log.warning("%s", warning)
@@ -58,7 +58,7 @@ def _print_redo(redo: dict[str, "Redo"], total: int, is_first: bool) -> None:
         print_table(("Asset", "Partitions", "Why"), rows, "<><")
 
 
-def _print_estimate(found: "Estimate", has_work: bool) -> None:
+def _print_estimate(found: "Estimate") -> None:
     figure = "{:,}".format if found.exact else compact
     say()
     say(
@@ -93,7 +93,7 @@ def _print_estimate(found: "Estimate", has_work: bool) -> None:
             for source, each in portions.items()
         ]
         print_table(("Source", "Available", "Planned", "Share", "Epochs"), shares, "<>>>>")
-    if has_work:
+    if found.disk:
         say()
         fetch = f"download about {size(found.download)} and " if found.download else ""
         say(

@@ -65,12 +65,12 @@ def why(
         for number, match in enumerate(matches[:SHOWN]):
             if number:
                 say()
-            _print_match(build, match, wanted if text else "")
+            _print_match(build, match, wanted if text else "", doc_id)
         if len(matches) > 1:
             _print_tally(matches)
 
 
-def _print_match(build: "FinishedBuild", match: "Match", wanted: str) -> None:
+def _print_match(build: "FinishedBuild", match: "Match", wanted: str, asked_id: str | None) -> None:
     from corpus_assets.reports.excerpts import around, openings
 
     fate = match.fate
@@ -80,7 +80,9 @@ def _print_match(build: "FinishedBuild", match: "Match", wanted: str) -> None:
     if fate.fate == KEPT:
         say(("Kept", "bold green"), f", in the {fate.split} split.", indent=2)
     else:
-        cause = measurement(fate.value, fate.threshold) or meaning(fate.fate)
+        cause = measurement(fate.value, fate.threshold) or (
+            meaning(fate.fate) and f"it {meaning(fate.fate)}"
+        )
         say(("Dropped", "bold red"), f" as {fate.fate}", f": {cause}." if cause else ".", indent=2)
     if twin := fate.kept_instead:
         alike = "" if fate.similarity is None else f", {percent(fate.similarity, 1)} alike"
@@ -88,9 +90,11 @@ def _print_match(build: "FinishedBuild", match: "Match", wanted: str) -> None:
         say("Kept in its place: ", (name, "bold"), f" in {twin['source']}{alike}.", indent=2)
     if detail and not fate.fate.startswith("contaminated."):
         say(detail, indent=2)
+    texts = list(match.texts())
+    passage = match.passage_with(wanted, texts[0]) if wanted and texts else asked_id
     for pack, whereabouts in (fate.packs or {}).items():
-        _print_whereabouts(pack, whereabouts)
-    if texts := list(match.texts()):
+        _print_whereabouts(pack, whereabouts, fate.origin, passage)
+    if texts:
         holding = next((text for text in texts if wanted in text), texts[0])
         before, found, after = around(holding, wanted)
         quote(before, (found, "reverse"), after)
@@ -100,14 +104,18 @@ def _print_match(build: "FinishedBuild", match: "Match", wanted: str) -> None:
             quote(*openings([item]))
 
 
-def _print_whereabouts(pack: str, whereabouts: "Whereabouts") -> None:
+def _print_whereabouts(
+    pack: str, whereabouts: "Whereabouts", origin: str, passage: str | None
+) -> None:
+    """The passage that was asked for comes first."""
     if whereabouts.left_out:
         say(f"Not in pack {pack}: {LEFT_OUT[whereabouts.left_out]}.", indent=2)
-    spans = whereabouts.spans
+    spans = sorted(whereabouts.spans, key=lambda span: span.origin != passage)
     for span in spans[:SHOWN_SPANS]:
         epoch = f", epoch {span.epoch}" if any(each.epoch for each in spans) else ""
         place = f"shard {span.shard}, position {span.position} (row {span.row}){epoch}"
-        say(f"In pack {pack}: {counted(span.length, 'token')} at {place}.", indent=2)
+        part = "" if span.origin == origin else f"passage {span.origin.rpartition('#')[2]}, "
+        say(f"In pack {pack}: {part}{counted(span.length, 'token')} at {place}.", indent=2)
     if more := spans[SHOWN_SPANS:]:
         say((f"And in {counted(len(more), 'more place')}, which --json lists.", "dim"), indent=2)
 

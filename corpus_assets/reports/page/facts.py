@@ -105,7 +105,7 @@ def findings(
             elif split != TRAIN and (
                 absent := [s for s, each in entry["sources"].items() if not each["documents"]]
             ):
-                yield f"The {split} split of {name} has no document from {', '.join(absent)}."
+                yield f"The {split} split has no document from {', '.join(absent)}."
         for each, share in manifest["splits"][TRAIN]["sources"].items():
             if share["epochs"] > MANY_EPOCHS:
                 yield f"Pack {name} goes through {each} {share['epochs']:.1f} times."

@@ -31,7 +31,7 @@ def write_report(build: FinishedBuild) -> Path:
         sources=sources,
         encoded=[source for source in sources if len(source.lengths)],
         packs=packs,
-        findings=list(findings(build, sources, packs)),
+        findings=list(dict.fromkeys(findings(build, sources, packs))),
         documents=_document_stages(sources),
         tokens=_token_stages(sources, packs),
         twins=twins_by_source(build),
