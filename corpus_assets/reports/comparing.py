@@ -20,6 +20,8 @@ from corpus_assets.tokenization.files import VOCABULARY_FILES
 
 EXAMPLES = 3
 
+_NO_COUNTS = {"words": None}  # how many words were unknown is of the text, not the tokenizer
+
 
 @dataclass(frozen=True)
 class Turnover:
@@ -63,10 +65,10 @@ def compare(first: str | Path, second: str | Path) -> Comparison:
             c for name in shared for c in changes(a["sources"][name], b["sources"][name], name)
         ],
         same_tokenizer=same_tokenizer,
-        tokenizer=list(changes(*({**m["tokenizer"], "words": None} for m in (a, b)))),
+        tokenizer=list(changes(a["tokenizer"] | _NO_COUNTS, b["tokenizer"] | _NO_COUNTS)),
         mixture=_side_by_side(_tokens(a), _tokens(b)),
         ledger={source: fates for source, fates in ledger.items() if fates},
-        documents=_turnover(*(_documents(*pack) for pack in packs), [*ledger], same_tokenizer),
+        documents=_turnover(_documents(*packs[0]), _documents(*packs[1]), [*ledger], same_tokenizer),
     )
 
 

@@ -74,7 +74,7 @@ def preview_source(graph: Graph, name: str, examples: int, scratch: Path) -> Pre
         return examples_of(spread(table, examples).to_pylist())
 
     edits = [
-        Edit(*openings([row["doc_id"]]), diff_of(row["before"], row["text"]))
+        Edit(openings([row["doc_id"]])[0], diff_of(row["before"], row["text"]))
         for row in spread(changed, examples).to_pylist()
     ]
     shown = Examples(

@@ -75,11 +75,12 @@ def _content_faults(
     padding = _uncovered(spans, size)
     if len(wrong := padding[ids[padding] != tokenizer["pad_id"]]):
         yield "spans", file, f"has a token at position {wrong[0]}, which no span covers"
+    mask_file: str = entry.get("mask") or file
     if (mask := format.read_mask(folder, entry, manifest)) is not None:
         if len(mask) != size:
-            yield "shapes", entry.get("mask", file), f"masks {len(mask):,} of {size:,} ids"
+            yield "shapes", mask_file, f"masks {len(mask):,} of {size:,} ids"
         elif mask.max() > 1 or mask[padding].any():
-            yield "ids", entry.get("mask", file), "has a mask that is over 1, or is on in padding"
+            yield "ids", mask_file, "has a mask that is over 1, or is on in padding"
     yield from (("ends", file, fault) for fault in _frame_faults(ids, spans, manifest))
 
 

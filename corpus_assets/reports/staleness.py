@@ -55,8 +55,8 @@ class Staleness:
         """How its options differ from the last build's, or None where that had no such asset."""
         if asset not in self.last.assets:
             return None
-        settings = self.last.assets[asset]["settings"], self.graph.assets[asset].settings()
-        found = changes(*map(_readable, settings))
+        before, now = self.last.assets[asset]["settings"], self.graph.assets[asset].settings()
+        found = changes(_readable(before), _readable(now))
         return list(
             dict.fromkeys(_RELEASE if "version" in c.option.split(".") else str(c) for c in found)
         )
