@@ -68,7 +68,9 @@ def compare(first: str | Path, second: str | Path) -> Comparison:
         tokenizer=list(changes(a["tokenizer"] | _NO_COUNTS, b["tokenizer"] | _NO_COUNTS)),
         mixture=_side_by_side(_tokens(a), _tokens(b)),
         ledger={source: fates for source, fates in ledger.items() if fates},
-        documents=_turnover(_documents(*packs[0]), _documents(*packs[1]), [*ledger], same_tokenizer),
+        documents=_turnover(
+            _documents(*packs[0]), _documents(*packs[1]), [*ledger], same_tokenizer
+        ),
     )
 
 

@@ -79,6 +79,8 @@ def read_some(asset: SourceAsset, scratch: Path) -> Reading:
         for number, piece in enumerate(pieces):
             if number >= REMOTE_PIECES and (read >= READ_BYTES or piece.download):
                 break
+            if number and piece.count and piece.download > READ_BYTES:
+                break  # a large row group is fetched whole, so one will do
             result = _read(asset, piece, scratch)
             parts += (Part(f"{piece.name}+{n}", result, n) for n in result.stats["parts"])
             seen = result.stats["seen"]
