@@ -17,7 +17,9 @@ from corpus_assets.formats.format import FORMATS
 from corpus_assets.formats.limits import require_shards_fit, require_vocabulary_fits
 from corpus_assets.packing.budget import plan_tokens
 from corpus_assets.pipeline.asset import Outputs
+from corpus_assets.pipeline.assets.source import SourceAsset
 from corpus_assets.pipeline.assets.tokens import vocabulary_of
+from corpus_assets.pipeline.auto_limit import MARGIN, AutoLimit
 from corpus_assets.recipe.pack import PackOptions
 from corpus_assets.recipe.tokenizer import TrainedOptions
 from corpus_assets.reports.staleness import Staleness
@@ -124,11 +126,12 @@ def _add_source(
     scale, train_share, download = 1.0, 1.0, 0.0
     if extent is not None:
         survives = _survival(state, name, kept, outputs)
+        if recipe.sources[name].into is None:
+            train_share = 1 - sum(recipe.held_shares.values())
+        worth = extent.bytes / text * train_share
+        extent = extent.times(_share_needed(state, name, np.concatenate(lengths), worth))
         scale, kept = extent.bytes / text * survives, kept * extent.documents / documents * survives
         rows, text = extent.rows, extent.bytes
-        train_share = (
-            1 - sum(recipe.held_shares.values()) if recipe.sources[name].into is None else 1
-        )
         unread = _add_disk(result, state, outputs, name, extent)
         download = extent.download * unread
     stock = _Stock(np.concatenate(lengths), np.concatenate(splits) == 0, scale, train_share)
@@ -139,6 +142,19 @@ def _add_source(
     )
     result.download += download
     return stock
+
+
+def _share_needed(state: Staleness, name: str, lengths: np.ndarray, worth: float) -> float:
+    """How much of a source `limit: auto` would take. Each trial token stands for `worth`."""
+    asset = state.graph.assets[f"source/{name}"]
+    assert isinstance(asset, SourceAsset)
+    if asset.source.limit != "auto" or state.is_current(asset.key):
+        return 1.0
+    shares = []
+    for tokens, shortest, longest in AutoLimit(asset).needs or ():
+        there = lengths[(lengths >= shortest) & (lengths <= (longest or np.inf))].sum() * worth
+        shares.append(min(tokens * MARGIN / there, 1.0) if there else 1.0)
+    return max(shares, default=1.0)
 
 
 def _survival(state: Staleness, name: str, kept: int, trial: Outputs) -> float:

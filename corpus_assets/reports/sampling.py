@@ -36,6 +36,8 @@ FEWEST_DOCUMENTS = 8
 class Reading:
     parts: list[Part]
     size: float  # how much of the pieces' listed size these parts stand for
+    rows: int
+    bytes: int  # of the columns in use
     is_rough: bool  # a piece was left unfinished, so `size` rests on a guess at its rows
 
 
@@ -75,7 +77,7 @@ def read_some(asset: SourceAsset, scratch: Path) -> Reading:
         if not any(piece.download for piece in pieces):
             pieces = asset.sample(LOCAL_PIECES)
         parts: list[Part] = []
-        size, read, is_rough = 0.0, 0, False
+        size, rows, read, is_rough = 0.0, 0, 0, False
         for number, piece in enumerate(pieces):
             if number >= REMOTE_PIECES and (read >= READ_BYTES or piece.download):
                 break
@@ -84,14 +86,14 @@ def read_some(asset: SourceAsset, scratch: Path) -> Reading:
             result = _read(asset, piece, scratch)
             parts += (Part(f"{piece.name}+{n}", result, n) for n in result.stats["parts"])
             seen = result.stats["seen"]
-            read += seen["bytes"]
+            rows, read = rows + seen["rows"], read + seen["bytes"]
             if seen["whole"] or piece.count:
                 size += piece.size * (seen["rows"] / piece.count if piece.count else 1)
             else:
                 size, is_rough = size + min(seen["bytes"], piece.size), True
     except (CorpusError, OSError) as error:
         raise explain(error, asset) from error
-    return Reading(parts, size, is_rough)
+    return Reading(parts, size, rows, read, is_rough)
 
 
 def _read(asset: SourceAsset, piece: Piece, scratch: Path) -> Result:

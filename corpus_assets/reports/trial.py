@@ -3,6 +3,7 @@
 The real assets do the work, so chats, passages and pairs come out as they would in a build.
 """
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,16 +12,20 @@ from pathlib import Path
 from corpus_assets.chance import name_key
 from corpus_assets.pipeline.asset import Asset, Dependency, Outputs, Plan, Shard
 from corpus_assets.pipeline.assets.source import SourceAsset
+from corpus_assets.pipeline.auto_limit import AutoLimit
 from corpus_assets.pipeline.building import failure_of
 from corpus_assets.pipeline.engine import Run
 from corpus_assets.pipeline.graph import Graph
 from corpus_assets.pipeline.notices import announce
+from corpus_assets.recipe.limit import Limit, parse_limit
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.tokenizer import TrainedOptions
-from corpus_assets.reports.sampling import Sample, read_some, thin
+from corpus_assets.reports.sampling import Reading, Sample, read_some, thin
 from corpus_assets.reports.staleness import Staleness
 from corpus_assets.schemas.documents import DOCUMENTS_FILE, text_bytes
 from corpus_assets.schemas.tables import write_table
+from corpus_assets.sources.drawing import expect
+from corpus_assets.sources.pieces import Piece
 from corpus_assets.store.data_folder import DataFolder
 from corpus_assets.store.results import Part, Stats
 from corpus_assets.tokenization.freezing import frozen_path
@@ -28,6 +33,7 @@ from corpus_assets.tokenization.freezing import frozen_path
 TRIAL_BYTES = 16_000_000  # over all sources
 FEWEST_BYTES = 1_000_000  # of one
 STORED_PARTS = 8
+AUTO_ROOM = 16
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,11 @@ class Extent:
     stored: float  # bytes on disk
     download: float
     is_rough: bool
+
+    def times(self, share: float) -> "Extent":
+        counts = self.rows, self.documents, self.bytes, self.stored, self.download
+        rows, documents, text, stored, download = (count * share for count in counts)
+        return Extent(rows, documents, text, stored, download, self.is_rough)
 
 
 class _Given(Asset):
@@ -104,17 +115,32 @@ def _some_parts(state: Staleness, name: str, scratch: Path) -> tuple[list[Part],
         typical = max(sum(part.stats["bytes"] for part in parts) // max(len(parts), 1), 1)
         enough = max(STORED_PARTS, TRIAL_BYTES // typical + 1)
         return parts[:enough], _extent(parts, 1, 0, False)
-    reading, expected = read_some(asset, scratch), asset.expected()
+    reading = read_some(asset, scratch)
+    expected = _expected(asset, reading)
     size = sum(piece.size * share for piece, share in expected)
     download = sum(piece.download * share for piece, share in expected)
     scale = size / reading.size if reading.size else 1
     return reading.parts, _extent(reading.parts, scale, download, reading.is_rough)
 
 
+def _expected(asset: SourceAsset, reading: Reading) -> list[tuple[Piece, float]]:
+    """The pieces that a limit would take, if the rest are as dense as those that were read."""
+    given = asset.source.limit
+    limit = AutoLimit(asset).guess() if given == "auto" else given and parse_limit(given)
+    if not limit or not reading.size:
+        return asset.expected()
+    if given == "auto":  # ample: the estimate cuts it down once the trial has counted tokens
+        limit = Limit(limit.amount * AUTO_ROOM, limit.unit)
+    density = (reading.rows if limit.unit == "docs" else reading.bytes) / reading.size
+    return expect(asset.orders(), limit, lambda piece: math.ceil(piece.size * density))
+
+
 def _extent(parts: list[Part], scale: float, download: float, is_rough: bool) -> Extent:
-    counts = (sum(part.stats[key] for part in parts) for key in ("read", "documents", "bytes"))
-    rows, documents, text, stored = (scale * count for count in (*counts, stored_bytes(parts)))
-    return Extent(rows, documents, text, stored, download, is_rough)
+    rows, documents, text = (
+        sum(p.stats[key] for p in parts) for key in ("read", "documents", "bytes")
+    )
+    read = Extent(rows, documents, text, stored_bytes(parts), 0, is_rough)
+    return replace(read.times(scale), download=download)
 
 
 def stored_bytes(parts: list[Part]) -> int:

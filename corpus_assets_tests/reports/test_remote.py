@@ -34,18 +34,16 @@ def test_a_preview_fetches_two_pieces_and_the_next_one_none(shop, corpus, hub):
     assert not fetched(hub)
 
 
-@pytest.mark.parametrize(
-    ("limit", "rows"), [({}, 4000), ({"limit": "1000 docs"}, 1000), ({"limit": "auto"}, None)]
-)
-def test_a_plan_expects_the_rows_and_the_download_of_the_build(shop, corpus, hub, limit, rows):
+@pytest.mark.parametrize("limit", [None, "1000 docs", "1MB", "auto"])
+def test_a_plan_expects_the_rows_and_the_download_of_the_build(shop, corpus, hub, limit):
     shop.recipe(
-        {"a": {"hub": "org/set", **limit}}, packs={"main": {"seq_len": 64, "tokens": "400K"}}
+        {"a": {"hub": "org/set", "limit": limit}}, packs={"main": {"seq_len": 64, "tokens": "400K"}}
     )
     plan = corpus("plan", "--json").json
     assert plan["warnings"] == []
     shop.build()
     read = shop.pack().ledger["a"]["read"]
-    assert plan["sources"]["a"]["rows"] == pytest.approx(read, rel=0.02 if rows else 0.5)
+    assert plan["sources"]["a"]["rows"] == pytest.approx(read, rel=0.03)
     each = len(hub.repositories["org/set"].files["data/train-00000-of-00020.parquet"]) / 200
     assert plan["download"] == pytest.approx(plan["sources"]["a"]["rows"] * each, rel=0.25)
     assert corpus("plan", "--json").json["redo"] == {}
