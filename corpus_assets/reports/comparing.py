@@ -1,6 +1,6 @@
 """`diff`: how two packs differ, from their manifests and spans.
 
-A document is known by its source, its id and its passage. Memory is some 100 bytes for each.
+A document is known by its source, its id and its passage. All their names are held in memory.
 """
 
 from dataclasses import dataclass

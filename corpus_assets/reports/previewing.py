@@ -67,6 +67,8 @@ def preview_source(graph: Graph, name: str, examples: int, scratch: Path) -> Pre
     before = sample.documents["text"].take(cleaned.rows)
     is_changed = pc.not_equal(before, after["text"])
     changed = after.append_column("before", before).filter(is_changed)
+    cut = pc.subtract(pc.binary_length(changed["before"]), pc.binary_length(changed["text"]))
+    changed = changed.take(pc.array_sort_indices(pc.abs(cut), order="descending"))
     dropped = pa.concat_tables([sample.dropped, *cleaned.dropped])
     counts = dict(sorted(count_values(dropped["reason"]).items(), key=lambda drop: -drop[1]))
 
@@ -97,6 +99,11 @@ def diff_of(before: str, after: str) -> list[str]:
     return lines[:DIFF_LINES] + ["…"] * (len(lines) > DIFF_LINES)
 
 
+def _spaces_shown(line: str) -> str:
+    """Or a change of white space alone would look like none."""
+    return line.rstrip(" \t").ljust(len(line), "·") or "¶"
+
+
 def _hunk(old: list[str], new: list[str]) -> Iterator[str]:
     """A long line is shown from just before it starts to differ."""
     skip = 0
@@ -106,7 +113,7 @@ def _hunk(old: list[str], new: list[str]) -> Iterator[str]:
     for sign, lines in (("-", old), ("+", new)):
         for number, line in enumerate(lines[: DIFF_LINES // 3]):
             start = 0 if number else skip
-            cut = line[start : start + LINE_CHARACTERS]
+            cut = _spaces_shown(line)[start : start + LINE_CHARACTERS]
             yield f"{sign} {'… ' * bool(start)}{cut}{' …' * (len(line) > start + len(cut))}"
         if more := lines[DIFF_LINES // 3 :]:
             yield f"{sign} … and {counted(len(more), 'more line')}"

@@ -60,6 +60,10 @@ def test_a_wrong_column_is_reported_as_a_build_reports_it(shop, corpus):
     assert "body" in error and "recipe.yaml, line" in error
 
 
+def test_a_change_of_white_space_can_be_seen():
+    assert diff_of("one  \n\ntwo", "one\ntwo") == ["- one··", "- ¶", "+ one"]
+
+
 def test_a_long_line_is_shown_where_it_differs():
     start = "same " * 200
     assert [line[-12:] for line in diff_of(f"{start}old end", f"{start}new end")] == [
