@@ -84,13 +84,13 @@ def datasets():
     return {
         "roneneldan/TinyStories": {
             "TinyStoriesV2-GPT4-train.txt": (
-                f"\nTom didn\ufffdt run.\nHe said, \ufffdNo!\ufffd\n{END}\nA cat sat.\n\nIt slept.\n"
-                f"{END}\nThe last has no end"
+                f"\nTom didn\ufffdt run.\nHe said, \ufffdNo!\ufffd\n{END}\n"
+                f"A cat sat.\n\nIt slept.\n{END}\nThe last has no end"
             ),
             "TinyStories-train.txt": "The older stories.",
         },
         "SimpleStories/SimpleStories": configs(
-            {"default": [{"story": text, "topic": "x"} for text in said("simple")]}
+            {"default": [{"story": text, "topic": "x"} for text in said("tale")]}
         ),
         "HuggingFaceTB/cosmopedia": configs(
             {c: lessons(c) for c in ("stanford", "stories", "wikihow", "khanacademy", "openstax")}

@@ -39,7 +39,7 @@ POOLS = {
         "A cat sat. It slept.",
         "The last has no end",
     ],
-    "simplestories": said("simple"),
+    "simplestories": said("tale"),
     "cosmo_stories": said("stories"),
     "tinydialogues": ['Say "hi".\n\nHi!', "Up we go.\n\nUp! Again!"],
     "soda": [lines(4), lines(12)],
@@ -187,7 +187,7 @@ def test_mistakes_are_named(shop, hub, source, message):
 
 def test_another_layout_fails_by_naming_the_columns_found(shop, hub):
     hub.add("SimpleStories/SimpleStories", {"train.parquet": parquet([{"tale": "a", "n": 1}])})
-    with pytest.raises(DataError, match='no column "story". It has: tale, n'):
+    with pytest.raises(DataError, match=r'no column "story". It has: tale, n'):
         read(shop, {"catalog": "simplestories"})
 
 

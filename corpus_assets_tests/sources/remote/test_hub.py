@@ -99,7 +99,7 @@ def test_what_is_not_there_is_named(shop, configured, options, error, message):
 def test_a_loading_script_is_never_run(shop, hub):
     script = f"open({str(shop.root / 'ran')!r}, 'w')"
     hub.add("o/d", {"d.py": script, "train.jsonl": jsonl(["a"])})
-    with pytest.raises(DataError, match="script, d.py, which is never run"):
+    with pytest.raises(DataError, match=r"script, d\.py, which is never run"):
         read(shop, {"hub": "o/d"})
     assert read(shop, {"hub": "o/d", "data_files": "train.jsonl"}) == ["a"]
     assert not (shop.root / "ran").exists()

@@ -70,7 +70,8 @@ def test_a_server_that_tells_neither_size_nor_version_is_read(shop, hub, content
 
 def test_a_file_that_changed_since_it_was_pinned_is_refused(shop, hub):
     hub.web["a.jsonl"] = jsonl(["old"])
-    assert read(shop, url := f"{hub.url}/web/a.jsonl") == ["old"]
+    url = f"{hub.url}/web/a.jsonl"
+    assert read(shop, url) == ["old"]
     hub.web["a.jsonl"] = jsonl(["new"])
     assert read(shop, url) == ["old"]
     with pytest.raises(DataError, match=r"a.jsonl has changed since it was pinned.*--upgrade"):

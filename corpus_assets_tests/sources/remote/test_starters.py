@@ -1,0 +1,119 @@
+"""Each starter, as `corpus init` writes it, against the stand-in Hub."""
+
+import gzip
+import random
+
+import pytest
+import yaml
+
+from corpus_assets.cli.commands.init import init
+from corpus_assets.recipe.starters import STARTERS
+from corpus_assets_tests.sources.remote import layouts
+from corpus_assets_tests.sources.remote.contents import jsonl, parquet
+from corpus_assets_tests.stand_in_hub import card
+from corpus_assets_tests.workshop import prose
+
+WHO = (
+    "The farmer",
+    "A young teacher",
+    "Our neighbour",
+    "The old captain",
+    "Her brother",
+    "One child",
+)
+DID = ("walked to", "wrote about", "looked after", "came back from", "asked for", "dreamed of")
+WHAT = ("the market", "a small garden", "the river", "that island", "an empty house", "the station")
+WHEN = ("in the morning", "with great care", "before the rain", "and then went home", "for a week")
+
+
+def page(seed):
+    rng = random.Random(seed)
+    lines = (" ".join(map(rng.choice, (WHO, DID, WHAT, WHEN))) + "." for _ in range(7))
+    return "\n".join(lines)
+
+
+def start(shop, hub, monkeypatch, name):
+    layouts.fill(hub, monkeypatch)
+    monkeypatch.setenv("HOME", str(shop.root))
+    init(name, shop.path)
+
+
+def test_no_starter_goes_untested():
+    assert set(STARTERS) == {
+        "demo",
+        "stories",
+        "code",
+        "web",
+        "chat",
+        "long-context",
+        "translation",
+    }
+
+
+def test_stories(shop, hub, monkeypatch):
+    start(shop, hub, monkeypatch, "stories")
+    recipe = yaml.safe_load(shop.path.read_text())
+    recipe["packs"]["main"]["tokens"] = 100  # the stand-in has a few rows of each
+    shop.write("recipe.yaml", yaml.safe_dump(recipe, sort_keys=False))
+    shop.build()
+    sources = shop.pack(recipe="stories").manifest["splits"]["train"]["sources"]
+    assert {name: each["planned_tokens"] for name, each in sources.items()} == recipe["packs"][
+        "main"
+    ]["mix"]
+
+
+def test_code(shop, hub, monkeypatch):
+    start(shop, hub, monkeypatch, "code")
+    for number in range(10, 14):
+        shop.write(f"git/project{number}/main.py", layouts.PYTHON.format(number))
+    shop.build()
+    ledger = shop.pack(recipe="code").ledger
+    assert (ledger["mine"]["kept"], ledger["public"]["kept"]) == (4, 6)
+
+
+def test_web(shop, hub, monkeypatch):
+    start(shop, hub, monkeypatch, "web")
+    texts = [*map(page, range(30)), page(0), "Home | Log in", "Der Bauer ging am Morgen zum Markt."]
+    rows = [{"text": text, "url": f"page/{n}"} for n, text in enumerate(texts)]
+    hub.add(
+        "allenai/c4", {"en.noclean/c4-train.00000-of-07168.json.gz": gzip.compress(jsonl(rows))}
+    )
+    shop.build()
+    ledger = shop.pack(recipe="web").ledger["crawl"]
+    assert ledger["read"] == 33
+    assert 5 < ledger["kept"] <= 30
+    assert any(reason.startswith("language.") for reason in ledger["dropped"])
+
+
+def test_chat(shop, hub, monkeypatch):
+    start(shop, hub, monkeypatch, "chat")
+    shop.build()
+    pack = shop.pack(recipe="chat")
+    assert [entry["kept"] for entry in pack.ledger.values()] == [12, 4]
+    assert list(pack.folder.glob("train/*.mask.npy"))
+
+
+def test_long_context(shop, hub, monkeypatch):
+    start(shop, hub, monkeypatch, "long-context")
+    sizes = (1200, 4000, 15_000, 40_000)
+    books = [{"text": layouts.book(prose(n // 100, seed=n, words=100))} for n in sizes]
+    hub.add("manu/project_gutenberg", layouts.configs({"default": books}, "en", "fr"))
+    shop.build()
+    for band in ("2k", "8k", "32k", "128k"):
+        pack = shop.pack(f"context-{band}", "long-context")
+        assert sum(split["documents"] for split in pack.manifest["splits"].values()) == 1
+
+
+def test_translation(shop, hub, monkeypatch):
+    start(shop, hub, monkeypatch, "translation")
+    sides = zip(prose(20, words=6), prose(20, seed=1, words=7), strict=True)
+    rows = [{"translation": {"de": de, "en": en}} for en, de in sides]
+    splits = {split: f"de-en/{split}-*" for split in ("train", "validation")}
+    files = {
+        "de-en/train-0.parquet": parquet(rows[:16]),
+        "de-en/validation-0.parquet": parquet(rows[15:]),
+    }
+    hub.add("Helsinki-NLP/opus-100", {"README.md": card({"de-en": splits}), **files})
+    shop.build()
+    built = shop.pack(recipe="translation").manifest["splits"]
+    assert (built["train"]["documents"], built["val"]["documents"]) == (15, 5)
