@@ -98,6 +98,9 @@ class Slice(View):
     def count(self) -> int:
         return self.stop - self.start
 
+    def cut(self) -> list[Piece]:
+        return [self]
+
     def rows(self, columns: Sequence[str]) -> Iterator[Rows]:
         seen = 0
         for rows in self.piece.rows(columns):
