@@ -159,3 +159,23 @@ def test_the_command_exits_with_1_and_names_the_file(layouts, shop, corpus):
     assert not found["ok"] and found["problems"][0]["file"] == "val/00000.npy"
     (folder / "manifest.json").write_text('{"format_version": 1, "id": "a", "format": 3}')
     assert "is damaged at format" in corpus("verify", "copy", status=1).err
+
+
+def places_in(value, at=()):
+    for key in value if isinstance(value, dict) else range(len(value)):
+        yield (*at, key)
+        if isinstance(value[key], dict | list):
+            yield from places_in(value[key], (*at, key))
+
+
+def test_any_value_in_a_manifest_may_be_wrong_without_a_crash(layouts, tmp_path):
+    folder, rng = copy_of(layouts, "best_fit", tmp_path), random.Random(0)
+    whole = (folder / "manifest.json").read_text()
+    for *path, last in rng.sample(list(places_in(json.loads(whole))), 40):
+        entry = manifest = json.loads(whole)
+        for key in path:
+            entry = entry[key]
+        wrong = [None, -1, 10**30, "", "\ud800", [], {"a": 1}]
+        entry[last] = rng.choice([value for value in wrong if value != entry[last]])
+        (folder / "manifest.json").write_text(json.dumps(manifest))
+        assert "manifest" in failed(folder)
