@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from corpus_assets_tests.tokenization.chat_styles import STYLES, sequences, write_style
 
@@ -49,7 +49,9 @@ def test_chats_equal_apply_chat_template(shop, samples, hub_tokenizer, style, lo
         packs={"main": {"packing": "none", "shuffle": False}},
     )
     shop.build()
-    theirs = AutoTokenizer.from_pretrained(shop.pack().folder if style == "trained" else folder)
+    # For SmolLM2, AutoTokenizer builds GPT-2's pre-tokenizer and drops the file's split of digits.
+    loader = PreTrainedTokenizerFast if style == "smol" else AutoTokenizer
+    theirs = loader.from_pretrained(shop.pack().folder if style == "trained" else folder)
     controls = [token for token in theirs.get_added_vocab() if "think" not in token]
     end = theirs.convert_tokens_to_ids(
         {"trained": "<|im_end|>", "phi": "<|end|>"}.get(style, theirs.eos_token)

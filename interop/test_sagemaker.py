@@ -1,10 +1,10 @@
 import json
 import os
-import re
 
 import pytest
 
 from corpus_assets_tests.tokenization import translation as plain
+from interop.packs import run_card
 
 os.environ["SAGEMAKER_SUPPRESS_V2_WARNING"] = "1"
 
@@ -41,10 +41,5 @@ def test_the_lines_on_the_data_card_load_the_pack(shop, monkeypatch):
         {"news": source}, tokenizer={"train": "words"}, packs={"main": {"format": "recordio"}}
     )
     shop.build()
-    monkeypatch.chdir(shop.pack().folder)
-    (lines,) = re.findall(
-        r"(?s)```python\n(.*?)```", (shop.pack().folder / "README.md").read_text()
-    )
-    names = {}
-    exec(lines, names)
+    names = run_card(shop.pack(), monkeypatch)
     assert pairs_of(names["records"]) == [([4, 5, 4], [4])]

@@ -16,6 +16,7 @@ from jinja2 import nodes
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.visitor import NodeTransformer
 
 Message = dict[str, Any]
 
@@ -120,13 +121,31 @@ class ChatTemplate:
 
     @cached_property
     def _reporting(self) -> jinja2.Template:
-        tree = self._environment.parse(self.source)
-        for loop in list(tree.find_all(nodes.For)):
-            if isinstance(loop.target, nodes.Name):
-                name = loop.target.name
-                loop.body = [_report(name, True), *loop.body, _report(name, False)]
+        tree = _Reporter().visit(self._environment.parse(self.source))
         tree.set_lineno(1).set_environment(self._environment)
         return self._environment.from_string(tree)
+
+
+class _Reporter(NodeTransformer):
+    """Has each loop report its item on the way in, and on every way out."""
+
+    def __init__(self) -> None:
+        self._items: list[str | None] = []
+
+    def visit_For(self, loop: nodes.For) -> nodes.Node:
+        name = loop.target.name if isinstance(loop.target, nodes.Name) else None
+        self._items.append(name)
+        self.generic_visit(loop)
+        self._items.pop()
+        if name:
+            loop.body = [_report(name, True), *loop.body, _report(name, False)]
+        return loop
+
+    def visit_Continue(self, jump: nodes.Node) -> list[nodes.Node]:
+        name = self._items[-1] if self._items else None
+        return [_report(name, False), jump] if name else [jump]
+
+    visit_Break = visit_Continue
 
 
 def _report(name: str, entering: bool) -> nodes.Node:

@@ -14,6 +14,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NoReturn
 
+import orjson
+
 from corpus_assets.errors import DataError
 from corpus_assets.recipe.tokenizer import SIDES, SYMBOLS
 from corpus_assets.schemas.tokens import Vocabulary
@@ -83,8 +85,8 @@ def checked_words(words: Any) -> Words:
 
 def write_vocabularies(sides: Mapping[str, Words], out: Path) -> Stats:
     for side, words in sides.items():
-        content = json.dumps(words, indent=4, ensure_ascii=False) + "\n"
-        (out / VOCABULARY_FILES[side]).write_text(content, "utf-8")
+        content = orjson.dumps(words, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+        (out / VOCABULARY_FILES[side]).write_bytes(content)
     size = max(max(words.values()) for words in sides.values()) + 1
     return {
         "vocabulary": asdict(Vocabulary(size, None, EOS_ID, PAD_ID)),

@@ -3,6 +3,8 @@
 A word of up to 7 bytes is its own key in the hash table, so most words need no comparison.
 """
 
+from typing import Any
+
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
@@ -58,31 +60,31 @@ class WordTable:
         return strings_from(self._spelling, self._ends[: self.size + 1])
 
 
-def _grown(array: npt.NDArray[np.generic], size: int) -> npt.NDArray[np.generic]:
+def _grown(array: npt.NDArray[Any], size: int) -> npt.NDArray[Any]:
     larger = np.empty(size, array.dtype)
     larger[: len(array)] = array
     return larger
 
 
+# These take no arrays, whose reference counts would cost more than the work.
 @subkernel
-def _space_width(data: Bytes, at: int) -> int:
-    """The bytes of the white space character that starts here, or 0."""
-    byte = data[at]
+def _space_width(byte: int, second: int, third: int) -> int:
+    """The bytes of the white space character that starts with these, or 0."""
     if byte <= 0x20:
         return 1 if byte >= 0x1C or 0x09 <= byte <= 0x0D else 0
     if byte == 0xC2:
-        return 2 if data[at + 1] == 0x85 or data[at + 1] == 0xA0 else 0
+        return 2 if second == 0x85 or second == 0xA0 else 0
     if 0xE1 <= byte <= 0xE3:
-        point = (byte & 0x0F) << 12 | (data[at + 1] & 0x3F) << 6 | data[at + 2] & 0x3F
+        point = (byte & 0x0F) << 12 | (second & 0x3F) << 6 | third & 0x3F
         if 0x2000 <= point <= 0x200A or point in (0x1680, 0x2028, 0x2029, 0x202F, 0x205F, 0x3000):
             return 3
     return 0
 
 
 @subkernel
-def _home(key: np.uint64, slots: Slots) -> int:
+def _home(key: np.uint64, slots: int) -> int:
     mixed = (key ^ key >> np.uint64(29)) * _ODD
-    return int(np.int64(mixed >> np.uint64(32)) & (len(slots) - 1))
+    return int(np.int64(mixed >> np.uint64(32)) & (slots - 1))
 
 
 @kernel
@@ -90,7 +92,7 @@ def _rehashed(slots: Slots) -> Slots:
     larger = np.zeros((4 * len(slots), 2), np.uint64)
     for old in range(len(slots)):
         if slots[old, 0]:
-            slot = _home(slots[old, 0], larger)
+            slot = _home(slots[old, 0], len(larger))
             while larger[slot, 0]:
                 slot = (slot + 1) & (len(larger) - 1)
             larger[slot, 0], larger[slot, 1] = slots[old, 0], slots[old, 1]
@@ -120,7 +122,11 @@ def _number_words(
             while at < stop:
                 byte = data[np.uint64(at)]
                 if not 0x20 < byte < 0xC2:
-                    width = 1 if byte == 0x20 else _space_width(data, at)
+                    if byte == 0x20:
+                        width = 1
+                        break
+                    second, third = data[min(at + 1, stop - 1)], data[min(at + 2, stop - 1)]
+                    width = _space_width(byte, second, third)
                     if width:
                         break
                 key = (key << np.uint64(8) | key >> np.uint64(56)) ^ np.uint64(byte)
@@ -137,7 +143,7 @@ def _number_words(
                 for i in range(start, start + length):
                     key = (key ^ key >> np.uint64(32) ^ np.uint64(data[i])) * _ODD
                 key = key >> np.uint64(8) | _LONG_FLAG
-            slot, number = _home(key, slots), ABSENT
+            slot, number = _home(key, len(slots)), ABSENT
             while slots[slot, 0]:
                 if slots[slot, 0] == key:
                     number = int(np.int64(slots[slot, 1]))

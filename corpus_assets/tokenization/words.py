@@ -31,7 +31,7 @@ from corpus_assets.tokenization.vocabularies import (
 )
 from corpus_assets.tokenization.word_table import WordTable
 
-VERSION = 1
+VERSION = 2
 
 
 class Counted(NamedTuple):

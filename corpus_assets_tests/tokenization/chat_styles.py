@@ -123,7 +123,7 @@ def write_style(shop, style, hub_tokenizer):
 
 
 def sequences(pack):
-    """Each sequence of a pack's train split in order: its ids, and the runs that its mask covers."""
+    """Each sequence of the train split in order: its ids, and the runs that its mask covers."""
     found = []
     for shard in pack.manifest["splits"]["train"]["shards"]:
         ids = np.load(pack.folder / shard["tokens"]).tolist()

@@ -56,12 +56,13 @@ def test_the_mask_covers_answers_and_their_ends_and_nothing_is_doubled(shop, hub
     added = write_style(shop, style, hub_tokenizer)
     _, bos, eos, _ = STYLES[style]
     answers = ["assistant", "a", "Same words."]
-    chats = [chat("a", answers[0], "assistant", answers[1], answers[2], answers[2], system="Be")]
-    ((whole, _, _),) = encode(shop, chats, {"load": style})
-    ((ids, text, runs),) = encode(shop, chats, {"load": style}, loss="assistant")
+    messages = chat("a", answers[0], "assistant", answers[1], answers[2], answers[2], system="Be")
+    chats = [{"messages": messages, "tools": [{"name": "a tool whose name is longer than a turn"}]}]
+    ((whole, _, _),) = encode(shop, chats, {"load": style}, tools="tools")
+    ((ids, text, runs),) = encode(shop, chats, {"load": style}, tools="tools", loss="assistant")
     end = "<|end|>" if style == "phi" else eos
     assert runs == [answer + end for answer in answers] and ids == whole
-    assert text.rstrip().endswith(eos) and text.count(eos) == {"llama3": 7, "qwen": 7}.get(
+    assert text.rstrip().endswith(eos) and text.count(eos) == {"llama3": 7, "qwen": 8}.get(
         style, 3 if style == "mistral" else 1
     )
     assert bos is None or (ids[0] == added[bos] and ids.count(ids[0]) == 1)
