@@ -7,6 +7,8 @@ The published thresholds are used with spaCy's English tokenizer, and these rule
 - Marks inside a word stay, as in `3.14` and `os.path`, unless they divide it: see `_divides`.
 """
 
+import numpy as np
+
 from corpus_assets.text.buffers import Bytes
 from corpus_assets.text.characters import LETTER, SPACE, WORD, point_at
 from corpus_assets.text.kernel import inlined, subkernel
@@ -25,7 +27,7 @@ JOINED = 32  # one more class bit: a mark that has become part of a word
 STARTS, STOPS = 1, 2
 
 DOT, HYPHEN, COMMA, ELLIPSIS = map(ord, ".-,…")
-_CLINGING = tuple(map(ord, "-/\\@^~|"))
+_CLINGS = np.isin(np.arange(256), list(b"-/\\@^~|"))
 _BEFORE_LETTERS = tuple(map(ord, "-–—~:<>=/"))
 _BETWEEN_DIGITS = tuple(map(ord, "-+*^"))
 
@@ -61,9 +63,9 @@ def _join_marks(text: Bytes, kinds: Bytes, found: Places) -> None:
         if after_word and before_word and _divides(text, kinds, start, stop):
             continue
         first, last = start, stop
-        while not after_word and first < last and text[first] not in _CLINGING:
+        while not after_word and first < last and not _CLINGS[text[first]]:
             first += 1
-        while not before_word and first < last and text[last - 1] not in _CLINGING:
+        while not before_word and first < last and not _CLINGS[text[last - 1]]:
             last -= 1
         if after_word and first == last and _closes_initial(text, kinds, start):
             last += 1

@@ -23,7 +23,7 @@ def extend(key: np.uint64, more: np.uint64) -> np.uint64:
 @inlined
 def up_to_eight(text: Bytes, start: int, stop: int) -> np.uint64:
     """The first bytes of a range, as one number."""
-    return np.uint64(eight_bytes(text, start) & _FIRST_BYTES[min(max(stop - start, 0), 8)])
+    return np.uint64(eight_bytes(text, start) & _FIRST_BYTES[np.uint64(min(stop - start, 8))])
 
 
 @subkernel
@@ -31,10 +31,8 @@ def keys_of(text: Bytes, starts: Places, stops: Places) -> Keys:
     keys = np.empty(len(starts), np.uint64)
     for i in range(len(starts)):
         start, stop = starts[i], stops[i]
-        # Two rounds hold nearly any word, and cost less than a branch on its length.
         key = extend(np.uint64(stop - start) * _MULTIPLIER, up_to_eight(text, start, stop))
-        key = extend(key, up_to_eight(text, start + 8, stop))
-        at = start + 16
+        at = start + 8
         while at < stop:
             key = extend(key, up_to_eight(text, at, stop))
             at += 8
