@@ -1,4 +1,4 @@
-"""Words as the quality rules count them: split on white space, with punctuation split off.
+"""Words of decoded text: split on white space, with punctuation split off.
 
 Each mark at either end of a run of characters is a word of its own, except that dots in a row stay
 together. A hyphen, slash or dash between two letters is one too. Other marks stay inside their

@@ -1,4 +1,4 @@
-"""The rules of C4 (Raffel et al. 2020, arXiv:1910.10683, section 2.2), as datatrove sets them.
+"""The rules of C4 (Raffel et al. 2020, arXiv:1910.10683), as datatrove sets them.
 
 It removes lines, and then judges the page by what is left. Phrases are looked for in the whole
 page at once, and only a line with a bracket in it is copied byte by byte.

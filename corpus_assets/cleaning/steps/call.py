@@ -146,7 +146,7 @@ class Call(Step):
             }
             if not fits[name]:
                 raise self._fault(f'returned {kind} for "{name}"')
-        return returned.select(rows, *names)
+        return pl.DataFrame([rows, *(returned[name] for name in names)])
 
     def _check_scores(self, answer: pl.DataFrame) -> None:
         bounded = self.min is not None or self.max is not None

@@ -1,6 +1,6 @@
 """Prints what datatrove's four FineWeb filters make of each document of a JSON Lines file.
 
-It runs in datatrove's environment: `python peer_filters.py INPUT.jsonl`.
+It runs in datatrove's environment: `python filter_decisions.py INPUT.jsonl`.
 """
 
 import json

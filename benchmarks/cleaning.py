@@ -1,0 +1,86 @@
+"""Times each cleaning step on every document, in batches of a piece's size, once compiled."""
+
+import os
+
+os.environ["POLARS_MAX_THREADS"] = "1"  # as in a worker
+
+import re
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+
+from benchmarks.harness import ROOT, corpus
+from corpus_assets.cleaning.pool import clean
+from corpus_assets.cleaning.step import STEPS, Step
+from corpus_assets.recipe.rows import RowOptions
+from corpus_assets.schemas.documents import DOCUMENTS, TEXT
+from corpus_assets.schemas.tables import fill_table
+from corpus_assets.sources.pieces import PIECE_BYTES
+
+FINEWEB: dict[str, Any] = {
+    "gopher_repetition": {},
+    "gopher_quality": {},
+    "c4_quality": {"terminal_punctuation": False},
+    "fineweb_quality": {},
+}
+OTHERS: dict[str, Any] = {
+    "length": {"min_words": 50},
+    "language": {},
+    "blocklist": {"words": "blocked-words.txt"},
+    "normalize": {},
+    "unwrap": {},
+    "redact_pii": {},
+    "redact_secrets": {},
+}
+
+
+def make_step(name: str, options: dict[str, Any]) -> Step:
+    return STEPS[name].model_validate(options).bind(ROOT, RowOptions())
+
+
+def as_documents(texts: pa.Array, **columns: pa.Array) -> pa.Table:
+    numbers = pa.array(np.arange(len(texts)))
+    named = {"file": pa.repeat("a", len(texts)), "doc_id": numbers, "text": texts, **columns}
+    return fill_table(DOCUMENTS, {"record": numbers} | {k: v.cast(TEXT) for k, v in named.items()})
+
+
+def batches(path: Path) -> list[pa.Table]:
+    options = pyarrow.json.ReadOptions(block_size=PIECE_BYTES)
+    return [
+        as_documents(b["text"], path=pc.if_else(pc.starts_with(b["source"], "python"), "a.py", "a"))
+        for b in pyarrow.json.read_json(path, options).to_batches()
+    ]
+
+
+def report(title: str, tables: list[pa.Table], steps: list[Step], chained: bool = False) -> None:
+    clean(tables[0], steps)
+    started = time.process_time()
+    for table in tables:
+        for each in [steps] if chained else [[step] for step in steps]:
+            clean(table, each)
+    seconds = time.process_time() - started
+    megabytes = sum(table["text"].nbytes for table in tables) / 1e6
+    print(f"{title:<34}{megabytes / seconds:7.0f} MB per CPU second", flush=True)
+
+
+def main() -> None:
+    prose = batches(corpus())
+    four = [make_step(name, options) for name, options in FINEWEB.items()]
+    report("both Gopher filters", prose, four[:2])
+    report("C4 with FineWeb", prose, four[2:])
+    report("all four, each on the survivors", prose, four, chained=True)
+    words = Counter(re.findall(r"[a-z]{3,}", " ".join(prose[0]["text"].to_pylist())))
+    (ROOT / "blocked-words.txt").write_text("\n".join(w for w, _ in words.most_common()[-1000:]))
+    for name, options in (FINEWEB | OTHERS).items():
+        report(name, prose[::5], [make_step(name, options)])
+    report("code_quality, on code", batches(corpus("code"))[::3], [make_step("code_quality", {})])
+
+
+if __name__ == "__main__":
+    main()
