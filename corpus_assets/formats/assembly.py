@@ -29,7 +29,9 @@ def write_shard(shard: Shard, format: str, out: Path) -> Stats:
     (out / shard.stem).parent.mkdir()
     entry: Entry = {**FORMATS[format].write(shard, out), "spans": f"{shard.stem}.spans.parquet"}
     write_tables(shard.spans(), out / entry["spans"])
-    files = sorted(path for path in out.rglob("*") if path.is_file())
+    # Shards that will be joined are not in the pack, so only the joined file is hashed.
+    found = [] if FORMATS[format].joined_suffix else out.rglob("*")
+    files = sorted(path for path in found if path.is_file())
     return {
         "entry": entry,
         "sha256": {path.relative_to(out).as_posix(): sha256(path) for path in files},

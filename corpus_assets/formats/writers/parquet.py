@@ -22,6 +22,7 @@ from corpus_assets.schemas.tokens import Ids, Mask
 
 
 class Parquet(TableFormat):
+    version = 2
     rows = True
     masks = True
     pairs = True
@@ -29,11 +30,15 @@ class Parquet(TableFormat):
     def write(self, shard: Shard, folder: Path) -> Entry:
         entry = {"tokens": f"{shard.stem}.parquet"}
         tables = (_table(block, shard.seq_len) for block in shard.blocks())
-        # Splitting the bytes of ids sets their zeros apart, which halves the work of compressing.
+        # Splitting the bytes of ids sets their zeros apart, so they compress faster.
         split = ["input_ids"] if shard.source_lengths is None else ["input_ids", "labels"]
         encodings = {f"{name}.list.element": "BYTE_STREAM_SPLIT" for name in split}
         write_tables(
-            tables, folder / entry["tokens"], use_dictionary=False, column_encoding=encodings
+            tables,
+            folder / entry["tokens"],
+            use_dictionary=False,
+            column_encoding=encodings,
+            write_batch_size=1 << 16,
         )
         return entry
 
