@@ -3,7 +3,6 @@
 import gzip
 import random
 
-import pytest
 import yaml
 
 from corpus_assets.cli.commands.init import init
