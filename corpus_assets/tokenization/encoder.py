@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -64,7 +64,7 @@ class Encoder:
         special = [token for token in added if token["special"] and aliased]
         self.aliases = {token["content"]: f"{mark}<{token['id']}>" for token in special}
         size = max(token_ids(spec).values()) + 1
-        self._dtype = np.uint16 if size <= 1 << 16 else np.uint32
+        self._dtype: Any = np.uint16 if size <= 1 << 16 else np.uint32
         flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
         private = [{**flags, "content": self._separator}]
         private += [{**token, "content": self.aliases[token["content"]]} for token in special]
@@ -134,7 +134,7 @@ class Encoder:
             encodings = self._tokenizer.encode_batch(
                 texts, add_special_tokens=False, encode_special_tokens=True
             )
-            return [np.from_dlpack(encoding.ids_dlpack) for encoding in encodings]
+            return cast(list[Numbers], [np.from_dlpack(each.ids_dlpack) for each in encodings])
         encodings = self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)
         return [np.array(encoding.ids, np.int64) for encoding in encodings]
 

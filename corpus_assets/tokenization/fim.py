@@ -42,7 +42,7 @@ def encode_with_fim(
     chosen, order, *cuts = (fraction(keys, seed, f"fim.{n}") for n in ("rate", "order", "a", "b"))
     spm_share = {"psm": 0, "both": 0.5, "spm": 1}[options.fim_order]
     stretches = [[text] for text in texts]
-    for row in np.flatnonzero(chosen < options.fim):
+    for row in np.flatnonzero(chosen < options.fim).tolist():
         text = texts[row]
         a, b = sorted(int(cut[row] * (len(text) + 1)) for cut in cuts)
         if order[row] < spm_share:

@@ -135,3 +135,24 @@ def test_what_cannot_work_is_refused(shop, gpt2, source, message):
     shop.write("t.jinja", "\n{% for %}")
     with pytest.raises(RecipeError, match=message):
         encode(shop, [chat("a", "b")], {"load": str(gpt2)}, **source)
+
+
+@pytest.mark.parametrize(
+    ("source", "tokenizer"),
+    [
+        ({"messages": "messages", "loss": "assistant"}, {"vocab_size": 270}),
+        ({"fim": 1, "chunk": {"words": 2}}, {"vocab_size": 270}),
+        ({"parallel": {"source": "text", "target": "text"}}, {"vocab_size": 270}),
+        ({"parallel": {"source": "text", "target": "text"}}, {"train": "words"}),
+    ],
+)
+def test_a_part_with_nothing_left_is_encoded_too(shop, source, tokenizer):
+    shop.jsonl(
+        "a.jsonl", [{"text": f"a {n}", "messages": chat("a", str(n)), "n": n} for n in range(40)]
+    )
+    sources = {"web": {"files": "a.jsonl", "where": "n = 0", **source}}
+    shop.recipe(
+        sources, tokenizer=tokenizer, packs={"main": {"format": "parquet", "packing": "none"}}
+    )
+    shop.build(piece_bytes=500)
+    assert shop.pack().manifest["splits"]["train"]["documents"] == 1
