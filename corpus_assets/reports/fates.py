@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 import xxhash
 
+from corpus_assets.cleaning.redaction import for_display
 from corpus_assets.reports.finished import FinishedBuild, Lineage
 from corpus_assets.reports.whereabouts import Whereabouts, locate
 from corpus_assets.reports.wording import KEPT
@@ -98,6 +99,12 @@ def find(build: FinishedBuild, query: Query, source: str | None = None) -> list[
     with ThreadPoolExecutor(THREADS) as threads:
         found = threads.map(partial(_matches_in, build, query), parts)
         matches = sorted((match for each in found for match in each), key=lambda m: m.order)
+    # A detail may quote its row, unless it is the id of a benchmark item.
+    quoting = [
+        m.fate for m in matches if m.fate.detail and not m.fate.fate.startswith("contaminated.")
+    ]
+    for fate, detail in zip(quoting, for_display([str(f.detail) for f in quoting]), strict=True):
+        fate.detail = detail
     twinned = [(match, match.twin) for match in matches if match.twin is not None]
     twins = build.pooled([twin for _, twin in twinned], ["doc_id"])
     for (match, _), twin in zip(twinned, twins, strict=True):

@@ -30,7 +30,7 @@ def build_every_fate(shop):
     shop.jsonl("chat.jsonl", [{"messages": turns} for turns in chats])
     shop.write(
         "chat.jinja",
-        "{% if messages[0].content == 'refused' %}{{ raise_exception('No.') }}{% endif %}"
+        "{% if messages[0].content == 'refused' %}{{ raise_exception('No, ann@mail.org') }}{% endif %}"
         "{{ messages[0].content }}",
     )
     shop.jsonl("sums.jsonl", [QUESTION])
@@ -85,7 +85,8 @@ def test_the_rule_the_twin_and_the_benchmark_item_are_named(shop, corpus):
     assert near["similarity"] == pytest.approx(196 / 200, abs=0.01)
     shown = corpus("why", "--text", "FARMER").words.replace("│ ", "")
     assert "The benchmark item: sums.jsonl:1" in shown and QUESTION in shown
-    assert "No." in corpus("why", "--id", "chat.jsonl:2").out
+    (refused,) = corpus("why", "--id", "chat.jsonl:2", "--json").json
+    assert "No, " in refused["detail"] and "ann@" not in refused["detail"]
     assert corpus("why", "--text", ".*", "--json").json == []
     assert "No document that was read contains" in corpus("why", "--text", "absent").out
     assert "15 documents match" in corpus("why", "--text", " and ", "--source", "web").out
