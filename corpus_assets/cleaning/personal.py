@@ -15,6 +15,8 @@ def _is_email(match: re.Match[str]) -> bool:
     """Not `logo@2x.png`, `git@host.com:path`, or a matrix product such as `a@b.conj()`."""
     user, domain = re.split("@|%40", match[0], maxsplit=1)
     name, _, top = domain.rpartition(".")
+    if name.lower().endswith((".com", ".org", ".net", ".edu", ".gov")):
+        return True  # with a country after it, or the extension of a file named for it
     if user == "git" or top.lower() in _NOT_TOP_LEVEL or name in ("self", "np", "torch"):
         return False
     if re.fullmatch(r"(?i:com|org|net|edu|gov|info)|[a-z]{2}|[A-Z]{2}", top):
@@ -37,8 +39,9 @@ _RESOLVERS = ("8.8.8.8", "8.8.4.4", "9.9.9.9")
 _NUMBERED = re.compile(
     r"(?i)(?:(?:version|\bver|\bv|\brelease|\bbuild|\brev(?:ision)?|firmware|section|chapter"
     r"|clause|\boid|§)s?(?:[\W_]{0,8}|\W(?:is|was|to|number)\W{1,3})"
-    r"|[=<>~!]=|[\^~]|[a-z]-|(?-i:[A-Z][A-Za-z]+)/)\Z"
+    r"|[=<>~!]=)\Z"
 )
+_AFTER_A_NAME = re.compile(r"(?:[A-Za-z][-/]|[\^~])\Z")  # as in lib-12.13.14.15
 _NETWORK = re.compile(
     r"(?i)(?:\b|_)ip(?:v4|s)?(?:\b|_)|addr|dns|server|host|\b(?:ping|ssh|connect)|proxy|://\Z"
 )
@@ -54,6 +57,8 @@ def _is_public_v4(match: re.Match[str]) -> bool:
     if not address.is_global or address.is_multicast or _NUMBERED.search(lead):
         return False
     doubtful = _LIKE_A_VERSION.fullmatch(match[0]) and match[0] not in _RESOLVERS
+    if _AFTER_A_NAME.search(lead):
+        doubtful = doubtful or max(address.packed) < 100 or address.packed[1] == 0
     return not doubtful or bool(_NETWORK.search(lead))
 
 
