@@ -1,0 +1,125 @@
+"""A real Dask scheduler and real workers, all on loopback."""
+
+import shutil
+import socket
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+
+from corpus_assets import DataError, RecipeError, build, load_definitions
+from corpus_assets.pipeline import cluster as module
+from corpus_assets_tests.orchestration.serving import clean_build, free_port, start, until
+from corpus_assets_tests.workshop import CHECKOUT, prose
+
+# The first worker to get here dies with its task.
+FATAL_ONCE = """
+import os, signal
+def step(text):
+    try:
+        os.rename(os.environ.get("FUSE", ""), "blown")
+    except FileNotFoundError:
+        return text
+    os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+class Cluster:
+    def __init__(self, shop, stack):
+        import distributed
+
+        self._shop, self._stack = shop, stack
+        port = free_port()
+        self.address = f"tcp://127.0.0.1:{port}"
+        self.scheduler = self._start("scheduler", "--port", port)
+        self._client = stack.enter_context(distributed.Client(self.address, timeout=300))
+
+    def _start(self, *arguments, env=None):
+        local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        process = start(self._shop, *arguments, *local, module="dask", env=env)
+        self._stack.enter_context(process)
+        self._stack.callback(process.kill)
+        return process
+
+    def add_workers(self, count, env=None):
+        wanted = len(self._client.nthreads()) + count
+        arguments = ("worker", self.address, "--nthreads", 1, "--no-nanny")
+        workers = [self._start(*arguments, env=env) for _ in range(count)]
+        until(lambda: len(self._client.nthreads()) == wanted)
+        return workers
+
+
+@pytest.fixture
+def cluster(shop):
+    for number in range(8):
+        shop.jsonl(f"web/{number}.jsonl", prose(20, seed=number))
+    shop.recipe({"web": "web"})
+    with ExitStack() as stack:
+        yield Cluster(shop, stack)
+
+
+def test_a_lost_workers_pieces_are_redone(shop, cluster):
+    shop.write("steps.py", FATAL_ONCE)
+    source = {"files": "web", "clean": [{"call": "steps:step"}]}
+    tokenizer = {"train": "bpe", "vocab_size": 400}
+    shop.recipe({"web": source}, shards=3, holdout={"val": 0.1}, tokenizer=tokenizer)
+    workers = cluster.add_workers(2, env={"FUSE": str(shop.write("fuse", ""))})
+    assert "Traceback" not in shop.run("build", "--scheduler", cluster.address).stderr
+    assert {worker.poll() for worker in workers} == {-9, None}
+    assert shop.pack().files() == clean_build(shop)
+
+    shop.jsonl("web/bad.jsonl", [{"body": "words"}])
+    definitions = load_definitions(shop.path, shop.data, scheduler=cluster.address)
+    result = definitions.resolve_job_def("corpus_recipe").execute_in_process(raise_on_error=False)
+    (failure,) = result.get_step_failure_events()
+    assert 'bad.jsonl has no column "text"' in failure.step_failure_data.error.message
+    assert "sources.web.text" in failure.step_failure_data.error.message
+
+
+def test_unfit_workers_are_told_apart_before_any_work(shop, cluster, tmp_path_factory):
+    older = tmp_path_factory.mktemp("older")
+    shutil.copytree(CHECKOUT / "corpus_assets", older / "corpus_assets")
+    with (older / "corpus_assets/chance.py").open("a") as file:
+        file.write("# another version\n")
+    # This one lives as if on a machine that lacks the mount.
+    blind = tmp_path_factory.mktemp("blind")
+    (blind / "sitecustomize.py").write_text(
+        "import pathlib\nexists = pathlib.Path.exists\n"
+        f"pathlib.Path.exists = lambda p: exists(p) and not p.is_relative_to({str(shop.data)!r})\n"
+    )
+    cluster.add_workers(1, env={"PYTHONPATH": str(older)})
+    cluster.add_workers(1, env={"PYTHONPATH": f"{blind}:{CHECKOUT}"})
+    with pytest.raises(DataError) as raised:
+        build(shop.path, shop.data, scheduler=cluster.address)
+    assert str(raised.value).count("has another version of corpus-assets") == 1
+    assert str(raised.value).count(f"cannot see the data folder {shop.data}") == 1
+    assert not list(shop.data.glob("store/*/*/*"))
+
+
+def test_a_lost_scheduler_ends_the_build(shop, cluster):
+    shop.write(
+        "steps.py", "import time\ndef step(text):\n    open('at work', 'w')\n    time.sleep(600)\n"
+    )
+    shop.recipe({"web": {"files": "web", "clean": [{"call": "steps:step"}]}})
+    cluster.add_workers(1)
+    with start(shop, "build", "--scheduler", cluster.address, stderr=subprocess.PIPE) as process:
+        until((shop.root / "at work").exists)
+        cluster.scheduler.kill()
+        errors = process.stderr.read()
+    assert process.returncode == 1
+    assert f"The Dask scheduler at {cluster.address} was lost" in errors
+    assert "Traceback" not in errors
+
+
+def test_no_scheduler_at_the_address(shop, monkeypatch):
+    shop.jsonl("a.jsonl", prose(2))
+    shop.recipe({"web": "a.jsonl"})
+    monkeypatch.setattr(module, "CONNECT_SECONDS", 1)
+    # Bound and not listening, so the port is this test's own and refuses.
+    with socket.socket() as own:
+        own.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{own.getsockname()[1]}"
+        with pytest.raises(DataError, match=f"No Dask scheduler answers at {address}"):
+            build(shop.path, shop.data, scheduler=address)
+        with pytest.raises(RecipeError, match="not both"):
+            build(shop.path, shop.data, scheduler=address, workers=2)
