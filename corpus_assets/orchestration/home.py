@@ -25,6 +25,9 @@ telemetry:
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
+# At DEBUG, every event of every run would be printed too.
+python_logs:
+  python_log_level: INFO
 # Fails a run whose process never came up.
 run_monitoring:
   enabled: true

@@ -55,6 +55,8 @@ class Describer:
             metadata |= _verdicts(stats)
         elif asset.stage == "tokenizer":
             metadata["vocabulary size"] = stats["vocabulary"]["vocab_size"]
+        elif asset.stage == "publish":
+            metadata |= {"url": dg.MetadataValue.text(stats["url"])}
         elif asset.stage in ("mix", "pack"):
             metadata |= _mixture(self._outputs.one(f"mix/{asset.name}").stats["splits"])
         else:

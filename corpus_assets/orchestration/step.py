@@ -12,7 +12,7 @@ from corpus_assets.errors import CorpusError, RecipeError
 from corpus_assets.orchestration.claims import bury_dead_runs, claim
 from corpus_assets.orchestration.event_log import kept_connections
 from corpus_assets.orchestration.history import History, partition_key
-from corpus_assets.orchestration.metadata import Describer
+from corpus_assets.orchestration.metadata import Describer, Metadata
 from corpus_assets.orchestration.specs import asset_key, identifier, pipeline_key
 from corpus_assets.pipeline.asset import Partition
 from corpus_assets.pipeline.building import build_partitions
@@ -86,6 +86,7 @@ def materialize(context: dg.AssetExecutionContext, launch: Launch) -> Generator[
                 if outcome.partition in selected:
                     launch.outcomes.append(outcome)
                 yield from reporter.report(outcome, outcome.partition in selected)
+        yield from reporter.report_deferred()
     except CorpusError as error:
         launch.error = error
         yield from reporter.report_the_rest()
@@ -135,6 +136,7 @@ class _Reporter:
         can_output = _has_shards(context) or not any(asset.partitioned for asset in assets)
         self._outputs = {a.key for a in assets if can_output and a.stage in ("pack", "publish")}
         self._unreported: list[Partition] = []
+        self._deferred: list[Partition] = []
         self._has_observed = False
 
     def report(self, outcome: Outcome, is_selected: bool) -> Iterator[Event]:
@@ -150,11 +152,12 @@ class _Reporter:
                 or self._reports_all
                 or (partition.asset in self._outputs and not self._is_own_job)
             ):
-                yield self._materialization(partition)
-                if stage == "mix" and not self._has_observed:
-                    self._has_observed = True
-                    tokenizer = asset_key(self._graph, "tokenizer")
-                    yield dg.AssetObservation(tokenizer, metadata=self._describer.bytes_per_token())
+                if stage == "tokenizer" and any(key.startswith("mix/") for key in self._planned):
+                    self._deferred.append(partition)
+                else:
+                    yield self._materialization(partition)
+                if stage == "mix":
+                    yield from self._report_bytes_per_token()
             elif partition.asset in self._planned:
                 self._unreported.append(partition)
         for name, finding in outcome.findings.items():
@@ -172,13 +175,25 @@ class _Reporter:
                     severity=dg.AssetCheckSeverity("ERROR" if finding.blocks else "WARN"),
                 )
 
+    def _report_bytes_per_token(self) -> Iterator[Event]:
+        """They are known once the pools are encoded, so the tokenizer's report waits until then."""
+        ratios = self._describer.bytes_per_token()
+        if self._deferred:
+            yield self._materialization(self._deferred.pop(), ratios)
+        elif not self._has_observed:
+            yield dg.AssetObservation(asset_key(self._graph, "tokenizer"), metadata=ratios)
+        self._has_observed = True
+
+    def report_deferred(self) -> Iterator[Event]:
+        yield from map(self._materialization, self._deferred)
+
     def report_the_rest(self) -> Iterator[Event]:
         """A failed run would mark these as failed too."""
-        yield from map(self._materialization, self._unreported)
+        yield from map(self._materialization, [*self._deferred, *self._unreported])
 
-    def _materialization(self, partition: Partition) -> Event:
+    def _materialization(self, partition: Partition, more: Metadata | None = None) -> Event:
         key, tags = asset_key(self._graph, partition.asset), self._history.tags(partition)
-        metadata = self._describer.metadata(partition)
+        metadata = self._describer.metadata(partition) | (more or {})
         if partition.asset in self._outputs:
             version = dg.DataVersion(tags["dagster/data_version"])
             return dg.MaterializeResult(

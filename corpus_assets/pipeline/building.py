@@ -41,6 +41,10 @@ def build_partitions(
                         outcome = replace(outcome, state=State.BUILT)
                 outcomes.append(outcome)
                 if outcome.is_current:
+                    if outcome.state is State.BUILT and outcome.partition.asset.startswith(
+                        "publish/"
+                    ):
+                        log.info("Published: %s", outcome.parts[0].stats["url"])
                     for warning in _warnings(graph, outcome, last):
                         if warning not in warned:
                             warned.add(warning)

@@ -170,8 +170,7 @@ def test_partitions_show_counts_and_samples(deployment):
     assert (shop.data / pool["path"] / "documents.parquet").exists()
     assert "<b>Write</b> to " in pool["sample 1"]
     assert not re.search("gmail|\x1b", pool["sample 1"])
-    (seen,) = deployment.instance.fetch_observations(deployment.key("tokenizer"), 1).records
-    ratio = seen.asset_observation.metadata["bytes per token: books"].value
+    ratio = deployment.metadata("tokenizer")["bytes per token: books"]
     assert ratio == pytest.approx(len(text) / (len(text) + 1), abs=1e-4)
     pack = deployment.metadata("pack/main")
     train = shop.pack().manifest["splits"]["train"]
