@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from corpus_assets.errors import DataError
 from corpus_assets.pipeline import audits
 from corpus_assets.pipeline.asset import Asset, Outputs, Task
 from corpus_assets.pipeline.last_build import LastBuild, source_size
@@ -204,8 +203,3 @@ CHECKS = {
         ),
     ],
 }
-
-
-def require_balanced(ledger: Ledger) -> None:
-    if problem := _balance(ledger).problem:
-        raise DataError(problem)

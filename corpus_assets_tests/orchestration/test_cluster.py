@@ -15,11 +15,11 @@ from corpus_assets_tests.workshop import CHECKOUT, prose
 # The first worker to get here dies with its task.
 FATAL_ONCE = """
 import os, signal
-def step(text):
+def step(frame):
     try:
         os.rename(os.environ.get("FUSE", ""), "blown")
     except FileNotFoundError:
-        return text
+        return frame
     os.kill(os.getpid(), signal.SIGKILL)
 """
 
@@ -98,7 +98,7 @@ def test_unfit_workers_are_told_apart_before_any_work(shop, cluster, tmp_path_fa
 
 def test_a_lost_scheduler_ends_the_build(shop, cluster):
     shop.write(
-        "steps.py", "import time\ndef step(text):\n    open('at work', 'w')\n    time.sleep(600)\n"
+        "steps.py", "import time\ndef step(frame):\n    open('at work', 'w')\n    time.sleep(600)\n"
     )
     shop.recipe({"web": {"files": "web", "clean": [{"call": "steps:step"}]}})
     cluster.add_workers(1)

@@ -40,11 +40,11 @@ sys.addaudithook(hook)
 # A cleaning step that stays at work for as long as the file "hold" exists.
 HOLDER = """
 import os, time
-def hold(text):
+def hold(frame):
     open("at work", "w").write(str(os.getpid()))
     while os.path.exists("hold"):
         time.sleep(0.05)
-    return text
+    return frame
 """
 
 
@@ -211,8 +211,8 @@ def test_a_file_that_changes_while_it_is_read_is_never_stored_as_the_old_one(sho
 
 def test_an_edited_function_is_run_again(shop):
     shop.recipe({"web": {"files": "web", "clean": [{"call": "edits:edit"}]}})
-    for method in ("upper", "title"):
-        shop.write("edits.py", f"def edit(text):\n    return text.{method}()\n")
+    for method in ("upper", "lower"):
+        shop.write("edits.py", f"def edit(f):\n    return f['text'].str.to_{method}case()\n")
         shop.build()
         assert all(text == getattr(text, method)() for text in shop.pack().texts())
 

@@ -20,7 +20,7 @@ from corpus_assets_tests.orchestration.serving import (
 )
 from corpus_assets_tests.workshop import CHECKOUT, prose
 
-PATIENCE = 300_000  # ms
+PATIENCE = 180_000  # ms
 BACKFILL = """mutation($assets: [AssetKeyInput!]) {
   launchPartitionBackfill(backfillParams: {assetSelection: $assets, allPartitions: true}) {
     ... on LaunchBackfillSuccess { backfillId } ... on PythonError { message } } }"""
