@@ -103,8 +103,15 @@ def tree(folder: Path) -> Source:
     return {"tree": "git"}
 
 
+def small_files(folder: Path) -> Source:
+    for n in range(20_000):
+        (folder / f"in/{n // 100}").mkdir(parents=True, exist_ok=True)
+        (folder / f"in/{n // 100}/{n}.txt").write_text(f"Page {n}. " * 100)
+    return {"files": "in"}
+
+
 QUICK = (jsonl, code, gzipped, array, csv, parquet, text)
-SLOW = (large, large_zstd, short_rows, pairs, tree)
+SLOW = (large, large_zstd, short_rows, pairs, tree, small_files)
 
 
 def _store(folder: Path, given: Source) -> None:

@@ -24,7 +24,7 @@ MAX_DEPTH = 200
 MAX_VALUES = 2_000_000  # in one record; parsed, each takes up to some hundred bytes
 MAX_LITERAL = 1_000_000  # characters; Python's own parser takes some hundred bytes for each
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_ESCAPE = re.compile(rb"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..))")
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -65,10 +65,14 @@ def from_json(text: str | bytes) -> Any:
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError:
-        # Python's parser admits what people's files hold: lone surrogates, NaN, raw tabs.
-        value = json.loads(text if isinstance(text, str) else text.decode(), strict=False)
-        written = json.dumps(value, ensure_ascii=False)
-        return json.loads(mend(written)) if _SURROGATE.search(written) else value
+        raw = mend(text).encode() if isinstance(text, str) else text
+    raw = _ESCAPE.sub(lambda found: b"\\ufffd" if found[1] else found[0], raw)  # lone surrogates
+    try:
+        return orjson.loads(raw)
+    except orjson.JSONDecodeError:
+        pass
+    # Python's parser admits more of what people's files hold: NaN, raw tabs.
+    return json.loads(raw.decode(), strict=False)
 
 
 def unpack(value: Any) -> Any:

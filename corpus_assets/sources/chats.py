@@ -135,7 +135,7 @@ def _calls(given: Any) -> list[dict[str, Any]]:
         if not isinstance(function, dict) or not function.get("name"):
             return []
         keys = ("arguments", "input", "parameters")
-        arguments = next((function[key] for key in keys if function.get(key)), {})
+        arguments: Any = next((function[key] for key in keys if function.get(key)), {})
         described = {"name": function["name"], "arguments": unpack(arguments)}
         named = {"id": call["id"]} if call.get("id") else {}
         calls.append({**named, "type": "function", "function": described})

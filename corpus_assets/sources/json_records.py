@@ -131,6 +131,8 @@ class Records:
 
     def _parse_one(self, number: int, record: bytes) -> Any:
         request = self._request
+        if not self._bare_text and not record.lstrip().startswith(b"{"):
+            return Reject(request.file, number, "bad_row.json", "not a JSON object")
         try:
             row = cells.from_json(record)
         except UnicodeDecodeError as error:

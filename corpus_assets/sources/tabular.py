@@ -12,6 +12,8 @@ from corpus_assets.sources import cells
 from corpus_assets.sources.pieces import Reject, Rows
 from corpus_assets.sources.reader import Request
 
+FIRST_ROWS = 4
+MOST_ROWS = 1 << 15
 _BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
 
 
@@ -49,6 +51,13 @@ def rows_of(batch: pa.RecordBatch, records: npt.NDArray[np.int64], request: Requ
             rejects.append(Reject(request.file, record, "bad_row.encoding", "it is not UTF-8"))
     kept = np.array(sound, np.int64)
     return request.rows(_selected(batch.take(kept), request), records[kept], rejects)
+
+
+def next_batch_size(last: Rows, request: Request) -> int:
+    """A file's own sizes count a repeated value once, so batches start small and tell the rest."""
+    count = len(last.records) + len(last.rejects)
+    fits = count * request.batch_bytes // max(last.table.nbytes, 1) // 2
+    return max(min(fits, 16 * count, MOST_ROWS), 1)
 
 
 def _selected(batch: pa.RecordBatch, request: Request) -> pa.Table:

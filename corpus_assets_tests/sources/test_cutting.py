@@ -108,6 +108,12 @@ def test_a_record_without_end_is_refused(start):
         read_bytes(start.encode() + b"x" * 3_000_000, name, size=100, limit=100)
 
 
+@given(st.lists(st.sampled_from(["\ud83d", "\ude00", "\\", "ud83d", "é"])).map("".join))
+def test_only_lone_surrogates_are_replaced(text):
+    expected = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    assert read_bytes(json.dumps({"text": text}).encode(), "a.jsonl") == [(1, (expected,))]
+
+
 def test_nesting_and_values_are_limited():
     def nested(depth):
         return b'{"text": "a", "x": ' + b"[" * (depth - 1) + b"]" * (depth - 1) + b"}"

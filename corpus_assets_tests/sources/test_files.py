@@ -6,6 +6,8 @@ import os
 import time
 
 import pyarrow as pa
+import pyarrow.feather
+import pyarrow.parquet as pq
 import pytest
 import zstandard
 
@@ -301,8 +303,10 @@ def test_a_separator_that_cannot_be_meant_gives_a_warning(shop, content, separat
     assert cause in rows.warnings[0]
 
 
-def test_repeated_values_in_parquet_come_in_small_batches(shop):
-    shop.write("a", parquet([{"text": "x" * 10_000}] * 2000, group=2000))
+@pytest.mark.parametrize("write", [pq.write_table, pyarrow.feather.write_feather])
+def test_repeated_values_come_in_small_batches(shop, write):
+    repeated = pa.DictionaryArray.from_arrays([0] * 2000, ["x" * 10_000])
+    write(pa.table({"text": repeated}), shop.root / "a")
     shop.recipe({"s": "a"})
     (piece,) = shop.graph(1_000_000).assets["source/s"].pieces()
     sizes = [len(rows.records) for rows in piece.rows(["text"])]

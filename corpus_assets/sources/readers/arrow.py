@@ -10,7 +10,13 @@ import pyarrow as pa
 from corpus_assets.sources.pieces import Rows
 from corpus_assets.sources.reader import Cut, Reader, Request
 from corpus_assets.sources.streams import chunks_of, from_chunks, seekable
-from corpus_assets.sources.tabular import reporting_damage, rows_of, stored_paths
+from corpus_assets.sources.tabular import (
+    FIRST_ROWS,
+    next_batch_size,
+    reporting_damage,
+    rows_of,
+    stored_paths,
+)
 
 FILE_MAGIC, STREAM_MAGIC = b"ARROW1\0\0", b"\xff\xff\xff\xff"
 
@@ -23,17 +29,17 @@ class Arrow(Reader):
         return 2 * head.startswith((FILE_MAGIC, STREAM_MAGIC))
 
     def read(self, stream: BinaryIO, cut: Cut, request: Request) -> Iterator[Rows]:
-        record = 1
+        record, size = 1, FIRST_ROWS
         with reporting_damage(request, "Arrow"):
             for whole in _batches(stream):
                 names = dict.fromkeys(path[0] for path in stored_paths(whole.schema, request))
                 whole = whole.select([whole.schema.names.index(name) for name in names])
                 whole.validate()
-                step = max(len(whole) * request.batch_bytes // max(whole.nbytes, 1) // 2, 1)
-                for start in range(0, len(whole), step):
-                    batch = whole.slice(start, step)
-                    yield rows_of(batch, np.arange(record, record + len(batch)), request)
-                    record += len(batch)
+                while len(whole):
+                    batch, whole = whole[:size], whole[size:]
+                    rows = rows_of(batch, np.arange(record, record + len(batch)), request)
+                    record, size = record + len(batch), next_batch_size(rows, request)
+                    yield rows
 
 
 def _batches(stream: BinaryIO) -> Iterator[pa.RecordBatch]:

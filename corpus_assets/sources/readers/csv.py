@@ -22,7 +22,7 @@ from corpus_assets.sources.delimited import is_utf8, line_offsets, slices
 from corpus_assets.sources.pieces import Reject, Rows
 from corpus_assets.sources.reader import LIMIT, Cut, Reader, Request
 from corpus_assets.sources.streams import chunks_of, from_chunks
-from corpus_assets.sources.tabular import rows_of, stored_paths
+from corpus_assets.sources.tabular import MOST_ROWS, rows_of, stored_paths
 
 HEAD_BYTES = 1 << 20
 _NAMES = rb'(?:"?[A-Za-z_][\w.]{0,30}"?%s)'
@@ -53,8 +53,12 @@ class Csv(Reader):
             breaks = pc.count_substring(records, "\n").to_numpy()
             lines = line + np.cumsum(breaks) - breaks
             line += int(breaks.sum())
-            block = _Block(records, lines, header, used, request)
-            yield (regular and block.read_columnar()) or block.read_by_record()
+            if regular and (rows := _Block(records, lines, header, used, request).read_columnar()):
+                yield rows
+                continue
+            for start in range(0, len(records), MOST_ROWS):
+                some = slice(start, start + MOST_ROWS)
+                yield _Block(records[some], lines[some], header, used, request).read_by_record()
 
 
 def _blocks(

@@ -11,6 +11,7 @@ from typing import BinaryIO
 import numpy as np
 
 from corpus_assets.errors import DataError
+from corpus_assets.sources.cells import MAX_VALUES
 from corpus_assets.sources.delimited import GIVE_UP
 from corpus_assets.sources.json_records import SCAN_BYTES, Records, Scanner, all_within_limits
 from corpus_assets.sources.pieces import Rows
@@ -58,7 +59,7 @@ def _split(stream: BinaryIO, request: Request) -> Iterator[bytes | None]:
     scanner = Scanner()
     level = None  # the depth between records: 1 in an array, 0 where objects follow each other
     begun: list[bytes] = []  # of a record that earlier chunks began
-    length = 0
+    length = marks = 0  # of that record
     for chunk in chunks_of(stream, min(SCAN_BYTES, request.batch_bytes)):
         if level is None:
             if not (chunk := chunk.lstrip()):
@@ -71,7 +72,9 @@ def _split(stream: BinaryIO, request: Request) -> Iterator[bytes | None]:
             ends = positions[(depths == 0) | ((depths == 1) & (steps >= 0))]
         else:
             ends = positions[(depths == 0) & (steps < 0)] + 1
-        start = 0
+        start, marks = 0, len(positions) + marks * (not len(ends))
+        if len(ends) > len(chunk) // 2 + 100:
+            raise request.damaged("JSON: commas with nothing between them")
         for end in ends.tolist():
             record, start = chunk[start:end], end + level
             if length + len(record) > request.record_bytes:
@@ -82,7 +85,12 @@ def _split(stream: BinaryIO, request: Request) -> Iterator[bytes | None]:
         length += len(chunk) - start
         if length <= request.record_bytes:
             begun.append(chunk[start:])
-        elif length > GIVE_UP * request.record_bytes:
+        if marks > GIVE_UP * MAX_VALUES:
+            raise DataError(
+                f"{request.file} has a record that has not ended after {marks:,} values, far "
+                f"past the limit of {MAX_VALUES:,}. Check the file, or save it as JSON Lines."
+            )
+        if length > GIVE_UP * request.record_bytes:
             raise DataError(
                 f"{request.file} has a record that has not ended after {length // 10**6:,} MB, "
                 f"far past {LIMIT}. Check the file, or save it as JSON Lines."

@@ -5,6 +5,7 @@ strings, integers and booleans, and only where the result is what reading by lin
 """
 
 import codecs
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -21,6 +22,7 @@ from corpus_assets.sources.delimited import LINES, blocks, cut_at_records, is_ut
 from corpus_assets.sources.json_records import Records, all_within_limits, past_limits
 from corpus_assets.sources.pieces import Rows
 from corpus_assets.sources.reader import Cut, Reader, Request
+from corpus_assets.sources.tabular import MOST_ROWS
 
 _TYPES = {str: TEXT, int: pa.int64(), bool: pa.bool_()}
 COLUMNAR_LINES = 16  # fewer are read sooner one by one
@@ -44,6 +46,8 @@ class JsonLines(Reader):
             if block is None:
                 yield request.only([request.too_large(first)])
                 continue
+            if block.isspace():
+                continue
             offsets = line_offsets(block)
             is_safe = all_within_limits(block, offsets)
             if is_safe and (rows := _read_columnar(block, offsets, first, request)):
@@ -53,7 +57,8 @@ class JsonLines(Reader):
             # Files joined with cat keep their byte order marks.
             lines = (line.removeprefix(codecs.BOM_UTF8) for line in block.split(b"\n"))
             numbered = (each for each in enumerate(lines, first) if each[1].lstrip())
-            yield records.parse(numbered, is_safe)
+            while some := list(itertools.islice(numbered, MOST_ROWS)):
+                yield records.parse(some, is_safe)
         records.require_columns()
 
 

@@ -10,11 +10,14 @@ import pyarrow.parquet as pq
 from corpus_assets.sources.pieces import Rows
 from corpus_assets.sources.reader import Cut, Reader, Request
 from corpus_assets.sources.streams import seekable
-from corpus_assets.sources.tabular import reporting_damage, rows_of, stored_paths
+from corpus_assets.sources.tabular import (
+    FIRST_ROWS,
+    next_batch_size,
+    reporting_damage,
+    rows_of,
+    stored_paths,
+)
 from corpus_assets.store.fingerprint import hash_file
-
-FIRST_ROWS = 4
-MOST_ROWS = 1 << 15
 
 
 def cut_groups(metadata: pq.FileMetaData, batch_bytes: int, length: int, digest: str) -> list[Cut]:
@@ -51,16 +54,12 @@ class Parquet(Reader):
             paths = dict.fromkeys(map(".".join, stored_paths(file.schema_arrow, request)))
             record = cut.first_record
             groups = range(file.num_row_groups) if cut.groups is None else cut.groups
-            rows = sum(file.metadata.row_group(index).num_rows for index in groups)
-            size = sum(file.metadata.row_group(index).total_byte_size for index in groups)
-            most = min(rows * request.batch_bytes // max(size, 1) // 2, MOST_ROWS)
             for batch in file.iter_batches(
-                min(max(most, 1), FIRST_ROWS), list(groups), list(paths), use_threads=False
+                FIRST_ROWS, list(groups), list(paths), use_threads=False
             ):
-                # The file's sizes count a repeated value once, so the batches themselves tell.
-                fits = len(batch) * request.batch_bytes // max(batch.nbytes, 1) // 2
-                file.reader.set_batch_size(max(min(fits, most, 16 * len(batch)), 1))
-                yield rows_of(batch, np.arange(record, record + len(batch)), request)
+                rows = rows_of(batch, np.arange(record, record + len(batch)), request)
+                file.reader.set_batch_size(next_batch_size(rows, request))
+                yield rows
                 record += len(batch)
 
 
