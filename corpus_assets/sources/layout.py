@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import PurePath
 from typing import BinaryIO, NamedTuple
 
@@ -28,6 +29,8 @@ _NOT_DATA = {
     rb"\x80[\x04\x05]\x95": "a pickle, which is never loaded. Save it as Parquet or JSON Lines",
     rb"SQLite format 3\0": "a SQLite database. Export the table as CSV or JSON Lines",
 }
+_ANY_NOT_DATA = re.compile(b"|".join(_NOT_DATA))
+_reader = cache(READERS.__getitem__)  # a folder of small files asks a million times
 
 
 class Layout(NamedTuple):
@@ -58,14 +61,14 @@ def detect(stream: BinaryIO, name: str, options: ReadOptions) -> Layout:
 
     def fit(format: str) -> tuple[bool, ...]:
         """Bytes that are sure of their format decide, then the extension, then likely bytes."""
-        reader = READERS[format]
+        reader = _reader(format)
         confidence = reader.confidence(head if reader.binary else text)
         named = extension in reader.extensions
         separated = format == "text" and options.separator is not None
         return confidence == 2, named, separated, confidence == 1, format not in ("text", "json")
 
     format = options.format or (max(READERS, key=fit) if head else _of_empty(extension))
-    if READERS[format].binary or encoding in ("utf-8", "utf-8-sig"):
+    if _reader(format).binary or encoding in ("utf-8", "utf-8-sig"):
         encoding = None
     return Layout(format, packing, encoding)
 
@@ -75,9 +78,9 @@ def _of_empty(extension: str) -> str:
 
 
 def _require_data(head: bytes, name: str, encoding: str | None) -> None:
-    for magic, what in _NOT_DATA.items():
-        if re.match(magic, head):
-            raise DataError(f"{name} is {what}.")
+    if _ANY_NOT_DATA.match(head):
+        what = next(what for magic, what in _NOT_DATA.items() if re.match(magic, head))
+        raise DataError(f"{name} is {what}.")
     if compression.detect(head):
         raise DataError(f"{name} is compressed twice. Unpack it once.")
     if encoding is None and re.match(rb"([\t\n\r -~]\0){8}|(\0[\t\n\r -~]){8}", head):
@@ -100,7 +103,7 @@ def read_rows(
     stream: BinaryIO, layout: Layout, request: Request, cut: Cut | None = None
 ) -> Iterator[Rows]:
     """Read a whole file, or the cut that the stream holds. Only Parquet and Arrow files seek."""
-    reader, cut = READERS[layout.format], cut or Cut(0, 0, "", 0)
+    reader, cut = _reader(layout.format), cut or Cut(0, 0, "", 0)
     stream = compression.unpacked(stream, layout.compression, request.file)
     if not reader.binary:
         stream = streams.as_utf8(stream, layout.encoding, at_start=cut.start == 0)

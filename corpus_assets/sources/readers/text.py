@@ -14,7 +14,7 @@ from corpus_assets.sources.delimited import Delimiter, blocks, cut_at_records, u
 from corpus_assets.sources.pieces import Rows
 from corpus_assets.sources.reader import LIMIT, Cut, Reader, Request
 from corpus_assets.sources.streams import chunks_of
-from corpus_assets.sources.tabular import rows_of, stored_paths
+from corpus_assets.sources.tabular import rows_of
 
 SCHEMA = pa.schema([("text", TEXT)])
 
@@ -31,7 +31,6 @@ class Text(Reader):
         return cut_at_records(path, Delimiter(request.separator), request)
 
     def read(self, stream: BinaryIO, cut: Cut, request: Request) -> Iterator[Rows]:
-        stored_paths(SCHEMA, request)
         if request.separator is None:
             whole = b"".join(chunks_of(stream, limit=request.record_bytes + 1))
             if len(whole) > request.record_bytes:
