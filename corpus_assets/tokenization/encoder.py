@@ -123,8 +123,7 @@ class Encoder:
         return np.array_equal(self.encode(["a\n", "b"])[0], self.encode(["a\nb"])[0])
 
     def _narrow(self, ids: Numbers) -> Ids:
-        narrow: Ids = self._real_ids[ids] if self.aliases else ids.astype(self._dtype)
-        return narrow
+        return cast(Ids, self._real_ids[ids] if self.aliases else ids.astype(self._dtype))
 
     def _ids_of(self, text: str) -> Numbers:
         return self._each([text])[0]
