@@ -22,10 +22,10 @@ from corpus_assets.schemas.documents import (
 from corpus_assets.schemas.tables import write_table
 from corpus_assets.sources.conversion import convert, named_columns
 from corpus_assets.sources.pieces import Piece, Rows
-from corpus_assets.sources.reader import MissingColumn, missing_column
+from corpus_assets.sources.reader import ENCODING_HINT, MissingColumn, missing_column
 from corpus_assets.store.results import Stats
 
-VERSION = 2
+VERSION = 3
 BAD_ROWS_SHOWN = 3
 WARNINGS_SHOWN = 3
 ROW_BYTES = 16  # what a row weighs besides its text, so that a part of empty rows ends too
@@ -44,6 +44,7 @@ def first_bad_rows(dropped: pa.Table) -> list[str]:
 class _Part:
     documents: list[pa.Table] = field(default_factory=list)
     dropped: list[pa.Table] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     read: int = 0
     weight: int = 0
 
@@ -51,13 +52,23 @@ class _Part:
         folder.mkdir()
         documents = pa.concat_tables([DOCUMENTS.empty_table(), *self.documents])
         write_table(documents, folder / DOCUMENTS_FILE)
+        dropped = pa.concat_tables([DROPPED.empty_table(), *self.dropped])
+        warnings = list(dict.fromkeys([*self.warnings, *_of_encoding(dropped)]))
         return {
             "read": self.read,
             "documents": documents.num_rows,
             "bytes": text_bytes(documents),
-            "dropped": write_dropped(self.dropped, folder),
-            "bad_rows": first_bad_rows(pa.concat_tables([DROPPED.empty_table(), *self.dropped])),
+            "dropped": write_dropped([dropped], folder),
+            "bad_rows": first_bad_rows(dropped),
+            **({"warnings": warnings[:WARNINGS_SHOWN]} if warnings else {}),
         }
+
+
+def _of_encoding(dropped: pa.Table) -> list[str]:
+    """A mostly ASCII file stays under `max_bad_rows`, and loses every row with an accent."""
+    if not pc.any(pc.equal(dropped["reason"], "bad_row.encoding")).as_py():
+        return []
+    return [f"Rows that are not UTF-8 were set aside as bad_row.encoding. {ENCODING_HINT}."]
 
 
 def _read(piece: Piece, options: RowOptions) -> Iterator[Rows]:
@@ -73,7 +84,6 @@ def _read(piece: Piece, options: RowOptions) -> Iterator[Rows]:
 def store_piece(piece: Piece, options: RowOptions, part_bytes: int, out: Path) -> Stats:
     parts: dict[str, Stats] = {}
     part = _Part()
-    warnings: dict[str, None] = {}
     for rows in _read(piece, options):
         converted = convert(rows, options)
         documents, dropped = converted.documents, converted.dropped
@@ -89,6 +99,6 @@ def store_piece(piece: Piece, options: RowOptions, part_bytes: int, out: Path) -
         part.dropped += dropped
         part.read += read
         part.weight += weight
-        warnings.update(dict.fromkeys([*rows.warnings, *converted.warnings]))
+        part.warnings += [*rows.warnings, *converted.warnings]
     parts[f"{len(parts):06}"] = part.write(out / f"{len(parts):06}")
-    return {"parts": parts} | ({"warnings": list(warnings)[:WARNINGS_SHOWN]} if warnings else {})
+    return {"parts": parts}

@@ -88,6 +88,12 @@ def test_windows_1252_is_never_garbled(shop, name, content):
     assert texts_of(shop, {"files": name, "encoding": "windows-1252"}) == ["café “x”\n"]
 
 
+def test_a_few_rows_in_another_encoding_give_a_warning(shop, caplog):
+    shop.write("a.txt", b"plain\n" * 200 + b"caf\xe9")
+    build_source(shop, {"files": "a.txt", "separator": "\n"})
+    assert "encoding: windows-1252" in caplog.text
+
+
 def test_a_byte_that_the_encoding_lacks_spoils_one_row():
     found = read_bytes(b"caf\xe9\n\x81\nend", "a.txt", separator="\n", encoding="cp1252")
     assert found == [(1, ("café",)), (2, "bad_row.encoding"), (3, ("end",))]

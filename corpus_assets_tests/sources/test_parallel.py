@@ -3,7 +3,6 @@ import gzip
 import pytest
 
 from corpus_assets import DataError
-from corpus_assets.pipeline.last_build import LastBuild
 from corpus_assets_tests.sources.reading import WRITERS, build_source, reasons
 
 FILES = {"parallel": {"source": "a [1].en", "target": "a.de"}}
@@ -38,11 +37,10 @@ def test_a_blank_side_is_dropped_and_shifts_nothing(shop):
     assert (dropped[1]["text"], dropped[1]["detail"]) == ("c\n\n", "the target is blank")
 
 
-def test_invalid_bytes_are_replaced_with_a_warning(shop):
+def test_invalid_bytes_are_replaced_with_a_warning(shop, caplog):
     write(shop, b"a\ncaf\xe9\n", "1\n2\n")
     assert pairs(build_source(shop, FILES)[0])[1] == ("caf\ufffd", "2")
-    (part,) = LastBuild(shop.graph().project.data, "recipe").outputs().all("source/s")
-    assert "not UTF-8, the first in line 2" in part.result.stats["warnings"][0]
+    assert "not UTF-8, the first in line 2" in caplog.text
     assert pairs(build_source(shop, {**FILES, "encoding": "latin-1"})[0])[1] == ("café", "2")
 
 
