@@ -30,8 +30,8 @@ def build_every_fate(shop):
     shop.jsonl("chat.jsonl", [{"messages": turns} for turns in chats])
     shop.write(
         "chat.jinja",
-        "{% if messages[0].content == 'refused' %}{{ raise_exception('No, ann@mail.org') }}{% endif %}"
-        "{{ messages[0].content }}",
+        "{% if messages[0].content == 'refused' %}{{ raise_exception('No, a@mail.org') }}"
+        "{% endif %}{{ messages[0].content }}",
     )
     shop.jsonl("sums.jsonl", [QUESTION])
     lenient = {"max_bad_rows": 0.6}
@@ -86,7 +86,7 @@ def test_the_rule_the_twin_and_the_benchmark_item_are_named(shop, corpus):
     shown = corpus("why", "--text", "FARMER").words.replace("│ ", "")
     assert "The benchmark item: sums.jsonl:1" in shown and QUESTION in shown
     (refused,) = corpus("why", "--id", "chat.jsonl:2", "--json").json
-    assert "No, " in refused["detail"] and "ann@" not in refused["detail"]
+    assert "No, " in refused["detail"] and "a@" not in refused["detail"]
     assert corpus("why", "--text", ".*", "--json").json == []
     assert "No document that was read contains" in corpus("why", "--text", "absent").out
     assert "15 documents match" in corpus("why", "--text", " and ", "--source", "web").out
