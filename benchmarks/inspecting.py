@@ -10,7 +10,9 @@ PACK = "data/packs/recipe/main"
 
 
 def main() -> None:
-    source = {"files": "in", "clean": ["gopher_repetition", "gopher_quality"]}
+    # The prose is mostly manuals, and the default rule on letters would drop over half of it.
+    steps = ["gopher_repetition", {"gopher_quality": {"min_letter_words": 0.3}}]
+    source = {"files": "in", "clean": steps}
     recipe = {"sources": {"prose": source}, "tokenizer": GPT2, "packs": {"main": {"seq_len": 1024}}}
     folder = workspace("inspecting", recipe)
     (folder / "in").mkdir()
@@ -37,7 +39,7 @@ def main() -> None:
     expected = json.loads(run("plan, before the build", "plan", "--json"))
     run("build", "build", "--json")
     run("plan, after it", "plan")
-    place = ("--shard", "5", "--position", "10000000")
+    place = ("--shard", "5", "--position", "5000000")
     traced = json.loads(run("trace", "trace", PACK, *place, "--json"))
     by_id = json.loads(run("why --id", "why", "--id", traced["doc_id"], "--json"))
     by_text = json.loads(run("why --text", "why", "--text", traced["text"][:200], "--json"))

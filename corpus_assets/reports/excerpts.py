@@ -44,7 +44,8 @@ class Example:
 
 def examples_of(rows: Sequence[Mapping[str, Any]]) -> list[Example]:
     """From rows of documents, or of what was dropped."""
-    shown = (openings([row.get(key) for row in rows]) for key in ("doc_id", "text", "detail"))
+    together = openings([row.get(key) for row in rows for key in ("doc_id", "text", "detail")])
+    shown = together[::3], together[1::3], together[2::3]
     return [
         Example(doc_id, text, row.get("value"), row.get("threshold"), detail or None)
         for row, doc_id, text, detail in zip(rows, *shown, strict=True)
