@@ -16,6 +16,7 @@ import sys
 import threading
 from dataclasses import dataclass, field
 from email.message import Message
+from functools import lru_cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlencode, urlsplit
 
@@ -82,6 +83,7 @@ def is_lfs(path):
     return not path.endswith((".md", ".json", ".yaml"))
 
 
+@lru_cache(maxsize=64)
 def blob_id(content):
     return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
 

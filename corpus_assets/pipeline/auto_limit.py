@@ -14,6 +14,7 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow.compute as pc
 
+from corpus_assets.chance import name_key
 from corpus_assets.errors import DataError
 from corpus_assets.packing.budget import wanted_tokens
 from corpus_assets.pipeline.asset import Outputs, Task
@@ -32,11 +33,11 @@ from corpus_assets.store.results import Part, Stats
 
 VERSION = 1
 LOCK_SECTION = "limits"
-MARGIN = 1.25  # for duplicates, and for first pieces that are richer than the rest
+MARGIN = 1.25  # for further duplicates, and for first pieces that are richer than the rest
 BYTES_A_TOKEN = 4  # a first guess
 FEWEST_BYTES, TRIAL_BYTES, MOST_TRIAL_BYTES = 1 << 16, 8 << 20, 1 << 30
 ENOUGH_DOCUMENTS = 50  # to judge by
-LENGTHS_FILE = "lengths.npy"
+SURVEY_FILE = "survey.npy"
 # Scripts without spaces are counted by pairs of characters.
 _TOKEN = (
     r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|[^\r\n\pL\pN]?\pL{1,16}|\pN{1,3}|[^\s\pL\pN]+"
@@ -51,9 +52,12 @@ class Need(NamedTuple):
     longest: int | None
 
 
-def count_least_tokens(folder: Path, out: Path) -> Stats:
+def survey_texts(folder: Path, out: Path) -> Stats:
+    """For each document, a hash of its text and the fewest tokens that it can come to."""
     texts = read_table(folder / DOCUMENTS_FILE, ["text"])["text"]
-    np.save(out / LENGTHS_FILE, pc.count_substring_regex(texts, _TOKEN).to_numpy() + 1)
+    hashes = np.array([name_key(text) for text in texts.to_pylist()], np.uint64)
+    least = pc.count_substring_regex(texts, _TOKEN).to_numpy() + 1
+    np.save(out / SURVEY_FILE, np.stack([hashes.view(np.int64), least]))
     return {}
 
 
@@ -89,7 +93,9 @@ class AutoLimit:
         source = self._asset.source.model_dump(mode="json", exclude_defaults=True)
         source |= self._asset.source.portable()
         loads = getattr(recipe.tokenizer, "load", None)
-        return fingerprint(source, self.needs, loads, recipe.seed, self._trained_on)[:16]
+        return fingerprint(
+            source, self.needs, loads, recipe.seed, self._trained_on, recipe.dedup == "none"
+        )[:16]
 
     def _pinned(self) -> Limit | None:
         pin = self._project.lock.known(LOCK_SECTION, self._name)
@@ -139,27 +145,30 @@ class AutoLimit:
         return Limit(amount, "bytes")
 
     def _lengths(self, parts: list[Part]) -> Steps[Lengths]:
-        """In tokens, of the documents that cleaning keeps."""
-        project, name = self._project, self._name
-        upstream = Outputs({f"source/{name}": {0: parts}})
-        pool = yield from PoolAsset(project, name).plan(0, upstream)
-        if isinstance(options := self._recipe.tokenizer, LoadTokenizer):
-            tokenizer = yield from LoadedTokenizer(project, options).plan(None, upstream)
-            upstream = Outputs({f"pool/{name}": {0: pool}, "tokenizer": {None: tokenizer}})
-            encoded = yield from TokensAsset(project, name).plan(0, upstream)
-            found = [read_index(part.folder)["length"].to_numpy() for part in encoded]
-            return np.concatenate([np.zeros(0, np.int64), *found])
-        counted = yield [
+        """In tokens, of the sequences of the distinct documents that cleaning keeps."""
+        project, name, source = self._project, self._name, self._asset.source
+        pool = yield from PoolAsset(project, name).plan(0, Outputs({f"source/{name}": {0: parts}}))
+        results = yield [
             Task(
-                f"{STAGE}/{fingerprint('least tokens', VERSION, part.hash_of(DOCUMENTS_FILE))}",
-                partial(count_least_tokens, part.folder),
+                f"{STAGE}/{fingerprint('survey', VERSION, part.hash_of(DOCUMENTS_FILE))}",
+                partial(survey_texts, part.folder),
                 part.name,
             )
             for part in pool
         ]
-        found = [np.load(result.folder / LENGTHS_FILE) for result in counted]
-        lengths: Lengths = np.concatenate([np.zeros(0, np.int64), *found])
-        if chunk := self._asset.source.chunk:
-            passages = np.maximum(lengths // (chunk.words * 3 // 2), 1)
-            return np.repeat(lengths // passages, passages)
-        return lengths
+        surveys = [np.load(result.folder / SURVEY_FILE) for result in results]
+        hashes, least = np.concatenate([np.zeros((2, 0), np.int64), *surveys], axis=1)
+        counts = np.full(len(hashes), self._recipe.dedup == "none" or not source.dedup)
+        counts[np.unique(hashes, return_index=True)[1]] = True
+        if not isinstance(options := self._recipe.tokenizer, LoadTokenizer):
+            passages = np.maximum(least // (source.chunk.words * 3 // 2), 1) if source.chunk else 1
+            return np.repeat(least // passages, passages * counts)
+        tokenizer = yield from LoadedTokenizer(project, options).plan(None, Outputs())
+        upstream = Outputs({f"pool/{name}": {0: pool}, "tokenizer": {None: tokenizer}})
+        encoded = yield from TokensAsset(project, name).plan(0, upstream)
+        found, first = [np.zeros(0, np.int64)], 0
+        for part, survey in zip(encoded, surveys, strict=True):
+            index = read_index(part.folder)
+            found.append(index["length"].to_numpy()[counts[first + index["row"].to_numpy()]])
+            first += survey.shape[1]
+        return np.concatenate(found)

@@ -164,3 +164,13 @@ def test_auto_allows_for_a_length_band(shop):
     shop.build(1 << 16)
     assert set(shop.pack().texts()) < set(long)
     assert shop.pack().ledger["s"]["read"] < 4000
+
+
+@pytest.mark.parametrize("tokenizer", [{}, {"tokenizer": {"train": "bpe", "vocab_size": 3000}}])
+def test_auto_allows_for_repeated_rows(shop, tokenizer):
+    shop.jsonl("a.jsonl", [text for text in prose(300, words=60) for _ in range(8)])
+    packs = {"main": {"seq_len": 64, "tokens": 10_000}}
+    shop.recipe({"s": {"files": "a.jsonl", "limit": "auto"}}, packs=packs, **tokenizer)
+    shop.build(1 << 14)
+    assert shop.pack().manifest["splits"]["train"]["tokens"] >= 10_000
+    assert shop.pack().ledger["s"]["read"] < 2400

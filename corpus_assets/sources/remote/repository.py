@@ -246,6 +246,17 @@ class Mirrored(Repository):
         own = (path for path in found if not listing.is_output(path))
         names = (path.relative_to(self._root).as_posix() for path in own)
         self._paths = sorted(name for name in names if not name.startswith((".git/", ".cache/")))
+        # A folder of other datasets' copies must not pass for one dataset with many folders.
+        cards = [
+            path
+            for path in self._paths
+            if path.rpartition("/")[2] in ("README.md", ".gitattributes")
+        ]
+        if self._root == mirror and cards and all("/" in path for path in cards):
+            raise DataError(
+                f"The mirror has other datasets, but no copy of {name}. Put it in {mirror / name}.",
+                "mirror",
+            )
 
     def identity(self) -> object:
         cards = [

@@ -324,3 +324,10 @@ def test_a_mirror_stands_in_for_the_hub(shop, hub, configured, folder):
     source = {"hub": "o/d", "config": "de", "split": "test[5:15]", "mirror": "copies"}
     assert read(shop, source) == numbered("de test", range(5, 15))
     assert not hub.calls
+
+
+def test_a_mirror_of_other_datasets_is_not_taken_for_this_one(shop, hub):
+    shop.write("copies/o/other/README.md", "Another.")
+    shop.jsonl("copies/o/other/train.jsonl", ["wrong"])
+    with pytest.raises(DataError, match="no copy of o/d"):
+        read(shop, {"hub": "o/d", "mirror": "copies"})
