@@ -106,7 +106,8 @@ class WholeFiles(Piece):
 
     @property
     def download(self) -> int:
-        return sum(file.size or 0 for file in self.files)
+        guess = self.access.piece_bytes  # where the server does not say
+        return sum(guess if file.size is None else file.size for file in self.files)
 
     @property
     def file_names(self) -> Sequence[str]:

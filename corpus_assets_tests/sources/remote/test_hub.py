@@ -331,3 +331,14 @@ def test_a_mirror_of_other_datasets_is_not_taken_for_this_one(shop, hub):
     shop.jsonl("copies/o/other/train.jsonl", ["wrong"])
     with pytest.raises(DataError, match="no copy of o/d"):
         read(shop, {"hub": "o/d", "mirror": "copies"})
+
+
+def test_offline_mode_rebuilds_what_was_fetched_and_refuses_the_rest(shop, hub, monkeypatch):
+    source = one_file(hub, "train.jsonl")
+    assert read(shop, source, PIECE) == TEXTS
+    hub.calls.clear()
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert len(read(shop, {**source, "limit": "95 docs"}, PIECE, shards=3)) == 95
+    with pytest.raises(DataError, match="HF_HUB_OFFLINE is set"):
+        read(shop, {**source, "id": "text"}, PIECE)
+    assert not hub.calls

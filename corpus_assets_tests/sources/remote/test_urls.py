@@ -66,6 +66,7 @@ def test_a_server_that_tells_neither_size_nor_version_is_read(shop, hub, content
     hub.fail("export", lambda reply: replace(chunked(reply), hang_up_after=5000))
     hub.fail("export", chunked, times=100)
     assert read(shop, f"{hub.url}/web/export", 2048) == TEXTS
+    assert all(piece.reach > 1 for piece in shop.graph(2048).assets["source/s"].pieces())
 
 
 def test_a_file_that_changed_since_it_was_pinned_is_refused(shop, hub):
