@@ -106,6 +106,11 @@ class ClusterWorkers(Executor):
     def _connect(self) -> Any:
         import distributed
 
+        # Its client logs tracebacks for faults that reach us as errors anyway.
+        theirs = logging.getLogger("distributed.client")
+        for logger in (logging.getLogger("distributed"), theirs):
+            self._cleanup.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
         try:
             client = distributed.Client(  # type: ignore[no-untyped-call]
                 self._address, timeout=CONNECT_SECONDS, set_as_default=False

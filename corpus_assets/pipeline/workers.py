@@ -4,10 +4,12 @@ import atexit
 import gc
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
+from importlib.abc import MetaPathFinder
 from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 
@@ -48,8 +50,6 @@ class LocalWorkers(Executor):
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         if self._pool is None:
-            # loky would replace a worker whose memory grows, and ours grow by design, once.
-            loky.process_executor._MAX_MEMORY_LEAK_SIZE = 1 << 62
             self._pool = loky.ProcessPoolExecutor(
                 self._count, env=ONE_THREAD, initializer=_start_worker, initargs=(os.getpid(),)
             )
@@ -72,17 +72,36 @@ class LocalWorkers(Executor):
         self.shutdown(cancel_futures=kind is not None)
 
 
-def collect_seldom() -> None:
-    """Imports make objects by the million and little garbage. Looking for it took a fifth."""
+class _NoPandas(MetaPathFinder):
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+def start_lightly() -> None:
+    """For a process that is ours alone, before its imports."""
+    # Imports make objects by the million and little garbage.
     gc.set_threshold(200_000, 20, 100)
     atexit.register(gc.freeze)
+    if "pandas" not in sys.modules:
+        # Arrow imports pandas, once, to see whether a list is a Series. Told that there is none,
+        # it imports it only when asked for a conversion.
+        sys.meta_path.insert(0, hider := _NoPandas())
+        try:
+            import pyarrow
+
+            pyarrow.array([0])
+        finally:
+            sys.meta_path.remove(hider)
 
 
 def _start_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     os.dup2(2, 1)  # standard output is kept for `--json`
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
-    collect_seldom()
+    # loky would replace a worker whose memory grows, and ours grow by design, once.
+    loky.process_executor._MAX_MEMORY_LEAK_SIZE = 1 << 62
+    start_lightly()
     import tokenizers
 
     if limit_threads := getattr(tokenizers, "set_max_threads", None):

@@ -29,7 +29,7 @@ def build_version(shop, seed, **options):
     "options",
     [
         {},
-        {"tokenizer": {"train": "bpe", "vocab_size": 400}, "holdout": {"val": 0.2}},
+        {"tokenizer": {"train": "bpe", "vocab_size": 400}, "dedup": "near"},
         {"tokenizer": {"train": "bpe", "vocab_size": 400, "freeze": True}},
     ],
 )

@@ -50,11 +50,11 @@ def build(
     """Materialize what is missing or out of date."""
     started = time.monotonic()
     try:
-        from corpus_assets.pipeline.workers import ONE_THREAD, collect_seldom
+        from corpus_assets.pipeline.workers import ONE_THREAD, start_lightly
 
         # This process only directs the workers, and idle thread pools cost it time to start.
         os.environ.update(ONE_THREAD)
-        collect_seldom()
+        start_lightly()
         from corpus_assets.cli.progress import print_summary, progress_bars
         from corpus_assets.orchestration.build import build_project
         from corpus_assets.pipeline.project import open_project
