@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run ui test interop lint bench install
+.PHONY: docs run ui test interop lint bench install
 
 run: install  ## Build recipe.yaml, or the demo where there is none
 	$(BIN)/corpus build
@@ -21,6 +21,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: install  ## Generate the recipe reference and its JSON Schema
+	$(BIN)/python -m docs.reference
 
 bench: install
 	$(BIN)/python -m benchmarks.table

@@ -1,0 +1,130 @@
+"""Writes recipe.md and recipe.schema.json from the typed options: `make docs`."""
+
+import inspect
+import json
+import typing
+from pathlib import Path
+
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+from pydantic_core import to_jsonable_python
+
+from corpus_assets.pipeline.project import CHOICES
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.recipe.options import Options
+from corpus_assets.recipe.pack import PackOptions
+from corpus_assets.recipe.source import SourceOptions
+from corpus_assets.recipe.steps import StepOptions
+from corpus_assets.recipe.tokenizer import LoadTokenizer, TokenizerOptions, TrainBpe, TrainWords
+
+TOKENIZERS = {"train: bpe": TrainBpe, "train: words": TrainWords, "load": LoadTokenizer}
+OWN_SECTIONS = (SourceOptions, StepOptions, TokenizerOptions, PackOptions)
+
+INTRODUCTION = """\
+# The recipe
+
+Every key of a recipe, with its default. `make docs` generates this page from the typed options.
+
+- Paths are relative to the recipe. Names hold letters, digits, `_` and `-`.
+- Counts and sizes may be written `600M`, `1.5B`, `2e9`, `500MB` or `2GiB`; fractions `0.01` or `1%`.
+- Only `true`, `false`, `null` and decimal numbers are anything but text, so `no` is a language code.
+- Anchors and `<<` merges work, up to 100,000 values and 32 levels once they are expanded.
+
+For completion and checks in an editor, copy [recipe.schema.json](recipe.schema.json) beside the
+recipe, and start the recipe with `# yaml-language-server: $schema=recipe.schema.json`."""
+
+
+def _sentence(text):
+    return " ".join((text or "").split()).replace("|", "\\|")
+
+
+def _default(field):
+    if field.is_required():
+        return "required"
+    value = field.get_default(call_default_factory=True)
+    if value in (None, [], {}) or isinstance(value, Options):
+        return ""
+    shown = value if isinstance(value, str) else json.dumps(to_jsonable_python(value))
+    return "`" + _sentence(shown.replace('"', "")) + "`"
+
+
+def _nested(annotation):
+    if inspect.isclass(annotation) and issubclass(annotation, Options):
+        return [] if issubclass(annotation, OWN_SECTIONS) else [annotation]
+    return [each for inner in typing.get_args(annotation) for each in _nested(inner)]
+
+
+def _rows(model, names, prefix=""):
+    for name in names:
+        field = model.model_fields[name]
+        default = "" if (model, name) == (Recipe, "name") else _default(field)
+        yield f"| `{prefix}{name}` | {default} | {_sentence(field.description)} |"
+        for inner in _nested(field.annotation):
+            yield from _rows(inner, inner.model_fields, f"{prefix}{name}.")
+
+
+def _section(heading, model, shared=None, first=()):
+    def is_own(name):
+        inherited = shared and shared.model_fields.get(name)
+        return not inherited or inherited.description != model.model_fields[name].description
+
+    names = sorted(filter(is_own, model.model_fields), key=lambda n: (*first, n).index(n))
+    table = ["| Key | Default | Meaning |", "|---|---|---|", *_rows(model, names)]
+    about = _sentence(model.__doc__) if issubclass(model, StepOptions) else ""
+    return "\n\n".join(filter(None, [heading, about, "\n".join(table) if names else ""]))
+
+
+def page():
+    top = ("name", "seed", "shards", "schedule", "sources")
+    sections = [
+        INTRODUCTION,
+        _section("## At the top", Recipe, first=top),
+        "## Sources\n\nEach entry of `sources` has the key of one kind of source.",
+        _section("### Every source", SourceOptions, first=("clean",)),
+        *(_section(f"### `{k}`", m, SourceOptions, (k,)) for k, m in CHOICES.sources.items()),
+        "## Steps\n\nEach entry of `clean` is a name, or `name: {key: value}`.",
+        *(_section(f"### `{name}`", step) for name, step in CHOICES.steps.items()),
+        "## The tokenizer",
+        *(_section(f"### `{k}`", m, first=("train", "load")) for k, m in TOKENIZERS.items()),
+        _section("## Packs", PackOptions, first=("seq_len", "packing", "format")),
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+class AsWritten(GenerateJsonSchema):
+    """The schema of what people write, which the options' parsers take to their types."""
+
+    def function_before_schema(self, schema):
+        parsed = super().function_before_schema(schema)
+        parser = schema["function"]["function"].__name__
+        if parser in ("_known_keys", "_parse_source", "_parse_tokenizer", "_parse_step"):
+            return parsed
+        if schema["schema"]["type"] == "model":
+            return parsed
+        return {"anyOf": [parsed, {"type": "string"}]}
+
+    def field_title_should_be_set(self, schema):
+        return False
+
+
+def schema():
+    models = [Recipe, *CHOICES.sources.values(), *CHOICES.steps.values(), *TOKENIZERS.values()]
+    keyed, whole = models_json_schema([(m, "validation") for m in models], schema_generator=AsWritten)
+    definitions, refer = whole["$defs"], {model: ref for (model, _), ref in keyed.items()}
+    steps = {name: {"anyOf": [refer[s], {"type": "null"}]} for name, s in CHOICES.steps.items()}
+    one_step = {"type": "object", "properties": steps, "additionalProperties": False}
+    definitions |= {
+        "SourceOptions": {"anyOf": [refer[kind] for kind in CHOICES.sources.values()]},
+        "TokenizerOptions": {"anyOf": [refer[kind] for kind in TOKENIZERS.values()]},
+        "StepOptions": {"anyOf": [{"enum": list(steps)}, {**one_step, "maxProperties": 1}]},
+    }
+    recipe = definitions.pop("Recipe")
+    recipe["required"].remove("name")
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    return json.dumps({"$schema": dialect, **recipe, "$defs": definitions}, indent=1) + "\n"
+
+
+FILES = {"recipe.md": page, "recipe.schema.json": schema}
+
+if __name__ == "__main__":
+    for file, content in FILES.items():
+        Path(__file__).with_name(file).write_text(content(), "utf-8")
