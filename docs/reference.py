@@ -70,6 +70,8 @@ def _section(heading, model, shared=None, first=()):
     names = sorted(filter(is_own, model.model_fields), key=lambda n: (*first, n).index(n))
     table = ["| Key | Default | Meaning |", "|---|---|---|", *_rows(model, names)]
     about = _sentence(model.__doc__) if issubclass(model, StepOptions) else ""
+    if shorthand := getattr(model, "shorthand", None):
+        about += f" A bare value sets `{shorthand}`."
     return "\n\n".join(filter(None, [heading, about, "\n".join(table) if names else ""]))
 
 
@@ -96,9 +98,9 @@ class AsWritten(GenerateJsonSchema):
     def function_before_schema(self, schema):
         parsed = super().function_before_schema(schema)
         parser = schema["function"]["function"].__name__
-        if parser in ("_known_keys", "_parse_source", "_parse_tokenizer", "_parse_step"):
+        if parser in ("_parse_source", "_parse_tokenizer", "_parse_step"):
             return parsed
-        if schema["schema"]["type"] == "model":
+        if "properties" in parsed:  # a check of a whole group of options
             return parsed
         return {"anyOf": [parsed, {"type": "string"}]}
 
@@ -108,9 +110,16 @@ class AsWritten(GenerateJsonSchema):
 
 def schema():
     models = [Recipe, *CHOICES.sources.values(), *CHOICES.steps.values(), *TOKENIZERS.values()]
-    keyed, whole = models_json_schema([(m, "validation") for m in models], schema_generator=AsWritten)
+    keyed, whole = models_json_schema(
+        [(m, "validation") for m in models], schema_generator=AsWritten
+    )
     definitions, refer = whole["$defs"], {model: ref for (model, _), ref in keyed.items()}
-    steps = {name: {"anyOf": [refer[s], {"type": "null"}]} for name, s in CHOICES.steps.items()}
+    steps = {
+        name: {
+            "anyOf": [refer[step], {"type": ["null", *["string", "array"] * bool(step.shorthand)]}]
+        }
+        for name, step in CHOICES.steps.items()
+    }
     one_step = {"type": "object", "properties": steps, "additionalProperties": False}
     definitions |= {
         "SourceOptions": {"anyOf": [refer[kind] for kind in CHOICES.sources.values()]},

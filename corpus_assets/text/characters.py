@@ -5,10 +5,9 @@ import unicodedata
 from functools import cache
 
 import numpy as np
-import numpy.typing as npt
 
-from corpus_assets.text.buffers import Bytes, Offsets
-from corpus_assets.text.kernel import inlined, subkernel
+from corpus_assets.text.buffers import Bytes
+from corpus_assets.text.kernel import inlined
 
 UNICODE_VERSION = unicodedata.unidata_version
 
@@ -17,8 +16,6 @@ SPACE = 1
 LETTER = 2
 WORD = 4  # letters, digits, and the combining characters that attach to them
 LINE_BREAK = 8  # where str.splitlines breaks
-
-Points = npt.NDArray[np.uint32]
 
 
 @cache
@@ -33,33 +30,6 @@ def character_classes() -> Bytes:
     classes[[point for point in rest if unicodedata.category(chr(point))[0] == "M"]] |= WORD
     classes[[ord(character) for character in "\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"]] |= LINE_BREAK
     return classes
-
-
-@subkernel
-def longest(offsets: Offsets) -> int:
-    """The bytes of the longest string: room enough for any one's code points."""
-    most = 0
-    for i in range(len(offsets) - 1):
-        most = max(most, offsets[i + 1] - offsets[i])
-    return most
-
-
-@subkernel
-def decode(data: Bytes, points: Points) -> Points:
-    """Decode valid UTF-8 into the front of `points`, and return that front."""
-    at = count = 0
-    while at < len(data):
-        point = np.int64(data[at])
-        at += 1
-        if point >= 0x80:
-            more = 1 if point < 0xE0 else 2 if point < 0xF0 else 3
-            point &= 0x3F >> more
-            for _ in range(more):
-                point = (point << 6) | (data[at] & 0x3F)
-                at += 1
-        points[count] = point
-        count += 1
-    return points[:count]
 
 
 @inlined
