@@ -117,7 +117,7 @@ def _selected(context: dg.AssetExecutionContext, graph: Graph) -> set[Partition]
 
 
 def _has_shards(context: dg.AssetExecutionContext) -> bool:
-    return context.has_partition_key or context.has_partition_key_range
+    return bool(context.has_partition_key or context.has_partition_key_range)
 
 
 class _Reporter:

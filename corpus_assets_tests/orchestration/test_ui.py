@@ -48,15 +48,28 @@ def test_the_job_is_launched_from_the_lineage_and_nothing_outlives_the_ui(shop, 
     page.set_default_timeout(PATIENCE)
     page.add_init_script("localStorage.setItem('communityNux', 'true')")
     with served(shop) as (url, process):
+        # So wide that every asset is drawn with its details.
+        page.set_viewport_size({"width": 4300, "height": 1400})
         page.goto(f"{url}/locations/corpus_assets/jobs/corpus_recipe")
-        expect(page.get_by_text("0 filled").first).to_be_visible(timeout=PATIENCE)
         page.get_by_role("button", name="Materialize all").click()
         page.get_by_role("button", name="All", exact=True).click()
-        page.get_by_test_id("launch-button").click()
-        expect(page.get_by_text("2 filled")).to_have_count(9, timeout=PATIENCE)
+        page.get_by_role("button", name="Launch").last.click()
+        page.get_by_text("Launch runs to materialize").wait_for(state="hidden")
+        page.goto(f"{url}/asset-groups")
+        page.get_by_text("signatures").first.wait_for()
+        page.keyboard.press("Alt+e")
+        page.get_by_text("books").first.wait_for()
+        page.reload()
+        expect(page.get_by_text("100% filled")).to_have_count(9, timeout=PATIENCE)
         with history(shop) as instance:
             until(lambda: instance.get_runs()[0].is_success)
         assert shop.pack().files() == clean_build(shop)
+        for shard in "01":
+            page.goto(f"{url}/assets/recipe/pool/books?view=partitions&partition={shard}")
+            page.get_by_text("documents in").wait_for()
+            if shown := page.get_by_text("</script> **bold**").count():
+                break
+        assert shown and page.title() != "run"
         assert "already running" in shop.run("ui", "--port", free_port(), status=1).stderr
         family = psutil.Process(process.pid).children(recursive=True)
         listening = [
