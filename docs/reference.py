@@ -25,8 +25,9 @@ INTRODUCTION = """\
 Every key of a recipe, with its default. `make docs` generates this page from the typed options.
 
 - Paths are relative to the recipe. Names hold letters, digits, `_` and `-`.
-- Counts and sizes may be written `600M`, `1.5B`, `2e9`, `500MB` or `2GiB`; fractions `0.01` or `1%`.
-- Only `true`, `false`, `null` and decimal numbers are anything but text, so `no` is a language code.
+- Counts and sizes may be written `600M`, `1.5B`, `2e9`, `500MB` or `2GiB`.
+  Fractions may be `0.01` or `1%`.
+- All but `true`, `false`, `null` and decimal numbers is text, so `no` is a language code.
 - Anchors and `<<` merges work, up to 100,000 values and 32 levels once they are expanded.
 
 For completion and checks in an editor, copy [recipe.schema.json](recipe.schema.json) beside the
