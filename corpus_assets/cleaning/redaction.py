@@ -7,6 +7,7 @@ exact pattern, which needs Python's look-behind and a look at the context.
 import json
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -70,31 +71,41 @@ def _redact_json(values: pa.Array, shapes: Sequence[Shape]) -> pa.Array:
     series = pl.Series(values)
     hints = [r"\\[u/]", *(shape.hint for shape in shapes)]  # an escape can hide any other hint
     hinted = np.any([series.str.contains(h).fill_null(False).to_numpy() for h in hints], axis=0)
-    return edit_where(values, hinted, partial(_redact_value, shapes=shapes))
+    return edit_where(values, hinted, partial(_redact_written, shapes=shapes))
 
 
-def _redact_value(written: str, shapes: Sequence[Shape]) -> str:
-    def text(string: str) -> str:
-        for shape in shapes:
-            string = shape.redact(string)
-        return string
-
-    def walk(value: object, key: str = "") -> object:
-        if isinstance(value, dict):
-            return {text(name): walk(each, name) for name, each in value.items()}
-        if isinstance(value, list):
-            return [walk(each, key) for each in value]
-        if not isinstance(value, str | int):
-            return value
-        lead = f"{key}: "  # "phone" or "secret_key" tells what its value is
-        if (redacted := text(f"{lead}{value}")) == f"{lead}{value}":
-            return value
-        return redacted.removeprefix(lead) if redacted.startswith(lead) else text(str(value))
-
+def _redact_written(written: str, shapes: Sequence[Shape]) -> str:
     try:
         value = json.loads(written)
     except ValueError:
-        return text(written)
-    if (redacted := walk(value)) == value:
+        return _redact_string(written, shapes)
+    if (redacted := redact_value(value, shapes)) == value:
         return written
     return json.dumps(redacted, ensure_ascii=False, separators=(",", ":"))
+
+
+def redact_value(value: Any, shapes: Sequence[Shape] = EVERYTHING, key: str = "") -> Any:
+    """A copy of a small JSON value, with its keys and all that it holds redacted."""
+    if isinstance(value, dict):
+        redacted: dict[str, Any] = {}
+        for name, each in value.items():
+            free = base = _redact_string(name, shapes)
+            number = len(redacted)
+            while free != name and (free in redacted or free in value):  # two addresses as keys
+                free, number = f"{base}{number + 1}", number + 1
+            redacted[free] = redact_value(each, shapes, name)
+        return redacted
+    if isinstance(value, list):
+        return [redact_value(each, shapes, key) for each in value]
+    if not isinstance(value, str | int):
+        return value
+    lead = f"{key}: "  # "phone" or "secret_key" tells what its value is
+    if (text := _redact_string(f"{lead}{value}", shapes)) == f"{lead}{value}":
+        return value
+    return text.removeprefix(lead) if text.startswith(lead) else _redact_string(str(value), shapes)
+
+
+def _redact_string(string: str, shapes: Sequence[Shape]) -> str:
+    for shape in shapes:
+        string = shape.redact(string)
+    return string

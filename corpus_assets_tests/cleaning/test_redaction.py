@@ -124,6 +124,12 @@ def test_json_stays_json_and_hides_nothing_in_escapes():
     }
 
 
+def test_no_value_is_lost_where_keys_become_the_same():
+    meta = json.dumps({"jo@example.com": 1, "al@example.com": 2, "<EMAIL>2": 3})
+    (row,) = run("redact_pii", [{"text": "a", "meta": meta}]).documents.to_pylist()
+    assert json.loads(row["meta"]) == {"<EMAIL>": 1, "<EMAIL>3": 2, "<EMAIL>2": 3}
+
+
 def test_origins_stay_unique_where_file_names_are_redacted():
     rows = [{"text": "a", "record": 0, "file": f"{name}@example.com/1"} for name in ("a", "b")]
     files = run("redact_pii", rows).documents["file"].to_pylist()
