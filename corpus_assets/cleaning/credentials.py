@@ -33,6 +33,8 @@ _TOKENS = {
     "JSON Web Token": ("eyJ", rf"{_URL_SAFE}{{8,2000}}\.eyJ{_URL_SAFE}{{4,}}\.{_URL_SAFE}{{16,}}"),
 }
 _ANY_TOKEN = "|".join(prefix + rest for prefix, rest in _TOKENS.values())
+# In URLs, JSON and logs: what a percent sign or a backslash escapes, and a terminal's colour.
+_AFTER_A_CODE = r"(?<=%[0-9A-Fa-f]{2})|(?<=\\u[0-9A-Fa-f]{4})|(?<=[\[;][0-9]m)|(?<=[\[;][0-9]{2}m)"
 
 _ARMOUR = r"-{4,5} ?%s [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
 # What divides the lines of a key, bare or as string literals, comments or quoted mail.
@@ -58,7 +60,7 @@ SECRETS = (
     Shape(
         "<SECRET>",
         hint="|".join(prefix + _URL_SAFE + "{8}" for prefix, _ in _TOKENS.values()),
-        pattern=f"{START}(?:{_ANY_TOKEN})(?!{_PLAIN})",
+        pattern=f"(?:{START}|{_AFTER_A_CODE})(?:{_ANY_TOKEN})(?!{_PLAIN})",
     ),
     Shape(  # AWS's secret keys and Azure's account keys have no prefix, so their names tell them
         "<SECRET>",

@@ -5,23 +5,33 @@ import re
 
 from corpus_assets.cleaning.shape import START, Shape, before
 
+_EXTENSIONS = {"png", "jpg", "jpeg", "gif", "svg", "webp", "ico", "json", "html", "txt"}
 _NOT_TOP_LEVEL = {
-    *("png", "jpg", "jpeg", "gif", "svg", "webp", "ico", "js", "css", "json", "html", "txt"),
-    *("service", "socket", "timer", "weight", "bias", "shape", "real", "imag"),
+    *_EXTENSIONS,
+    *("js", "css", "service", "socket", "timer"),
+    *("weight", "bias", "shape", "real", "imag", "data", "grad", "values", "mt"),
 }
+_GENERIC = "(?i:com|org|net|edu|gov)"
 
 
 def _is_email(match: re.Match[str]) -> bool:
     """Not `logo@2x.png`, `git@host.com:path`, or a matrix product such as `a@b.conj()`."""
     user, domain = re.split("@|%40", match[0], maxsplit=1)
     name, _, top = domain.rpartition(".")
-    if name.lower().endswith((".com", ".org", ".net", ".edu", ".gov")):
+    if re.search(rf"\.{_GENERIC}\Z", name):
         return True  # with a country after it, or the extension of a file named for it
-    if user == "git" or top.lower() in _NOT_TOP_LEVEL or name in ("self", "np", "torch"):
+    if user == "git" or name in ("self", "np", "torch"):
         return False
-    if re.fullmatch(r"(?i:com|org|net|edu|gov|info)|[a-z]{2}|[A-Z]{2}", top):
+    if re.fullmatch(rf"{_GENERIC}|(?i:info)", top):
         return True
-    return len(name) > 2 and not match.string.startswith(("(", "[", "_"), match.end())
+    if re.match(r"v?[0-9]+(?:\.[0-9]|x\.)", domain):  # a package's version, an image's scale
+        return False
+    if top.lower() in _NOT_TOP_LEVEL:
+        return top.lower() in _EXTENSIONS and bool(re.search(r"\.[A-Za-z]{2}\Z", name))
+    is_code = match.string.startswith(("(", "[", "_"), match.end())
+    if re.fullmatch(r"[a-z]{2}|[A-Z]{2}", top):
+        return not (is_code and top in ("to", "mm", "mv"))
+    return len(name) > 2 and not is_code
 
 
 EMAIL = Shape(
@@ -30,7 +40,9 @@ EMAIL = Shape(
     # Scripts without spaces are left out, or an address would take its sentence with it.
     pattern=START
     + r"[0-9A-Za-zÀ-ӿ_](?:[0-9A-Za-zÀ-ӿ_.+-]|'(?<=[OoDd]')){0,63}+(?:@|%40)"
-    + r"(?:[0-9A-Za-zÀ-ӿ-]{1,63}+\.){1,8}[A-Za-zЀ-ӿ]{2,24}(?![0-9A-Za-z])",
+    + r"(?:[0-9A-Za-zÀ-ӿ-]{1,63}+\.){1,8}"
+    # Text taken from a page often runs an address into the phone number after it.
+    + rf"(?:[A-Za-zЀ-ӿ]{{2,24}}(?![0-9A-Za-z])|{_GENERIC}(?=[0-9]{{3}}))",
     accepts=_is_email,
 )
 
@@ -39,7 +51,7 @@ _RESOLVERS = ("8.8.8.8", "8.8.4.4", "9.9.9.9")
 _NUMBERED = re.compile(
     r"(?i)(?:(?:version|\bver|\bv|\brelease|\bbuild|\brev(?:ision)?|firmware|section|chapter"
     r"|clause|\boid|§)s?(?:[\W_]{0,8}|\W(?:is|was|to|number)\W{1,3})"
-    r"|[=<>~!]=)\Z"
+    r"|(?<!\bip)(?<!addr)(?<!\.src)(?<!\.dst)[=<>~!]=)\Z"
 )
 _AFTER_A_NAME = re.compile(r"(?:[A-Za-z][-/]|[\^~])\Z")  # as in lib-12.13.14.15
 _NETWORK = re.compile(
@@ -86,7 +98,7 @@ IP_ADDRESSES = (
 )
 
 _GAP = "[ \u00a0.\u2011\u2013-]"
-_END = r"(?![0-9A-Za-z]|[.-][0-9])"
+_END = r"(?:(?=x[0-9])|(?![0-9A-Za-z]|[.-][0-9]))"  # an extension may follow
 _LABEL = r"(?i:tel|phone|mobile|cell|fax|call|whatsapp|telefon|tél|电话|手机|電話)"
 
 

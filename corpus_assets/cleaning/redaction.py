@@ -93,7 +93,7 @@ def redact_value(value: Any, shapes: Sequence[Shape] = EVERYTHING, key: str = ""
             number = len(redacted)
             while free != name and (free in redacted or free in value):  # two addresses as keys
                 free, number = f"{base}{number + 1}", number + 1
-            redacted[free] = redact_value(each, shapes, name)
+            redacted[free] = redact_value(each, shapes, base)
         return redacted
     if isinstance(value, list):
         return [redact_value(each, shapes, key) for each in value]

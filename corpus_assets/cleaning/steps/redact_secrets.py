@@ -10,6 +10,8 @@ from corpus_assets.cleaning.step import Outcome, Step
 class RedactSecrets(Step):
     """Replaces private keys with `<PRIVATE_KEY>`, and cloud and API tokens with `<SECRET>`."""
 
+    version = 2
+
     def apply(self, documents: pa.Table) -> Outcome:
         return Outcome(documents=redact_documents(documents, SECRETS))
 
