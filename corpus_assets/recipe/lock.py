@@ -21,7 +21,12 @@ class Lock:
     def __init__(self, recipe: Path, upgrade: bool = False) -> None:
         self.path = recipe.with_suffix(".lock")
         self._upgrade = upgrade
+        self._renewed: set[str] = set()
         self._resolved: dict[str, dict[str, Any]] = defaultdict(dict)
+
+    def renew(self, section: str) -> None:
+        """As `upgrade`, for one section."""
+        self._renewed.add(section)
 
     def pinned(self, section: str, name: str, resolve: Callable[[], Any]) -> Any:
         """The JSON value pinned under a name. `resolve` gives it where there is none yet."""
@@ -36,7 +41,8 @@ class Lock:
 
     def section(self, section: str) -> dict[str, Any]:
         """All of a section's pins. With `upgrade`, only those that were made just now."""
-        earlier = {} if self._upgrade else self._read().get(section, {})
+        is_moving = self._upgrade or section in self._renewed
+        earlier = {} if is_moving else self._read().get(section, {})
         return {**earlier, **self._resolved[section]}
 
     def pin(self, section: str, values: dict[str, Any]) -> None:
@@ -45,7 +51,10 @@ class Lock:
             return
         self._resolved[section].update(values)
         content = self._read()
-        content.setdefault(section, {}).update(values)
+        pins = content.setdefault(section, {})
+        if all(pins.get(name) == value for name, value in values.items()):
+            return
+        pins.update(values)
         try:
             write_file(self.path, json.dumps(content, indent=2, sort_keys=True).encode() + b"\n")
         except OSError as error:

@@ -16,6 +16,7 @@ from corpus_assets.recipe.rows import RowOptions
 from corpus_assets.recipe.source import SourceOptions
 from corpus_assets.sources import calls, drawing, storing
 from corpus_assets.sources.pieces import Listing, Piece, Source
+from corpus_assets.sources.remote import urls
 from corpus_assets.store.fingerprint import fingerprint
 from corpus_assets.store.stat_cache import StatCache
 
@@ -86,6 +87,8 @@ class SourceAsset(OfSource):
         """Listed once for all partitions, whether that works or not."""
         project = self.project
         name = fingerprint(storing.VERSION, self._input, str(project.base), project.piece_bytes)
+        if project.unattended:  # it is there to notice new input, in a bucket as in a folder
+            project.lock.renew(urls.LOCK_SECTION)
         cache = StatCache(project.data.cache / f"{name}.json")
         listing = Listing(
             project.base,

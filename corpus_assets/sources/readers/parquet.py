@@ -48,8 +48,10 @@ class Parquet(Reader):
 
     def read(self, stream: BinaryIO, cut: Cut, request: Request) -> Iterator[Rows]:
         with seekable(stream) as source, reporting_damage(request, "Parquet"):
+            # What is read ahead of a page is fetched in vain where a limit stops there.
+            ahead = min(max(cut.stop // 256, 1 << 14), 1 << 20)
             file = pq.ParquetFile(
-                source, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+                source, buffer_size=ahead, pre_buffer=False, page_checksum_verification=True
             )
             paths = dict.fromkeys(map(".".join, stored_paths(file.schema_arrow, request)))
             record = cut.first_record

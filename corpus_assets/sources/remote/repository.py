@@ -9,7 +9,9 @@ import os
 import re
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from json import JSONDecodeError
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
@@ -20,7 +22,7 @@ from corpus_assets.sources.reader import ReadOptions
 from corpus_assets.sources.remote.file import RemoteFile, remembered
 from corpus_assets.sources.remote.globs import fixed_part, matching
 from corpus_assets.sources.remote.pieces import remote_pieces
-from corpus_assets.sources.remote.retrying import raise_if_passing, with_retries
+from corpus_assets.sources.remote.retrying import Passing, raise_if_passing, with_retries
 
 LOCK_SECTION = "datasets"
 CARDS = ("README.md", ".huggingface.yaml")  # where a dataset declares its configs
@@ -171,8 +173,13 @@ class OnHub(Repository):
         return remote_pieces([self.file(path) for path in paths], options, self.listing)
 
     def _pin(self) -> dict[str, str]:
+        from huggingface_hub import HfApi
+
+        from corpus_assets.sources.remote.web import TIMEOUT
+
+        api = HfApi(library_name="corpus-assets")
         info = self._ask(
-            lambda api: api.dataset_info(self.name, revision=self._revision, timeout=60)
+            lambda: api.dataset_info(self.name, revision=self._revision, timeout=TIMEOUT)
         )
         assert info is not None
         named = info.card_data.get("license") if info.card_data else None
@@ -182,13 +189,10 @@ class OnHub(Repository):
     def _tree(self, folder: str) -> dict[str, list[Any]]:
         from huggingface_hub import RepoFile
 
-        def walk(api: Any) -> list[Any]:
-            at = {"revision": self.commit, "repo_type": "dataset"}
-            return list(api.list_repo_tree(self.name, folder or None, recursive=True, **at))
-
         files = {}
-        for entry in self._ask(walk) or ():
-            if isinstance(entry, RepoFile):
+        for listed in self._entries(folder):
+            if listed["type"] == "file":
+                entry = RepoFile(**listed)
                 if re.search(r"^/|(^|/)\.\.(/|$)", entry.path):
                     raise DataError(f"The listing of {self.name} has a path that leaves it.")
                 # The id of a large file's pointer stands in for a hash that the Hub hides.
@@ -198,9 +202,22 @@ class OnHub(Repository):
                 files[entry.path] = [entry.size, f"pointer:-{entry.blob_id}" if hidden else version]
         return dict(sorted(files.items()))
 
-    def _ask(self, question: Callable[[Any], T]) -> T | None:
+    def _entries(self, folder: str) -> Iterator[dict[str, Any]]:
+        """As `list_repo_tree` would, but that takes no timeout, and hangs on a silent server."""
+        from corpus_assets.sources.remote.web import tree_page
+
+        query, is_first = "recursive=true&expand=false", True
+        while query:
+            page = self._ask(partial(tree_page, self.name, self.commit, folder, query))
+            if page is None and is_first:
+                return
+            if page is None:
+                raise DataError(f"The listing of {self.name} broke off. Build again.")
+            (entries, query), is_first = page, False
+            yield from entries
+
+    def _ask(self, question: Callable[[], T]) -> T | None:
         """None where the folder that it asks about is not there."""
-        from huggingface_hub import HfApi
         from huggingface_hub.errors import HfHubHTTPError
 
         from corpus_assets.sources.remote import web
@@ -208,7 +225,9 @@ class OnHub(Repository):
         def attempt() -> T | None:
             try:
                 with web.network_errors():
-                    return question(HfApi(library_name="corpus-assets"))
+                    return question()
+            except JSONDecodeError:
+                raise Passing("its answer is not JSON, as when a proxy wants a login") from None
             except HfHubHTTPError as error:
                 status, headers = error.response.status_code, error.response.headers
             raise_if_passing(status, headers)

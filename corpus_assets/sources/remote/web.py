@@ -8,7 +8,8 @@ import re
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from functools import cache
-from urllib.parse import urlsplit
+from typing import Any
+from urllib.parse import quote, urlsplit
 
 import httpx2
 
@@ -64,6 +65,23 @@ def require_online(dataset: str) -> None:
 
     if constants.is_offline_mode():
         raise DataError(f"{dataset} has to be fetched, and HF_HUB_OFFLINE is set. Unset it.")
+
+
+def tree_page(dataset: str, commit: str, folder: str, query: str) -> tuple[list[Any], str]:
+    """One try at a page of a listing: its entries, and the next page's query, if there is one."""
+    from huggingface_hub import constants, get_session
+    from huggingface_hub.utils import (  # type: ignore[attr-defined]
+        build_hf_headers,
+        hf_raise_for_status,
+    )
+
+    inside = f"/{quote(folder, safe='')}" if folder else ""
+    url = f"{constants.ENDPOINT}/api/datasets/{dataset}/tree/{commit}{inside}?{query}"
+    headers = build_hf_headers(library_name="corpus-assets")
+    response = get_session().get(url, headers=headers, timeout=TIMEOUT)
+    hf_raise_for_status(response)
+    # The query alone, since a mirror of the Hub passes on links that lead to the Hub itself.
+    return response.json(), urlsplit(response.links.get("next", {}).get("url", "")).query
 
 
 def _get(url: str, start: int, stop: int | None, headers: dict[str, str]) -> httpx2.Response:

@@ -4,6 +4,7 @@ import logging
 import random
 import subprocess
 import sys
+import time
 from dataclasses import replace
 
 import pytest
@@ -12,6 +13,7 @@ from corpus_assets.errors import DataError, RecipeError
 from corpus_assets.pipeline.building import build_partitions
 from corpus_assets.pipeline.graph import Graph
 from corpus_assets.pipeline.project import open_project
+from corpus_assets.sources.remote import web
 from corpus_assets_tests.sources.remote.contents import jsonl, parquet, read
 from corpus_assets_tests.stand_in_hub import Reply, card
 from corpus_assets_tests.workshop import CHECKOUT, InlineExecutor, prose
@@ -174,14 +176,13 @@ def wide_rows(text_bytes, unused_bytes):
 
 
 @pytest.mark.parametrize(
-    ("group", "sizes"), [(1000, (60, 60)), (100, (200, 200)), (None, (600, 600))]
+    ("group", "sizes"), [(1000, (60, 60)), (100, (200, 200)), (None, (240, 240))]
 )
 def test_a_limit_fetches_a_small_share_of_a_parquet_file(shop, hub, group, sizes):
     rows = wide_rows(*sizes)
     hub.add("o/d", {"train.parquet": (content := parquet(rows, group))})
     texts = read(shop, {"hub": "o/d", "limit": "1000 docs"})
     assert len(set(texts) & {row["text"] for row in rows}) == len(texts) == 1000
-    print(group, len(content), hub.sent(".parquet") / len(content))
     assert hub.sent(".parquet") < 0.15 * len(content)
 
 
@@ -342,3 +343,29 @@ def test_offline_mode_rebuilds_what_was_fetched_and_refuses_the_rest(shop, hub, 
     with pytest.raises(DataError, match="HF_HUB_OFFLINE is set"):
         read(shop, {**source, "id": "text"}, PIECE)
     assert not hub.calls
+
+
+def test_a_listing_that_hangs_is_given_up_and_asked_for_again(shop, hub, monkeypatch):
+    monkeypatch.setattr(web, "TIMEOUT", 0.5)
+    hub.fail("/tree/", lambda reply: time.sleep(1) or reply)
+    assert read(shop, one_file(hub, "train.jsonl")) == TEXTS
+    assert sum("/tree/" in call.path for call in hub.calls) > 1
+
+
+@pytest.mark.parametrize("path", ["/tree/", "/api/datasets/o/d$"])
+def test_a_page_in_place_of_a_listing_is_a_clear_error(shop, hub, path):
+    hub.fail(path, an_error_page, times=100)
+    with pytest.raises(DataError, match=r"listing of o/d .* not JSON"):
+        read(shop, one_file(hub, "train.jsonl"))
+
+
+def test_a_listing_stays_with_the_endpoint_wherever_its_links_lead(shop, hub):
+    def elsewhere(reply):
+        return replace(
+            reply, headers={k: v.replace("/api/", "/gone/") for k, v in reply.headers.items()}
+        )
+
+    hub.add("o/d", {f"train-{n}.jsonl": jsonl([TEXTS[n]]) for n in range(5)})
+    hub.page_size = 2
+    hub.fail("/tree/", elsewhere, times=100)
+    assert read(shop, {"hub": "o/d"}) == TEXTS[:5]

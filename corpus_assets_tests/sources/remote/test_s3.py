@@ -1,12 +1,15 @@
 import gzip
+from dataclasses import replace
 
 import boto3
 import pytest
 from moto.server import ThreadedMotoServer
 
 from corpus_assets.errors import DataError
+from corpus_assets.pipeline.building import build_partitions
+from corpus_assets.pipeline.graph import Graph
 from corpus_assets_tests.sources.remote.contents import jsonl, parquet, read
-from corpus_assets_tests.workshop import prose
+from corpus_assets_tests.workshop import InlineExecutor, prose
 
 TEXTS = prose(90, words=20)
 
@@ -52,3 +55,22 @@ def test_objects_are_listed_pinned_and_read(shop, s3):
         read(shop, "s3://corpus/out/*")
     with pytest.raises(DataError, match="NoSuchBucket"):
         read(shop, "s3://absent/a")
+
+
+def test_an_unattended_build_follows_buckets_and_urls_but_not_the_hub(shop, s3, hub):
+    def publish(texts):
+        s3.put_object(Bucket="growing", Key=f"{len(texts)}.jsonl", Body=jsonl(texts[-1:]))
+        hub.web["a.jsonl"] = jsonl(texts)
+        hub.add("o/d", {"train.jsonl": jsonl(texts)})
+
+    s3.create_bucket(Bucket="growing")
+    publish(TEXTS[:1])
+    shop.recipe({"s3": "s3://growing/*", "web": f"{hub.url}/web/a.jsonl", "hub": {"hub": "o/d"}})
+    sources = ["source/s3", "source/web", "source/hub"]
+    shop.build(assets=sources)
+    publish(TEXTS[:2])
+    assert not shop.build(assets=sources).built
+    graph = Graph(replace(shop.graph().project, unattended=True))
+    list(build_partitions(graph, set(graph.partitions(sources)), InlineExecutor()))
+    assert list(map(shop.texts, sources)) == [TEXTS[:2], TEXTS[:2], TEXTS[:1]]
+    assert not shop.build(assets=sources).built
