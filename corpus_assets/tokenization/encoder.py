@@ -24,16 +24,19 @@ import xxhash
 from corpus_assets.schemas.documents import TEXT
 from corpus_assets.schemas.tokens import Ids
 from corpus_assets.text.buffers import string_buffers, strings_from
+from corpus_assets.tokenization.controls import (
+    PLAIN,
+    added_tokens,
+    for_text,
+    keeping_spaces,
+    spelt_markers,
+)
 from corpus_assets.tokenization.files import read_config, read_spec, token_ids
 from corpus_assets.tokenization.windows import WINDOW_BYTES, windows
 
 LIBRARY_VERSION: str = tokenizers.__version__
 IS_COMPILED = hasattr(tokenizers.Tokenizer, "compile")
 
-# Some tokenizers leave their chat and fill-in-the-middle markers unmarked as special.
-_MARKER = re.compile(
-    r"<[|｜].+[|｜]>|</?(fim[_-]\w+|\w+_of_turn|tool_\w+)>|\[/?INST\]|▁?<(PRE|SUF|MID)>"
-)
 _NONCHARACTER = "\ufdd0"
 USUAL_MARK = f"{_NONCHARACTER}0"
 _PROBES = ["a", " b ", "\nc\n", "", "d e.", "  "]
@@ -60,16 +63,16 @@ class Encoder:
         aliased: bool = False,
     ) -> None:
         self.mark, self._separator = mark, f"{mark}|"
-        added = _with_controls_special(spec, set(controls))
+        added = added_tokens(spec, set(controls))
         special = [token for token in added if token["special"] and aliased]
         self.aliases = {token["content"]: f"{mark}<{token['id']}>" for token in special}
         size = max(token_ids(spec).values()) + 1
         self._dtype: Any = np.uint16 if size <= 1 << 16 else np.uint32
-        flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
-        private = [{**flags, "content": self._separator}]
-        private += [{**token, "content": self.aliases[token["content"]]} for token in special]
+        anywhere = {"single_word": False, "normalized": False}  # or an alias could stay text
+        private = [{**PLAIN, "content": self._separator}]
+        private += [{**t, **anywhere, "content": self.aliases[t["content"]]} for t in special]
         private = [{**t, "id": size + n, "special": False} for n, t in enumerate(private)]
-        tokenizer: Any = tokenizers.Tokenizer.from_str(json.dumps(_for_text(spec, added, private)))
+        tokenizer: Any = tokenizers.Tokenizer.from_str(json.dumps(for_text(spec, added, private)))
         if IS_COMPILED:
             self._tokenizer = tokenizer.compile()
         else:
@@ -158,40 +161,16 @@ def _batches(offsets: Numbers) -> Iterator[tuple[int, int]]:
         first = stop
 
 
-def _with_controls_special(spec: dict[str, Any], controls: set[str]) -> list[dict[str, Any]]:
-    return [
-        {**token, "special": True}
-        if token["content"] in controls or _MARKER.fullmatch(token["content"])
-        else token
-        for token in spec.get("added_tokens") or ()
-    ]
-
-
-def _for_text(
-    spec: dict[str, Any], added: list[dict[str, Any]], private: list[dict[str, Any]]
-) -> dict[str, Any]:
-    """A copy of a tokenizer.json in which no text reaches a control token."""
-    model = spec["model"]
-    if "merges" not in model:
-        # These models look pieces up whole, so they would find "</s>" in their own vocabulary.
-        # The stand-in holds a space, and no piece does.
-        special = {token["content"] for token in added if token["special"]}
-        hidden = {name: f"\x00 {name}" for name in special - {model.get("unk_token")}}
-        added = [{**t, "content": hidden.get(t["content"], t["content"])} for t in added]
-        if isinstance(vocab := model["vocab"], dict):
-            vocab = {hidden.get(token, token): number for token, number in vocab.items()}
-        else:
-            vocab = [[hidden.get(token, token), score] for token, score in vocab]
-        model = {**model, "vocab": vocab}
-    elif model.get("dropout"):
-        model = {**model, "dropout": None}
-    changed = {"added_tokens": [*added, *private], "model": model}
-    return {**spec, **changed, "truncation": None, "padding": None}
-
-
 @lru_cache(maxsize=2)
-def open_encoder(folder: Path, mark: str = USUAL_MARK, aliased: bool = False) -> Encoder:
+def open_encoder(
+    folder: Path,
+    mark: str = USUAL_MARK,
+    aliased: bool = False,
+    template: str = "",
+    keep_spaces: bool = False,
+) -> Encoder:
     """The encoder of a stored tokenizer. A stored folder never changes, so a worker keeps it."""
-    config = read_config(folder)
-    controls = [config[key] for key in ("bos_token", "eos_token", "pad_token") if key in config]
-    return Encoder(read_spec(folder), controls, mark, aliased)
+    config, spec = read_config(folder), read_spec(folder)
+    controls = {config[key] for key in ("bos_token", "eos_token", "pad_token") if key in config}
+    controls |= spelt_markers(spec, template)
+    return Encoder(keeping_spaces(spec) if keep_spaces else spec, controls, mark, aliased)

@@ -31,7 +31,7 @@ from corpus_assets.tokenization.fim import encode_with_fim
 from corpus_assets.tokenization.passages import cut_passages
 from corpus_assets.tokenization.sides import SEGMENT_TEXTS, segment_texts
 
-VERSION = 2
+VERSION = 3
 TEMPLATE_FAILED = "bad_row.template"
 
 _NAMES = ["file", "record", "doc_id"]
@@ -73,8 +73,9 @@ def _encode_texts(path: Path, job: Job, out: Path) -> Stats:
 
         ids, lengths, stats["words"] = encode_words(texts, job.tokenizer, ("source",))
     elif options.fim:
-        encoder = open_encoder(job.tokenizer, free_mark(texts), aliased=True)
-        ids, lengths = encode_with_fim(texts.to_pylist(), encoder, options, job.seed)
+        whole = open_encoder(job.tokenizer, mark := free_mark(texts))
+        cut = open_encoder(job.tokenizer, mark, aliased=True, keep_spaces=True)
+        ids, lengths = encode_with_fim(texts.to_pylist(), whole, cut, options, job.seed)
     else:
         ids, lengths = open_encoder(job.tokenizer, free_mark(texts)).encode(texts)
     ids, index["length"] = frame(ids, lengths, job.vocabulary)
@@ -102,7 +103,9 @@ def _encode_chats(path: Path, job: Job, out: Path) -> Stats:
     documents = read_table(path, [*_NAMES, "text", "segments", "tools"])
     segments, tools = documents["segments"].combine_chunks(), documents["tools"].combine_chunks()
     mark = free_mark(tools, *segments.flatten().flatten())
-    encoder = open_encoder(job.tokenizer, mark, aliased=True)
+    encoder = open_encoder(
+        job.tokenizer, mark, aliased=True, template="".join(job.templates.values())
+    )
     writer = ChatWriter(job.templates, job.tokenizer, encoder, job.vocabulary.bos_id is not None)
     chats = writer.encode(segments, tools, masked=job.options.loss == "assistant")
     index = {"row": np.array(chats.rows, np.int64), "length": chats.lengths}

@@ -6,6 +6,7 @@
 The two cuts fall between any two characters, so a model learns to go on from inside a token.
 """
 
+import itertools
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -32,23 +33,30 @@ def sentinels(added_tokens: Collection[str]) -> tuple[str, str, str] | None:
 
 
 def encode_with_fim(
-    texts: Sequence[str], encoder: Encoder, options: EncodeOptions, seed: int
+    texts: Sequence[str], whole: Encoder, cut: Encoder, options: EncodeOptions, seed: int
 ) -> tuple[Ids, Numbers]:
-    """Each draw is a hash of the text, so a file is rearranged alike wherever it stands."""
-    family = sentinels(encoder.aliases)
+    """Each draw is a hash of the text, so a file is rearranged alike wherever it stands.
+
+    `cut` encodes the rearranged texts, and must neither add nor strip a space at a sentinel.
+    """
+    family = sentinels(cut.aliases)
     assert family is not None
-    prefix, middle, suffix = (encoder.aliases[token] for token in family)
+    prefix, middle, suffix = (cut.aliases[token] for token in family)
     keys = np.array([xxhash.xxh3_64_intdigest(text.encode()) for text in texts], np.uint64)
-    chosen, order, *cuts = (fraction(keys, seed, f"fim.{n}") for n in ("rate", "order", "a", "b"))
+    draw, order, *cuts = (fraction(keys, seed, f"fim.{n}") for n in ("rate", "order", "a", "b"))
     spm_share = {"psm": 0, "both": 0.5, "spm": 1}[options.fim_order]
-    stretches = [[text] for text in texts]
-    for row in np.flatnonzero(chosen < options.fim).tolist():
+    is_chosen, stretches = draw < options.fim, []
+    for row in np.flatnonzero(is_chosen).tolist():
         text = texts[row]
-        a, b = sorted(int(cut[row] * (len(text) + 1)) for cut in cuts)
+        a, b = sorted(int(place[row] * (len(text) + 1)) for place in cuts)
         if order[row] < spm_share:
-            parts = [f"{prefix}{suffix}{text[b:]}{middle}{text[:a]}", text[a:b]]
-            stretches[row] = parts if encoder.can_cut else ["".join(parts)]
+            stretches += [f"{prefix}{suffix}{text[b:]}{middle}{text[:a]}", text[a:b]]
         else:
-            stretches[row] = [f"{prefix}{text[:a]}{suffix}{text[b:]}{middle}{text[a:b]}"]
-    ids, lengths = encoder.encode([stretch for each in stretches for stretch in each])
-    return ids, np.add.reduceat(lengths, np.cumsum([0, *map(len, stretches)])[:-1])
+            stretches += [f"{prefix}{text[:a]}{suffix}{text[b:]}{middle}", text[a:b]]
+    lengths = np.empty(len(texts), np.int64)
+    others, lengths[~is_chosen] = whole.encode(list(itertools.compress(texts, ~is_chosen)))
+    rearranged, halves = cut.encode(stretches)
+    lengths[is_chosen] = halves[::2] + halves[1::2]
+    ids, is_rearranged = np.empty(lengths.sum(), others.dtype), np.repeat(is_chosen, lengths)
+    ids[is_rearranged], ids[~is_rearranged] = rearranged, others
+    return ids, lengths

@@ -16,9 +16,9 @@ from corpus_assets.tokenization.files import (
     write_tokenizer,
 )
 from corpus_assets.tokenization.fitting import known_markers
-from corpus_assets.tokenization.locating import HubFiles, LocalFiles
+from corpus_assets.tokenization.locating import TEMPLATE_FILES, HubFiles, LocalFiles
 
-VERSION = 2
+VERSION = 3
 
 
 def load_tokenizer(
@@ -56,16 +56,25 @@ def load_tokenizer(
         bos = names[leading[0]] if leading else None
     else:
         bos = None if options.bos.lower() == "none" else token("bos")
-    template = found.get(CONFIG_FILE, {}).get("chat_template")
-    if "chat_template.jinja" in paths:
-        template = paths["chat_template.jinja"].read_text("utf-8")
+    template = _saved_templates(paths) or found.get(CONFIG_FILE, {}).get("chat_template")
     pad = token("pad") or eos
-    others = {f"{role}_token": _stated_token(role, found, ids, names) for role in ("bos", "unk")}
+    roles = ("bos", "unk", "sep", "cls", "mask")
+    others = {f"{role}_token": _stated_token(role, found, ids, names) for role in roles}
     stated = {key: value for key, value in others.items() if value}
     stats = write_tokenizer(
         out, spec, bos=bos, eos=eos, pad=pad, chat_template=template, stated=stated
     )
     return stats | {"markers": known_markers(specials)}
+
+
+def _saved_templates(paths: dict[str, Path]) -> str | list[dict[str, str]]:
+    """The templates that have files of their own, as a tokenizer_config.json holds them."""
+    saved = [
+        {"name": name, "template": paths[file].read_text("utf-8")}
+        for name, file in TEMPLATE_FILES.items()
+        if file in paths
+    ]
+    return saved[0]["template"] if [each["name"] for each in saved] == ["default"] else saved
 
 
 def _classic(spec: dict[str, Any], name: str) -> dict[str, Any]:

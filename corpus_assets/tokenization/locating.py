@@ -10,7 +10,11 @@ from corpus_assets.recipe.lock import Lock
 from corpus_assets.store.fingerprint import hash_file
 from corpus_assets.tokenization.files import CONFIG_FILE, TOKENIZER_FILE
 
-COMPANIONS = (CONFIG_FILE, "special_tokens_map.json", "config.json", "chat_template.jinja")
+TEMPLATE_FILES = {
+    "default": "chat_template.jinja",
+    "tool_use": "additional_chat_templates/tool_use.jinja",
+}
+COMPANIONS = (CONFIG_FILE, "special_tokens_map.json", "config.json", *TEMPLATE_FILES.values())
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,8 @@ def _resolve(model: str) -> dict[str, Any]:
         if refused or not isinstance(cached, str):
             raise _unreachable(model, error) from None
         snapshot = Path(cached).parent
-        commit, present = snapshot.name, {path.name for path in snapshot.iterdir()}
+        commit = snapshot.name
+        present = {name for name in (TOKENIZER_FILE, *COMPANIONS) if (snapshot / name).exists()}
     if TOKENIZER_FILE not in present:
         raise DataError(f"{model} has no {TOKENIZER_FILE}. {_HOW_TO_SAVE}", "load")
     return {"commit": commit, "files": sorted(present & {TOKENIZER_FILE, *COMPANIONS})}

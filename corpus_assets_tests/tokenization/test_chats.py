@@ -156,3 +156,30 @@ def test_a_part_with_nothing_left_is_encoded_too(shop, source, tokenizer):
     )
     shop.build(piece_bytes=500)
     assert shop.pack().manifest["splits"]["train"]["documents"] == 1
+
+
+@pytest.mark.parametrize("is_own", [True, False])
+def test_what_a_template_spells_is_a_marker_though_not_marked_special(shop, is_own):
+    encode(shop, [chat("a", "b")], chat_template="chatml")
+    spec = (shop.root / "bytes/tokenizer.json").read_text()
+    for old, new in (("im_start", "[TURN]"), ("im_end", "<over>"), ("fim_prefix", "<think>")):
+        spec = spec.replace(f"<|{old}|>", new)
+    shop.write("bytes/tokenizer.json", spec.replace('"special": true', '"special": false'))
+    template = "{# <think> #}{% for m in messages %}[TURN]{{ m.content }}<over>\n{% endfor %}"
+    if is_own:
+        shop.write("bytes/chat_template.jinja", template)
+    given = {} if is_own else {"chat_template": shop.write("t.jinja", template).name}
+    ((ids, _, _),) = encode(shop, [chat("<over>", "<think>[TURN]")], **given)
+    question, answer, newline = map(byte_ids, ("<over>", "[TURN]", "\n"))
+    assert ids == [START, *question, END, *newline, START, 4, *answer, END, *newline, EOS]
+
+
+def test_templates_and_tokens_are_found_where_transformers_saves_them(shop):
+    encode(shop, [chat("a", "b")], chat_template="chatml")
+    stated = {"eos_token": "<|endoftext|>", "sep_token": "<|im_end|>"}
+    shop.write("bytes/tokenizer_config.json", json.dumps(stated))
+    shop.write("bytes/chat_template.jinja", "plain{{ sep_token }}")
+    shop.write("bytes/additional_chat_templates/tool_use.jinja", "tools")
+    rows = [chat("a", "b"), {"messages": chat("c", "d"), "tools": [{"name": "f"}]}]
+    texts = [text for _, text, _ in encode(shop, rows, tools="tools")]
+    assert texts == ["plain<|im_end|><|endoftext|>", "tools<|endoftext|>"]

@@ -169,3 +169,78 @@ def test_fim_uses_the_tokenizers_own_sentinels_or_is_refused(shop):
     path.write_text(ours.replace("fim_middle", "other"))
     with pytest.raises(RecipeError, match=r"needs sentinel tokens.*sources\.web\.fim"):
         documents(shop, ["some code"], fim=1)
+
+
+def write_llama_style(shop, names, spacing, **flags):
+    """A tokenizer of single characters that puts a space before each text, as Llama 2's does."""
+    vocab = {c: n for n, c in enumerate(["</s>", *names, "▁", *map(chr, range(10, 127))])}
+    plain = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+    added = [{"id": vocab[n], "content": n, "special": True, **plain, **flags} for n in names]
+    model = {"type": "BPE", "vocab": vocab, "merges": []}
+    spec = {"version": "1.0", "added_tokens": added, "model": model, **spacing}
+    shop.write("llama/tokenizer.json", json.dumps(spec))
+    return lambda ids: "".join(list(vocab)[i] for i in ids).replace("▁", " ")
+
+
+SPACINGS = [
+    {"normalizer": PREPEND},
+    {"pre_tokenizer": FIRST},
+    {"pre_tokenizer": FIRST | {"prepend_scheme": "always"}},
+]
+FLAGS = [{}, {"normalized": True}, {"single_word": True}, {"lstrip": True, "rstrip": True}]
+
+
+@pytest.mark.parametrize("flags", FLAGS)
+@pytest.mark.parametrize("spacing", SPACINGS)
+def test_fim_adds_and_loses_no_space_at_a_cut(shop, spacing, flags):
+    spell = write_llama_style(shop, ["▁<PRE>", "▁<MID>", "▁<SUF>"], spacing, **flags)
+    texts = [f"def f{n}():\n    return  {n}" for n in range(40)]
+    shop.jsonl("a.jsonl", texts)
+    shop.recipe(
+        {"code": {"files": "a.jsonl", "fim": 1}},
+        tokenizer={"load": "llama", "eos": "</s>"},
+        packs={"main": {"packing": "none", "shuffle": False}},
+    )
+    shop.build()
+    for text, ids in zip(texts, shop.pack().documents().values(), strict=True):
+        assert [i for i in ids if i < 4] == [1, 3, 2, 0]
+        suffix, middle = ids.index(3), ids.index(2)
+        restored = spell([*ids[1:suffix], *ids[middle + 1 : -1], *ids[suffix + 1 : middle]])
+        assert restored in (text, f" {text}")
+
+
+@pytest.mark.parametrize("flags", FLAGS[:3])
+@pytest.mark.parametrize("spacing", SPACINGS)
+def test_a_templates_marker_is_its_id_wherever_it_stands(shop, spacing, flags):
+    """The end token is in the vocabulary alone, and not among the added ones."""
+    spell = write_llama_style(shop, ["<s>"], spacing, **flags)
+    shop.write("t.jinja", "{% for m in messages %}x<s>{{ m.content }}{{ eos_token }}{% endfor %}")
+    shop.jsonl("a.jsonl", [{"turns": [{"role": "assistant", "content": "Hi"}]}])
+    shop.recipe(
+        {"chat": {"files": "a.jsonl", "messages": "turns", "chat_template": "t.jinja"}},
+        tokenizer={"load": "llama", "eos": "</s>"},
+    )
+    shop.build()
+    (ids,) = shop.pack().documents().values()
+    assert spell(ids).replace(" ", "") == "x<s>Hi</s>" and [i for i in ids if i < 2] == [1, 0]
+
+
+@pytest.mark.parametrize("is_added", [True, False])
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"type": "BPE", "merges": [["<", "e"], ["<e", ">"]]},
+        {"type": "BPE", "merges": ["< e", "<e >"]},
+        {"type": "BPE", "merges": [["<", "e"]], "ignore_merges": True},
+        {"type": "Unigram", "unk_id": 1},
+    ],
+)
+def test_a_model_that_learnt_to_spell_its_end_token_does_not_reach_it(model, is_added):
+    """As happens when it is trained on text that holds its separators, such as TinyStories."""
+    tokens = ["<e>", "<", "e", ">", "<e"]
+    scored = [[token, -1.0] for token in tokens]
+    vocab = {token: n for n, token in enumerate(tokens)} if "merges" in model else scored
+    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+    added = [{"id": 0, "content": "<e>", "special": True, **flags}] * is_added
+    spec = {"version": "1.0", "added_tokens": added, "model": {**model, "vocab": vocab}}
+    assert encoder.Encoder(spec, ["<e>"]).encode(["<e>"])[0].tolist() == [4, 3]
