@@ -56,10 +56,16 @@ def _describe(detail: ErrorDetails, file: YamlFile) -> str:
         message = 'This takes keys with values, as in "{key: value}".'
     elif detail["type"] == "too_short":
         message = "This is empty. Give it at least one entry."
-    elif detail["type"] == "string_type":
+    elif given is None:
+        message = "This has no value. Give it one, or remove it."
+    elif detail["type"] == "int_type" and isinstance(given, str):
+        message = f'This takes a whole number in plain digits and no quotes, not "{given[:60]}".'
+    elif detail["type"] == "string_type" and not isinstance(given, list):
         message = "This takes text. Put quotes around the value."
+    elif detail["type"] == "string_type":
+        message = "This takes one value, not a list."
     else:
-        shown = "nothing" if given is None else f'"{str(given)[:60]}"'
+        shown = f'"{str(given)[:60]}"'
         message = f"{detail['msg'].replace('Input should', 'This should')}, not {shown}."
     path = ".".join(key for key in place if isinstance(key, str))
     return f"{file.where(place)}: {path + ': ' if path else ''}{message}"

@@ -32,9 +32,14 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """One array, with null for NaN, which is how pandas writes a missing value of any type."""
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if column.type in (pa.float32(), pa.float64()):
+        column = pc.if_else(pc.is_nan(column), None, column)
+    return column
 
 
 def mend(text: str) -> str:
@@ -107,8 +112,8 @@ def _depth(value: Any) -> int:
 def from_values(values: Sequence[Any]) -> pa.Array:
     if set(map(type, values)) <= {str, type(None)}:
         return text_array(values)
-    written = pa.array([None if value is None else to_json(value) for value in values], TEXT)
-    return pa.ExtensionArray.from_storage(JSON, written)
+    written = [None if (text := to_json(value)) == b"null" else text for value in values]  # NaN too
+    return pa.ExtensionArray.from_storage(JSON, pa.array(written, TEXT))
 
 
 def as_values(column: pa.Array | pa.ChunkedArray) -> list[Any]:

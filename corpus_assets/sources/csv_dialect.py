@@ -1,8 +1,8 @@
 """How a CSV file is written: its delimiter, its quoting, and which line is its header.
 
 A cell is quoted only where its closing quote stands just before a delimiter or a line end. So one
-stray quote spoils one line, and in tab-separated files, which are often written without quoting,
-it is plain text.
+stray quote spoils one line. Tab-separated files are often written without quoting: there a stray
+quote is plain text, and where the first lines show such a writer, every quote is.
 """
 
 import itertools
@@ -15,14 +15,18 @@ from typing import NamedTuple
 from corpus_assets.sources.cells import WHOLE_ROW, first_step
 from corpus_assets.sources.reader import Request
 
+HEAD_BYTES = 1 << 20
 HEAD_RECORDS = 60
 MAX_COLUMNS = 20_000
 _INSIDE = r'[^"]*+(?:""[^"]*+)*+'
+_UNDOUBLED = re.compile(rb'[^\t\n" ] *"(?! *[\t\r\n]| *\Z|")')
 
 
 class Dialect:
-    def __init__(self, delimiter: bytes) -> None:
-        self.delimiter = delimiter
+    """`padded` is typed with a space after each delimiter, which is no part of the cell."""
+
+    def __init__(self, delimiter: bytes, quoting: bool = True, padded: bool = False) -> None:
+        self.delimiter, self.quoting, self.padded = delimiter, quoting, padded
         mark = re.escape(delimiter.decode())
         quoted, bare = rf'"{_INSIDE}"(?={mark}|\r?\n)', rf"[^{mark}\n]*+"
         spaced = rf' *+"{_INSIDE}" *+(?={mark}|\r?\n)'  # as typed by hand: a, "b, c"
@@ -53,10 +57,14 @@ class Dialect:
 
     def split(self, record: str) -> Iterator[tuple[str, bool]]:
         """Each cell, and whether it opens a quote that it does not close properly."""
-        for match in self._cell.finditer(record.removesuffix("\n").removesuffix("\r")):
+        record = record.removesuffix("\n").removesuffix("\r")
+        if not self.quoting:
+            yield from ((cell, False) for cell in record.split(self.delimiter.decode()))
+            return
+        for match in self._cell.finditer(record):
             quoted, bare, end = match.groups()
             yield (
-                (bare, bare.startswith('"'))
+                (bare.removeprefix(" " * self.padded), bare.startswith('"'))
                 if quoted is None
                 else (quoted.replace('""', '"'), False)
             )
@@ -97,11 +105,25 @@ def find_header(head: bytes, delimiters: Sequence[bytes], request: Request) -> H
     if wanted and all(column.isdigit() for column in wanted) and named < len(wanted):
         # Columns that are named by number, from 1, are those of a file with no header.
         header = max(candidates, key=lambda candidate: candidate[0][1:])[1]
-        return Header(header.dialect, [str(n + 1) for n in range(len(header.names))], 0)
+        header = Header(header.dialect, [str(n + 1) for n in range(len(header.names))], 0)
+    header = header._replace(dialect=_as_written(head, header))
     names = header.names
     while len(names) > 1 and not names[-1]:  # a delimiter at the end of every line
         names = names[:-1]
     return header._replace(names=names)
+
+
+def _as_written(head: bytes, header: Header) -> Dialect:
+    mark = header.dialect.delimiter
+    if mark != b"\t":
+        line = head[: header.length].rstrip().rpartition(b"\n")[2]
+        return dialect_of(mark, padded=0 < line.count(mark) == line.count(mark + b" "))
+    # With no quoting each line is a row. A writer that quotes would double a quote within a cell.
+    lines = head[header.length :].split(b"\n")
+    lines = lines[: -2 if len(head) >= HEAD_BYTES else None]  # the last may be cut
+    if {line.count(mark) for line in lines if line.strip()} != {len(header.names) - 1}:
+        return header.dialect
+    return dialect_of(mark, quoting=not _UNDOUBLED.search(b"\n".join(lines)))
 
 
 def _candidates(

@@ -123,6 +123,8 @@ def _evaluate(condition: pl.Expr, values: list[pl.Series], kinds: list[str]) -> 
             verdict = frame.select(condition).to_series()
         except pl.exceptions.PolarsError as error:
             cause = str(error).splitlines()[0]
+            if "date/datetime/time" in cause:
+                cause = "a date compares with DATE '2024-01-31', and text with '2024-01-31'"
             if cause.startswith("conversion from"):  # true of some values, so of some batches
                 raise RecipeError(
                     f"A value does not convert: {cause}. TRY_CAST gives null for it.", "where"

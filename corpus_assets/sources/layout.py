@@ -1,5 +1,6 @@
 """What a file is: its compression, encoding and format, told from its first bytes."""
 
+import codecs
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -13,6 +14,7 @@ from corpus_assets.sources.pieces import Rows
 from corpus_assets.sources.reader import READERS, Cut, ReadOptions, Request
 
 HEAD_BYTES = 1 << 16
+_HIGH_BYTES = bytes(range(128, 256))
 _MARKUP = (".html", ".htm", ".xhtml", ".xml")
 _ERROR_PAGE = re.compile(
     rb"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype html|html[\s>]|head>|error>)", re.I | re.S
@@ -27,6 +29,8 @@ _NOT_DATA = {
     rb"%PDF-\d": 'a PDF. Extract its text, or leave it out with "exclude"',
     rb"\x89PNG|\xff\xd8\xff": 'an image. Leave it out with "exclude"',
     rb"\x80[\x04\x05]\x95": "a pickle, which is never loaded. Save it as Parquet or JSON Lines",
+    rb"\x93NUMPY": 'a NumPy array, not text. Leave it out with "exclude"',
+    rb"WARC/\d\.\d+\r\n": "a WARC or WET archive. Extract its pages to JSON Lines",
     rb"SQLite format 3\0": "a SQLite database. Export the table as CSV or JSON Lines",
 }
 _ANY_NOT_DATA = re.compile(b"|".join(_NOT_DATA))
@@ -42,13 +46,18 @@ class Layout(NamedTuple):
 def detect(stream: BinaryIO, name: str, options: ReadOptions) -> Layout:
     """Refuses what is not data at all. The stream is left at its start."""
     head = stream.read(HEAD_BYTES)
+    if not head and name.lower().endswith(compression.SUFFIXES):
+        raise DataError(
+            f"{name} has no bytes at all, as a failed download leaves. Fetch it again, or leave "
+            'it out with "exclude".'
+        )
     if packing := compression.detect(head):
         stream.seek(0)
         head = compression.unpacked(stream, packing, name).read(HEAD_BYTES)
     stream.seek(0)
     file = PurePath(name.lower())
     extension = (file.with_suffix("") if file.suffix in compression.SUFFIXES else file).suffix
-    encoding = streams.marked_encoding(head) or options.encoding
+    encoding = streams.marked_encoding(head) or _unless_utf8(options.encoding, head)
     _require_data(head, name, encoding)
     if encoding in ("utf-16", "utf-32"):  # with no mark, so the zeros of ASCII tell the order
         encoding += "-be" if head[:1] == b"\0" else "-le"
@@ -59,18 +68,32 @@ def detect(stream: BinaryIO, name: str, options: ReadOptions) -> Layout:
             'Fetch it again, or if the page is what you want, end its name in ".html".'
         )
 
+    is_told_text = options.separator is not None and extension in _reader("text").extensions
+
     def fit(format: str) -> tuple[bool, ...]:
         """Bytes that are sure of their format decide, then the extension, then likely bytes."""
         reader = _reader(format)
         confidence = reader.confidence(head if reader.binary else text)
         named = extension in reader.extensions
         separated = format == "text" and options.separator is not None
-        return confidence == 2, named, separated, confidence == 1, format not in ("text", "json")
+        is_sure = confidence == 2 and not (format in ("json", "jsonl") and is_told_text)
+        return is_sure, named, separated, confidence == 1, format not in ("text", "json")
 
     format = options.format or (max(READERS, key=fit) if head else _of_empty(extension))
     if _reader(format).binary or encoding in ("utf-8", "utf-8-sig"):
         encoding = None
     return Layout(format, packing, encoding)
+
+
+def _unless_utf8(encoding: str | None, head: bytes) -> str | None:
+    """A folder may mix UTF-8 with a one-byte encoding, whose accents never pass for UTF-8."""
+    if encoding is None or head.isascii() or len(_HIGH_BYTES.decode(encoding, "replace")) < 128:
+        return encoding
+    try:
+        text, _ = codecs.utf_8_decode(head, "strict", len(head) < HEAD_BYTES)
+    except UnicodeDecodeError:
+        return encoding
+    return encoding if text.isascii() else None
 
 
 def _of_empty(extension: str) -> str:

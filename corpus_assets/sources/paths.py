@@ -3,6 +3,7 @@
 import glob
 import itertools
 import os
+import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePath
@@ -20,6 +21,7 @@ NOT_DATA = frozenset(
         *("dataset_dict.json", "dataset_info.json", "dataset_infos.json"),
     )
 )
+_COMMIT_MARKER = re.compile(r"_(started|committed)_\w*\d+")  # Databricks leaves these
 
 
 def printable(name: str) -> str:
@@ -102,7 +104,9 @@ def _match(pattern: Path, listing: Listing) -> tuple[Path, list[Path]]:
     else:
         fixed = list(itertools.takewhile(lambda part: not glob.has_magic(part), pattern.parts[:-1]))
         root = Path(os.path.normpath(listing.base.joinpath(*fixed)))
-        wild = (*pattern.parts[len(fixed) :], *("*",) * (pattern.name == "**"))
+        # `**.jsonl` is `**/*.jsonl`, as it is on the Hub.
+        deep = (re.sub(r"^\*\*(?=.)", "**/*", part) for part in pattern.parts[len(fixed) :])
+        wild = (*PurePath(*deep).parts, *("*",) * (pattern.name == "**"))
     return root, list(_search(root, wild, (), listing)) if root.is_dir() else []
 
 
@@ -134,7 +138,9 @@ def _search(
 def _fits(name: str, pattern: str) -> bool:
     if name == pattern:
         return True
-    if name in NOT_DATA or (name.startswith((".", "~$")) and name[0] != pattern[0]):
+    if name in NOT_DATA or _COMMIT_MARKER.fullmatch(name):
+        return False
+    if name.startswith((".", "~$")) and name[0] != pattern[0]:
         return False
     stem, dot, extensions = name.partition(".")
     return fnmatchcase(name, pattern) or fnmatchcase(stem + dot + extensions.lower(), pattern)

@@ -1,6 +1,7 @@
 """What a reader of one input format provides."""
 
 import codecs
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ LIMIT = f"{MAX_DOCUMENT_BYTES // 10**6} MB, the limit for one document"
 TOO_LARGE = ("bad_row.too_large", f"over {LIMIT}")
 ENCODING_HINT = 'If the file has another encoding, name it, as in "encoding: windows-1252"'
 COLUMNS_SHOWN = 20
+_TABLE_NAME = re.compile(r"\.((nd)?json|parquet|arrow|feather|[ct]sv)", re.IGNORECASE)
+_WRAPPERS = ("data", "rows", "items", "records", "results", "examples")
 
 
 def _check_encoding(name: str) -> str:
@@ -80,6 +83,12 @@ def missing_column(file: str, column: str, present: list[str], option: str | Non
         fix = 'Set "text:" to the one that holds the text'
         if turns := next((name for name in ("messages", "conversations") if name in present), None):
             fix = f'For chats, set "messages: {turns}"'
+        elif not _TABLE_NAME.search(file):  # so its first bytes chose the format
+            fix += ', or if the file is plain text, set "format: text"'
+        elif ".json" in file.lower() and (inner := [n for n in _WRAPPERS if n in present]):
+            fix += f". If the rows are inside \"{inner[0]}\", take them out: jq -c '.{inner[0]}[]'"
+    elif option == "where":
+        fix += ". Text goes in single quotes, as in lang = 'en'"
     message = f'{file} has no column "{column}". It has: {shown or "none"}. {fix}.'
     error = MissingColumn(message, option)
     error.file, error.column, error.present = file, column, present
@@ -142,5 +151,5 @@ class Reader(ABC):
 
 
 READERS: Plugins[Reader] = Plugins("corpus_assets.sources.readers")
-VERSION = 2
+VERSION = 3
 """Of all that turns a file's bytes into cuts and rows. It keys both listings and stored pieces."""

@@ -26,6 +26,9 @@ packs:
     [
         ("shards:", "shard:", 1, 'Did you mean "shards"?'),
         ("shards: 2", "shards: 0", 1, "greater than or equal to 1"),
+        ("shards: 2", 'shards: "2"', 1, "no quotes"),
+        ("shards: 2", "name:", 1, "has no value"),
+        ("a.jsonl", "a.jsonl\n    id: [a, b]", 5, "not a list"),
         ("  web:", "  ../web:", 3, 'as in "web"'),
         ("files:", "file:", 4, 'Did you mean "files"?'),
         ("a.jsonl", "*.jsonl", 4, "not valid YAML"),

@@ -64,3 +64,18 @@ def test_tab_separated_files_need_no_quoting_and_no_header():
         (1, ('"Go," he said.', '"Geh!", sagte er.')),
         (2, ("Yes", "Ja")),
     ]
+
+
+@pytest.mark.parametrize("size", [5, 1000])
+def test_in_a_file_written_without_quoting_a_quote_joins_no_lines(size):
+    texts = ['"I will go.', "It is late.", 'Good night."', '"Yes."', 'A "true" story']
+    content = "id\ttext\n" + "".join(f"{n}\t{text}\n" for n, text in enumerate(texts))
+    assert read_bytes(content.encode(), "a.tsv", size=size) == [
+        (line, (text,)) for line, text in enumerate(texts, 2)
+    ]
+
+
+def test_a_space_after_each_delimiter_is_no_part_of_a_cell():
+    padded = b'id, lang, text\n1, en, " a"\n2, de, b\n'
+    assert read_bytes(padded, "a.csv", ("text", "lang")) == [(2, (" a", "en")), (3, ("b", "de"))]
+    assert read_bytes(b"id,text\n1, b\n", "a.csv") == [(2, (" b",))]

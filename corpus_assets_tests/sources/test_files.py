@@ -126,6 +126,7 @@ def test_no_cut_passes_for_the_end_of_a_packed_file(packer):
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 9\n", "LFS pointer"),
         (b"\n<!DOCTYPE html>\n<html><body>404</body></html>", "HTML"),
         (b'<?xml version="1.0"?>\n<Error><Code>AccessDenied</Code></Error>', "XML page"),
+        (b"WARC/1.0\r\nWARC-Type: warcinfo\r\n", "WARC"),
         (b"PK\x03\x04\x14\x00", "zip archive"),
         (FILES["csv"].decode().encode("utf-16-le"), "encoding: utf-16-le"),
         (gzip.compress(gzip.compress(b"{}")), "compressed twice"),
@@ -238,11 +239,11 @@ def test_a_saved_dataset_is_read_without_its_caches(shop):
 
 
 def test_a_folder_gives_each_data_file_once(shop):
-    for name in ("a.txt", "deep/b.txt", ".hidden", "_SUCCESS", "deep/.git/c.txt"):
+    for name in ("a.txt", "deep/b.txt", ".hidden", "_SUCCESS", "_committed_81", "deep/.git/c.txt"):
         shop.write(f"in/{name}", name)
     (shop.root / "in/deep/loop").symlink_to("..")
     assert texts_of(shop, "in") == texts_of(shop, {"files": ["in/**/*.txt", "in/a.txt"]})
-    assert texts_of(shop, "in") == ["a.txt", "deep/b.txt"]
+    assert texts_of(shop, "in") == texts_of(shop, "in/**.txt") == ["a.txt", "deep/b.txt"]
     (shop.root / "in/gone.txt").symlink_to("nowhere")
     with pytest.raises(DataError, match=r"gone.txt is a link to nothing"):
         build_source(shop, "in")
@@ -270,8 +271,8 @@ def test_a_change_of_reading_options_is_never_answered_from_a_cache(shop):
     time.sleep(0.03)  # so that the file's stamp can be trusted
     assert texts_of(shop, {"files": "a.txt", "separator": ";"}, 2) == ["é", "b\nc"]
     assert texts_of(shop, {"files": "a.txt", "separator": "\n"}, 2) == ["é;b", "c"]
-    source = {"files": "a.txt", "separator": "\n", "encoding": "latin-1"}
-    assert texts_of(shop, source, 2) == ["Ã©;b", "c"]
+    source = {"files": "a.txt", "separator": "\n", "encoding": "gbk"}
+    assert texts_of(shop, source, 2) == ["茅;b", "c"]
 
 
 @pytest.mark.parametrize(
@@ -318,3 +319,28 @@ def test_repeated_values_come_in_small_batches(shop, write):
     sizes = [len(rows.records) for rows in piece.rows(["text"])]
     assert sum(sizes) == 2000
     assert 40 <= max(sizes) <= 100
+
+
+def test_a_packed_file_of_no_bytes_is_a_failed_download():
+    with pytest.raises(DataError, match=r"a.jsonl.gz has no bytes"):
+        read_bytes(b"", "a.jsonl.gz")
+
+
+@pytest.mark.parametrize("text", ["café “x”", "é" * 70_000, "a" * 65_535 + "é b"], ids=len)
+def test_a_one_byte_encoding_does_not_garble_the_utf8_files_beside_it(text):
+    assert texts_in(text.encode("cp1252"), "a.txt", encoding="cp1252") == [text]
+    if not text.startswith("a"):  # only the first bytes are looked at
+        assert texts_in(f" {text}".encode(), "a.txt", encoding="cp1252") == [f" {text}"]
+
+
+def test_text_that_opens_like_json():
+    content = b'{"a": 1}\nis JSON.\n'
+    assert texts_in(content, "a.txt", separator="\n") == ['{"a": 1}', "is JSON."]
+    with pytest.raises(DataError, match='set "format: text"'):
+        read_bytes(content, "a.md")
+
+
+def test_a_long_file_that_lacks_its_separator_gives_a_warning(shop, caplog):
+    shop.write("a.txt", "A story.\n<|endoftext|>\n" * 5000)
+    assert len(texts_of(shop, {"files": "a.txt", "separator": "<|endoftxt|>"})) == 1
+    assert "Check the spelling" in caplog.text

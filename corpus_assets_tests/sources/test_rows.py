@@ -1,4 +1,5 @@
 import json
+from datetime import datetime
 
 import pyarrow as pa
 import pytest
@@ -151,3 +152,24 @@ def test_a_function_that_fails_names_the_row(shop, body, message):
 def test_mistakes_are_found_before_any_work(shop, options, message):
     with pytest.raises(RecipeError, match=rf"line \d+.*{message}"):
         build_source(shop, {"files": "absent", **options})
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "parquet"])
+def test_nan_is_a_missing_value(shop, kind):
+    rows = [{"text": "a", "n": float("nan")}, {"text": "b", "n": 4.5}]
+    filled = source(shop, kind, rows, text="{text}{n}{n:.2f}", group="n")
+    documents, _ = build_source(shop, filled)
+    assert [(row["text"], row["group"]) for row in documents] == [("a", None), ("b4.54.50", "4.5")]
+    for where, kept in (("n >= 4", "b"), ("n IS NULL", "a")):
+        documents, _ = build_source(shop, source(shop, kind, rows, where=where))
+        assert [row["text"] for row in documents] == [kept]
+
+
+def test_a_date_is_compared_as_the_message_says(shop):
+    rows = [{"text": str(year), "day": datetime(year, 6, 1)} for year in (2020, 2024)]
+    with pytest.raises(RecipeError, match="compares with DATE '"):
+        build_source(shop, source(shop, "parquet", rows, where="day > '2023-01-01'"))
+    documents, _ = build_source(
+        shop, source(shop, "parquet", rows, where="day > DATE '2023-01-01'")
+    )
+    assert [row["text"] for row in documents] == ["2024"]

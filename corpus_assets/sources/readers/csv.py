@@ -17,14 +17,13 @@ import pyarrow.csv
 
 from corpus_assets.errors import DataError
 from corpus_assets.schemas.documents import TEXT
-from corpus_assets.sources.csv_dialect import Dialect, Header, find_header
+from corpus_assets.sources.csv_dialect import HEAD_BYTES, Dialect, Header, find_header
 from corpus_assets.sources.delimited import is_utf8, line_offsets, slices
 from corpus_assets.sources.pieces import Reject, Rows
 from corpus_assets.sources.reader import LIMIT, Cut, Reader, Request
 from corpus_assets.sources.streams import chunks_of, from_chunks
 from corpus_assets.sources.tabular import MOST_ROWS, rows_of, stored_paths
 
-HEAD_BYTES = 1 << 20
 _NAMES = rb'(?:"?[A-Za-z_][\w.]{0,30}"?%s)'
 _HEADER = re.compile(_NAMES % b"[,;\t]" + b"+" + _NAMES % rb"\r?\n")
 
@@ -70,14 +69,14 @@ def _blocks(
         read = stream.read(max(request.batch_bytes, min(len(pending), request.record_bytes // 4)))
         pending += read if read or not pending or pending.endswith(b"\n") else b"\n"
         block = pending[: pending.rfind(b"\n") + 1]
-        if b'"' in block:
+        if dialect.quoting and b'"' in block:
             lengths, regular = dialect.record_lengths(block, is_last=not read)
             offsets = np.cumsum([0, *lengths])
         else:
             offsets, regular = line_offsets(block), True
         pending = pending[offsets[-1] :]
         if len(offsets) > 1:
-            yield slices(block, offsets), regular
+            yield slices(block, offsets), regular and not dialect.padded
         if not read:
             assert not pending  # at the end of a file, any line is a record
             return
@@ -118,7 +117,9 @@ class _Block:
                     use_threads=False, block_size=len(block) + 1, column_names=numbers
                 ),
                 pyarrow.csv.ParseOptions(
-                    delimiter=self._header.dialect.delimiter.decode(), newlines_in_values=True
+                    delimiter=self._header.dialect.delimiter.decode(),
+                    quote_char=self._header.dialect.quoting and '"',
+                    newlines_in_values=True,
                 ),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(numbers, TEXT),

@@ -17,6 +17,7 @@ from corpus_assets.sources.streams import chunks_of
 from corpus_assets.sources.tabular import rows_of
 
 SCHEMA = pa.schema([("text", TEXT)])
+LONG_BYTES = 100_000  # a shorter file may well hold one document
 
 
 class Text(Reader):
@@ -62,6 +63,8 @@ def _unseparated(block: bytes, request: Request) -> list[str]:
         cause = 'For a line break, write it in double quotes: separator: "\\n"'
     elif "\n" in separator and b"\n" not in block and block.count(b"\r") > 1:
         cause = "Its lines end in a bare CR. Save it with LF or CRLF"
+    elif len(block) > LONG_BYTES:
+        cause = 'Check the spelling of "separator"'
     else:
         return []
     return [f"{request.file} does not hold its separator, and is read as one document. {cause}."]
