@@ -2,7 +2,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from corpus_assets.cleaning.losses import heavy_loss
-from corpus_assets.errors import RecipeError
+from corpus_assets.errors import DataError, RecipeError
 from corpus_assets.pipeline.last_build import LastBuild
 from corpus_assets_tests.cleaning.test_redaction import AWS_ID
 from corpus_assets_tests.workshop import byte_text, prose
@@ -85,6 +85,31 @@ def test_a_build_warns_where_english_rules_meet_chinese(shop):
     (warning,) = outputs.one("dedup").stats["warnings"]
     assert '40 of the 41 documents of source "zh"' in warning
     assert "gopher_quality.min_words" in warning
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "pack", "fails"),
+    [
+        ({}, {}, {}, False),
+        ({}, {}, {"mix": {"en": 1}}, False),
+        ({}, {}, {"mix": {"en": 1, "zh": 1}}, True),
+        ({"into": "val"}, {}, {}, True),
+        ({}, {"into": "val"}, {}, True),
+    ],
+)
+def test_a_source_that_cleaning_empties_fails_where_it_is_needed(shop, own, other, pack, fails):
+    shop.jsonl("zh.jsonl", ["今天早上天气很冷。"])
+    shop.jsonl("en.jsonl", prose(3))
+    zh = {"files": "zh.jsonl", "clean": [{"length": {"min_words": 2}}], **own}
+    sources = {"zh": zh, "en": {"files": "en.jsonl", **other}}
+    shop.recipe(sources, packs={"main": {"seq_len": 64, **pack}})
+    if fails:
+        with pytest.raises(DataError, match=r'"zh" is empty.*length.min_words \(1\).*line 5'):
+            shop.build()
+        assert not (shop.data / "packs").exists()
+    else:
+        shop.build()
+        assert shop.pack().ledger["zh"]["dropped"] == {"length.min_words": 1}
 
 
 def test_the_warning_begins_over_95_percent():

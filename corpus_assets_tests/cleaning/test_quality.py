@@ -28,6 +28,19 @@ def test_gopher_repetition_equals_its_plain_twin(texts):
         assert row_of(measured, row) == pytest.approx(twins.gopher_repetition(text))
 
 
+def test_runs_of_words_in_a_long_text_are_measured_window_by_window(monkeypatch):
+    monkeypatch.setattr(gopher_repetition, "WINDOW_BYTES", 600)
+    windows = [("a b c d e f g " * 50)[:599] + "é", " " * 600, prose(1, words=60)[0]]
+    text = "".join(windows)
+    measured = row_of(gopher_repetition.measure(pa.array([text])), 0)
+    characters = [
+        [share * len(window) for share in twins.gopher_repetition(window)[4:]]
+        for window in windows[::2]
+    ]
+    expected = [sum(each) / len(text) for each in zip(*characters, strict=True)]
+    assert measured[4:] == pytest.approx(expected) and min(expected) > 0.05
+
+
 @given(twins.TEXTS)
 def test_fineweb_quality_equals_its_plain_twin(texts):
     measured = fineweb_quality.measure(pa.array(texts), 30)

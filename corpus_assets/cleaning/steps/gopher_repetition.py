@@ -2,6 +2,8 @@
 
 An n-gram can repeat only where both of its (n - 1)-grams do, so each length looks only at the
 places that repeated at the length before. In ordinary prose few are left after the third.
+
+Runs of words cost some 50 bytes a word, so a very long text has them measured window by window.
 """
 
 import numpy as np
@@ -30,6 +32,7 @@ from corpus_assets.text.scan import (
 Shares = npt.NDArray[np.float64]
 
 LAST_TOP, LAST_REPEATED = 4, 10
+WINDOW_BYTES = 8_000_000
 
 RULES = (
     *("max_repeated_paragraphs", "max_repeated_paragraph_characters"),
@@ -42,7 +45,7 @@ RULES = (
 class GopherRepetition(Step):
     """Drops documents that repeat themselves (Rae et al. 2021, arXiv:2112.11446)."""
 
-    version = 2
+    version = 3
 
     max_repeated_paragraphs: Fraction = 0.3
     """The largest share of paragraphs that repeat an earlier one."""
@@ -80,13 +83,13 @@ class GopherRepetition(Step):
 
 def measure(texts: pa.Array) -> dict[str, Shares]:
     shares = np.zeros((len(texts), len(RULES)))
-    _measure_all(*string_buffers(texts), character_classes(), shares)
+    _measure_all(*string_buffers(texts), character_classes(), WINDOW_BYTES, shares)
     # Occurrences of the top n-gram can overlap; capped, a limit of 1 turns any rule off.
     return dict(zip(RULES, np.minimum(shares, 1).T, strict=True))
 
 
 @kernel
-def _measure_all(data: Bytes, offsets: Offsets, classes: Bytes, out: Shares) -> None:
+def _measure_all(data: Bytes, offsets: Offsets, classes: Bytes, window: int, out: Shares) -> None:
     for row in range(len(offsets) - 1):
         text, kinds = scan(data[offsets[row] : offsets[row + 1]], classes)
         first, last = strip(kinds, 0, len(text))
@@ -97,7 +100,14 @@ def _measure_all(data: Bytes, offsets: Offsets, classes: Bytes, out: Shares) -> 
             starts, stops = _split(feeds, start, stop, breaks)
             repeats, repeated = count_repeats(text, kinds, starts, stops)
             out[row, column], out[row, column + 1] = repeats / len(starts), repeated / size
-        _measure_grams(text, kinds, size, out[row, 4:])
+        at, end = 1, len(text) - 1
+        while at < end:
+            until = min(at + window, end)
+            while kinds[until] & FOLLOWS:
+                until += 1
+            own = (text, kinds) if end - 1 <= window else scan(text[at:until], classes)
+            _add_grams(own[0], own[1], size, out[row, 4:])
+            at = until
 
 
 @subkernel
@@ -120,10 +130,10 @@ def _split(feeds: Places, start: int, stop: int, breaks: int) -> tuple[Places, P
 
 
 @subkernel
-def _measure_grams(text: Bytes, kinds: Bytes, size: int, out: Shares) -> None:
+def _add_grams(text: Bytes, kinds: Bytes, size: int, out: Shares) -> None:
     starts, stops = word_ranges(text, kinds)
     words = keys_of(text, starts, stops)
-    live = len(words) - 1  # how many grams may repeat: each has a first word and a key
+    live = max(len(words) - 1, 0)  # how many grams may repeat: each has a first word and a key
     heads, keys = np.empty(live, np.uint32), np.empty(live, np.uint64)
     for i in range(live):
         heads[i], keys[i] = i, extend(extend(np.uint64(0), words[i]), words[i + 1])
@@ -137,7 +147,7 @@ def _measure_grams(text: Bytes, kinds: Bytes, size: int, out: Shares) -> None:
             for i in range(live):
                 if times[i] > most:
                     most, head = times[i], heads[i]
-            out[n - 2] = most * (_ink(kinds, starts[head], stops[head + n - 1]) + n - 1) / size
+            out[n - 2] += most * (_ink(kinds, starts[head], stops[head + n - 1]) + n - 1) / size
         else:
             seen = np.zeros(live, np.bool_)
             repeated = resume = 0
@@ -147,7 +157,7 @@ def _measure_grams(text: Bytes, kinds: Bytes, size: int, out: Shares) -> None:
                         resume = heads[i] + n
                         repeated += _ink(kinds, starts[heads[i]], stops[resume - 1])
                     seen[grams[i]] = True
-            out[n - 2] = repeated / size
+            out[n - 2] += repeated / size
         kept = 0
         for i in range(live - 1):  # each is written and only some are counted, to save a branch
             head = heads[i]

@@ -5,12 +5,13 @@ from functools import cached_property, partial
 from corpus_assets.cleaning import pool
 from corpus_assets.cleaning.losses import heavy_loss
 from corpus_assets.cleaning.step import Step
-from corpus_assets.errors import RecipeError
+from corpus_assets.errors import DataError, RecipeError
 from corpus_assets.pipeline.asset import Dependency, Outputs, Plan, Shard, result_each
 from corpus_assets.pipeline.assets.source import OfSource
 from corpus_assets.pipeline.project import Project
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
 from corpus_assets.schemas.tables import add_counts
+from corpus_assets.schemas.verdicts import TRAIN
 
 
 class PoolAsset(OfSource):
@@ -60,11 +61,27 @@ class PoolAsset(OfSource):
 
 
 def cleaning_warnings(project: Project, upstream: Outputs) -> list[str]:
-    """One for each source that its steps all but wiped out. It needs the whole of each pool."""
-    warnings = []
-    for name in project.recipe.sources:
+    """One for each source that its steps all but wiped out. It needs the whole of each pool.
+
+    Raises where they left nothing of a source that the packs cannot do without.
+    """
+    recipe, warnings, emptied = project.recipe, {}, set()
+    for name in recipe.sources:
         stats = [part.stats for part in upstream.all(f"pool/{name}")]
         read, dropped = sum(s["read"] for s in stats), add_counts(s["dropped"] for s in stats)
         if warning := heavy_loss(name, read, dropped):
-            warnings.append(warning)
-    return warnings
+            warnings[name] = warning
+            if sum(dropped.values()) == read:
+                emptied.add(name)
+    needed = {name for name, source in recipe.sources.items() if source.into is not None}
+    for pack in recipe.packs.values():
+        needed |= {name for name, share in (pack.mix or {}).items() if share}
+    if all(name in emptied for name, s in recipe.sources.items() if s.into in (None, TRAIN)):
+        needed |= emptied
+    if problems := [
+        f'Source "{name}" is empty. {warning} ({project.file.where(("sources", name, "clean"))})'
+        for name, warning in warnings.items()
+        if name in emptied & needed
+    ]:
+        raise DataError("\n".join(problems))
+    return list(warnings.values())
