@@ -9,7 +9,7 @@ from corpus_assets.errors import CorpusError, DataError
 from corpus_assets.pipeline.asset import Partition, version_of
 from corpus_assets.pipeline.engine import Outcome, Progress, Run, State
 from corpus_assets.pipeline.graph import Graph
-from corpus_assets.pipeline.last_build import LastBuild
+from corpus_assets.pipeline.last_build import TELL_APART, LastBuild
 
 MAX_REPORTED = 5
 
@@ -31,14 +31,18 @@ def build_partitions(
     with project.data.lock():
         project.data.store.clear_drafts()
         last = LastBuild(project.data, project.recipe.name)
+        if namesake := last.namesake(project):
+            log.warning("%s This build takes the place of its packs. %s", namesake, TELL_APART)
         try:
             run = Run(graph, selected, executor, force, progress, last.protect)
             for outcome in run.outcomes(inspected):
                 if outcome.is_current and not outcome.parts and outcome.partition in selected:
                     # An empty partition has no task, so only the record tells whether it is new.
-                    before = last.partition(outcome.partition) or {}
-                    if force or before.get("version") != version_of([]):
+                    before = last.partition(outcome.partition)
+                    if force or (before and before["version"] != version_of([])):
                         outcome = replace(outcome, state=State.BUILT)
+                    elif before is None:
+                        outcome = replace(outcome, is_new=True)
                 outcomes.append(outcome)
                 if outcome.is_current:
                     if outcome.state is State.BUILT and outcome.partition.asset.startswith(

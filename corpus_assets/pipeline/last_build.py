@@ -3,6 +3,7 @@
 The store does not need it. It is how reports find a build, and how `gc` knows what is in use.
 """
 
+import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ import orjson
 from corpus_assets.pipeline.asset import Outputs, Partition, version_of
 from corpus_assets.pipeline.outcome import Outcome
 from corpus_assets.pipeline.project import Project
+from corpus_assets.recipe.starters import STARTERS
 from corpus_assets.store.atomic import write_file
 from corpus_assets.store.data_folder import DataFolder
 from corpus_assets.store.fingerprint import fingerprint
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 MAX_SERVED = 1000
+TELL_APART = 'To keep both, give each recipe a "name" of its own: they still share their work.'
 
 
 class LastBuild:
@@ -39,6 +42,15 @@ class LastBuild:
         self.assets: dict[str, dict[str, Any]] = content.get("assets", {})
         self.sizes: dict[str, list[Any]] = content.get("sizes", {})  # as `source_size` gives them
         self.served: dict[str, list[str]] = content.get("served", {})  # pack ids, the latest last
+        self._file: str | None = content.get("file")  # the recipe's, from the data folder
+
+    def namesake(self, project: Project) -> str | None:
+        """Says so where another file, such as a copy with another mix, made the last build."""
+        other = (self._data.root.resolve() / (self._file or "")).resolve()
+        if not other.is_file() or other == project.path.resolve() or other in STARTERS.values():
+            return None
+        name = project.recipe.name
+        return f'The last build of "{name}" was from {os.path.relpath(other)}, another file.'
 
     def needed(self) -> set[str]:
         """The keys of what the last whole build used, and of all that was begun since."""
@@ -58,12 +70,12 @@ class LastBuild:
         return entry
 
     def outputs(self) -> Outputs:
-        """The recorded partitions that are still whole in the store."""
+        """The recorded partitions that are still whole in the store, and belong together."""
         outputs = Outputs()
         for key, asset in self.assets.items():
-            for shard in asset["partitions"]:
+            for shard, entry in asset["partitions"].items():
                 partition = Partition(key, int(shard) if shard else None)
-                if (parts := self.parts(partition)) is not None:
+                if not entry.get("outdated") and (parts := self.parts(partition)) is not None:
                     outputs.partitions.setdefault(key, {})[partition.shard] = parts
         return outputs
 
@@ -80,6 +92,7 @@ class LastBuild:
         """Note the partitions that are current, and forget those that the recipe has lost."""
         current = {outcome.partition: outcome for outcome in outcomes if outcome.is_current}
         assets: dict[str, dict[str, Any]] = {}
+        outdated = self._after_changes(graph, current)
         for partition in graph.partitions():
             entry = self.partition(partition)
             settings = self.assets.get(partition.asset, {}).get("settings")
@@ -89,6 +102,8 @@ class LastBuild:
                     "parts": [[p.name, p.result.key, p.section] for p in outcome.parts],
                     "results": outcome.results,
                 }
+            elif entry is not None and partition.asset in outdated:
+                entry = {**entry, "outdated": True}
             if entry is not None:
                 asset = assets.setdefault(partition.asset, {"settings": settings, "partitions": {}})
                 asset["partitions"][_name(partition)] = entry
@@ -98,12 +113,28 @@ class LastBuild:
         if not is_whole:
             self.protect(sorted(_keys(self.assets) - _keys(assets)))
         sizes, served = self._sizes(graph, current), self._served(graph, current)
-        if (assets, sizes, served) != (self.assets, self.sizes, self.served):
-            self.assets, self.sizes, self.served = assets, sizes, served
-            content = {"assets": assets, "sizes": sizes, "served": served}
+        file = os.path.relpath(graph.project.path.resolve(), self._data.root.resolve())
+        if not file.isprintable():  # JSON cannot hold a name that is not Unicode
+            file = ""
+        if (assets, sizes, served, file) != (self.assets, self.sizes, self.served, self._file):
+            self.assets, self.sizes, self.served, self._file = assets, sizes, served, file
+            content = {"assets": assets, "sizes": sizes, "served": served, "file": file}
             write_file(self._path, orjson.dumps({"format_version": FORMAT_VERSION, **content}))
         if is_whole:
             self._journal.unlink(missing_ok=True)
+
+    def _after_changes(self, graph: "Graph", current: dict[Partition, Outcome]) -> set[str]:
+        """The assets downstream of a partition that is no longer as it was recorded."""
+        changed = {
+            partition.asset
+            for partition, outcome in current.items()
+            if (self.partition(partition) or {}).get("version") != version_of(outcome.parts)
+        }
+        following: set[str] = set()
+        for key, asset in graph.assets.items():
+            if any(each in changed or each in following for each, _ in asset.dependencies()):
+                following.add(key)
+        return following
 
     def _sizes(self, graph: "Graph", current: dict[Partition, Outcome]) -> dict[str, list[Any]]:
         """Sizes count once they have passed the checks of `dedup`."""

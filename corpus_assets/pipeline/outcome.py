@@ -35,6 +35,7 @@ class Outcome:
     error: CorpusError | None = None  # where failed
     cause: Partition | None = None  # where blocked
     findings: dict[str, Finding] = field(default_factory=dict)  # by check
+    is_new: bool = False  # where empty: no earlier build of the recipe had this partition
 
     @property
     def is_current(self) -> bool:

@@ -1,5 +1,6 @@
 """A recipe together with the data folder that it builds into."""
 
+import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,13 +11,15 @@ from corpus_assets.recipe.choices import Choices
 from corpus_assets.recipe.loading import load_recipe
 from corpus_assets.recipe.lock import Lock
 from corpus_assets.recipe.model import Recipe
-from corpus_assets.recipe.starters import find_recipe
+from corpus_assets.recipe.starters import DEFAULT_RECIPE, find_recipe
 from corpus_assets.recipe.yaml_file import YamlFile
 from corpus_assets.sources.pieces import PIECE_BYTES
 from corpus_assets.sources.registry import SOURCES
 from corpus_assets.store.data_folder import DataFolder
 
 CHOICES = Choices(SOURCES, STEPS, FORMATS)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ def open_project(
     recipe: str | Path | None, data: str | Path = "data", upgrade: bool = False
 ) -> Project:
     """Load and validate a recipe. Nothing is read or written besides."""
+    if recipe is None and not DEFAULT_RECIPE.exists():
+        log.info("There is no %s here, so this is the built-in demo.", DEFAULT_RECIPE)
     loaded = load_recipe(find_recipe(recipe), CHOICES)
     folder = DataFolder(_absolute(data))
     path = _absolute(loaded.path)

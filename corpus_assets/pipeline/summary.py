@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +22,7 @@ class BuildResult:
 
 def summarize(graph: Graph, outcomes: Iterable[Outcome], data: str | Path) -> BuildResult:
     """Manifests are named through `data` as the caller wrote it."""
-    counts = Counter((outcome.state, outcome.partition.asset) for outcome in outcomes)
+    counts = Counter(_states(list(outcomes)))
     built, reused = (
         {key: counts[state, key] for key in graph.assets if counts[state, key]}
         for state in (State.BUILT, State.REUSED)
@@ -34,3 +34,12 @@ def summarize(graph: Graph, outcomes: Iterable[Outcome], data: str | Path) -> Bu
         if isinstance(asset, PackAsset) and (asset.key in built or asset.key in reused)
     }
     return BuildResult(built, reused, packs)
+
+
+def _states(outcomes: list[Outcome]) -> Iterator[tuple[State, str]]:
+    """A new empty partition is no work, so it goes with the rest of its asset."""
+    filled = {(outcome.state, outcome.partition.asset) for outcome in outcomes if outcome.parts}
+    for outcome in outcomes:
+        asset = outcome.partition.asset
+        is_shared = (State.REUSED, asset) in filled and (State.BUILT, asset) not in filled
+        yield State.BUILT if outcome.is_new and not is_shared else outcome.state, asset

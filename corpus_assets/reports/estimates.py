@@ -20,6 +20,7 @@ from corpus_assets.pipeline.asset import Outputs
 from corpus_assets.pipeline.assets.source import SourceAsset
 from corpus_assets.pipeline.assets.tokens import vocabulary_of
 from corpus_assets.pipeline.auto_limit import MARGIN, AutoLimit
+from corpus_assets.pipeline.last_build import TELL_APART
 from corpus_assets.recipe.pack import PackOptions
 from corpus_assets.recipe.tokenizer import TrainedOptions
 from corpus_assets.reports.staleness import Staleness
@@ -81,6 +82,10 @@ def estimate(state: Staleness, scratch: Path) -> Estimate:
     exact = all(map(state.is_current, ["dedup", *(f"tokens/{name}" for name in names)]))
     root = next(path for path in (project.data.root, *project.data.root.parents) if path.exists())
     result = Estimate(exact, free=shutil.disk_usage(root).free)
+    if namesake := state.last.namesake(project):
+        result.warnings.append(
+            f"{namesake} A build would take the place of its packs. {TELL_APART}"
+        )
     is_trained = isinstance(project.recipe.tokenizer, TrainedOptions)
     if (
         is_trained

@@ -1,5 +1,6 @@
 """A recipe's last build, as the reports read it. It reads no input and takes no lock."""
 
+import logging
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,14 +13,15 @@ import pyarrow.compute as pc
 from corpus_assets.errors import DataError
 from corpus_assets.formats.format import Manifest
 from corpus_assets.formats.manifest import open_manifest
-from corpus_assets.pipeline.last_build import LastBuild
+from corpus_assets.pipeline.last_build import TELL_APART, LastBuild
 from corpus_assets.pipeline.ledger import Ledger
 from corpus_assets.pipeline.project import Project
 from corpus_assets.schemas.documents import DOCUMENTS_FILE, DROPPED_FILE
 from corpus_assets.schemas.tables import add_counts, read_table
 from corpus_assets.schemas.verdicts import DROPPED_VERDICTS, Verdicts
 from corpus_assets.store.results import Part
-from corpus_assets.tokenization.encoding import TEMPLATE_FAILED
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,15 @@ class FinishedBuild:
         self.project = project
         self.record = LastBuild(project.data, project.recipe.name)
         if not self.record.assets:
+            others = [name for name in project.data.recipes() if name != project.recipe.name]
+            built = f" Built there: {', '.join(others)}. Name that recipe's file." if others else ""
             raise DataError(
                 f'Recipe "{project.recipe.name}" has not been built in {project.data.root}. Run '
                 '"corpus build", or name its data folder with --data. "corpus preview" needs no '
-                "build."
+                f"build.{built}"
             )
+        if namesake := self.record.namesake(project):
+            log.warning("%s This is about that build. %s", namesake, TELL_APART)
         self.outputs = self.record.outputs()
         if "dedup" not in self.outputs.partitions:
             raise self._unfinished()
@@ -76,10 +82,7 @@ class FinishedBuild:
             given, kept = pool[key].stats["read"], pool[key].stats["documents"]
             if read[key].stats["documents"] != given or kept != stop - first:
                 raise self._unfinished()
-            encoded = tokens.get(key)
-            if encoded and not self.packs and encoded.stats["bytes"] != pool[key].stats["bytes"]:
-                encoded = None
-            parts.append(Lineage(key[0], read[key], pool[key], encoded, first))
+            parts.append(Lineage(key[0], read[key], pool[key], tokens.get(key), first))
         return parts
 
     @cached_property
@@ -135,15 +138,7 @@ class FinishedBuild:
     def packs(self) -> dict[str, tuple[Path, Manifest]]:
         """Each pack's folder in the store, and its manifest; but none that is from before."""
         keys = [key for key in self.outputs.partitions if key.startswith("pack/")]
-        packs = {key.partition("/")[2]: open_manifest(self.outputs.one(key).folder) for key in keys}
-        return {name: pack for name, pack in packs.items() if self._agrees(pack[1]["ledger"])}
-
-    def _agrees(self, ledger: Ledger) -> bool:
-        def counts(entry: dict[str, Any]) -> tuple[int, dict[str, int]]:
-            return entry["read"], {**entry["dropped"], TEMPLATE_FAILED: 0}
-
-        own = self._before_encoding
-        return list(own) == list(ledger) and all(counts(own[n]) == counts(ledger[n]) for n in own)
+        return {key.partition("/")[2]: open_manifest(self.outputs.one(key).folder) for key in keys}
 
 
 def _runs(values: Any, labels: Any) -> tuple[list[Any], list[int]]:

@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from corpus_assets import DataError
+from corpus_assets.pipeline.last_build import LastBuild
 from corpus_assets_tests.workshop import Workshop, prose
 
 
@@ -109,3 +110,27 @@ def test_a_failure_leaves_the_other_work_done(shop):
     assert not (shop.data / "packs").exists()
     shop.jsonl("bad.jsonl", ["words"])
     assert not any(key.endswith("/good") for key in shop.build().built)
+
+
+def test_a_copy_of_a_recipe_under_the_same_name_is_warned_of(shop, caplog):
+    shop.jsonl("a.jsonl", prose(3))
+    first = shop.recipe({"a": "a.jsonl"}, name="main")
+    shop.build()
+    shop.build()
+    assert "another file" not in caplog.text
+    shop.path = shop.write("copy.yaml", first.read_text())
+    shop.build()
+    assert "recipe.yaml, another file. This build takes the place of its packs" in caplog.text
+
+
+def test_what_follows_a_partly_rebuilt_asset_is_not_taken_for_current(shop):
+    shop.jsonl("a.jsonl", prose(3))
+    shop.recipe({"a": "a.jsonl"})
+    shop.build()
+    shop.jsonl("a.jsonl", prose(3, seed=1))
+    shop.build(assets=["source/a"])
+    assert shop.texts("source/a") == prose(3, seed=1)
+    recorded = LastBuild(shop.graph().project.data, "recipe")
+    assert list(recorded.outputs().partitions) == ["source/a", "tokenizer"]
+    shop.build()
+    assert shop.texts("pool/a") == prose(3, seed=1)

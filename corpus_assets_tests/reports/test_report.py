@@ -60,8 +60,10 @@ def test_the_page_shows_the_ledgers_figures(shop, corpus, page):
 
 def test_a_build_that_stopped_before_its_pack_still_has_a_report(shop, corpus):
     shop.jsonl("a.jsonl", ["short", "shorter"])
-    shop.recipe({"a": {"files": "a.jsonl", "clean": ["gopher_quality"]}})
-    shop.build(assets=["source/a", "pool/a", "signatures/a", "dedup"])
+    shop.recipe({"a": {"files": "a.jsonl", "clean": ["gopher_quality"]}, "b": "a.jsonl"})
+    shop.build(
+        assets=[*(f"{s}/{n}" for s in ("source", "pool", "signatures") for n in "ab"), "dedup"]
+    )
     text = (shop.root / corpus("report", "--json").json["report"]).read_text()
     assert "finished no pack" in text and "gopher_quality.min_words drops 100.0% of a" in text
 
