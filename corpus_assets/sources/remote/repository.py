@@ -181,7 +181,7 @@ class OnHub(Repository):
         info = self._ask(
             lambda: api.dataset_info(self.name, revision=self._revision, timeout=TIMEOUT)
         )
-        assert info is not None
+        assert info is not None and info.sha is not None
         named = info.card_data.get("license") if info.card_data else None
         license = ", ".join(named) if isinstance(named, list) else named
         return {"commit": info.sha, **({"license": license} if license else {})}
@@ -192,7 +192,7 @@ class OnHub(Repository):
         files = {}
         for listed in self._entries(folder):
             if listed["type"] == "file":
-                entry = RepoFile(**listed)
+                entry = RepoFile(**listed)  # type: ignore[no-untyped-call]
                 if re.search(r"^/|(^|/)\.\.(/|$)", entry.path):
                     raise DataError(f"The listing of {self.name} has a path that leaves it.")
                 # The id of a large file's pointer stands in for a hash that the Hub hides.
