@@ -22,7 +22,7 @@ from corpus_assets.schemas.tables import fill_table, read_table, write_table
 from corpus_assets.store.atomic import link_file
 from corpus_assets.store.results import Stats
 
-VERSION = 2
+VERSION = 3
 MEASURES_FILE = "measures.parquet"  # what the rules measured, a column for each reason
 MEASURED_ROWS = 1024  # of each part: enough for a histogram
 
@@ -89,6 +89,15 @@ def _dropped(documents: pa.Table, fails: Flags, reason: str, rule: Rule) -> pa.T
     return fill_table(DROPPED, columns)
 
 
+def _with_few_texts(dropped: pa.Table) -> pa.Table:
+    """The source holds every text, so only the narrowest, middle and widest miss keep theirs."""
+    miss = np.abs(dropped["value"].to_numpy() - dropped["threshold"].to_numpy())
+    shown = np.argsort(miss, kind="stable")[[0, len(miss) // 2, -1]]
+    rows = np.arange(len(miss))
+    texts = dropped["text"].take(pa.array(rows, mask=~np.isin(rows, shown)))
+    return dropped.set_column(DROPPED.get_field_index("text"), "text", texts)
+
+
 def clean_part(source: Path, steps: Sequence[Step], out: Path) -> Stats:
     documents = read_table(source / DOCUMENTS_FILE)
     cleaned = clean(documents, steps)
@@ -104,6 +113,6 @@ def clean_part(source: Path, steps: Sequence[Step], out: Path) -> Stats:
         "read": documents.num_rows,
         "documents": cleaned.documents.num_rows,
         "bytes": text_bytes(cleaned.documents),
-        "dropped": write_dropped(cleaned.dropped, out),
+        "dropped": write_dropped(list(map(_with_few_texts, cleaned.dropped)), out),
         "thresholds": cleaned.thresholds,
     }

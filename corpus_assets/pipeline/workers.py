@@ -27,6 +27,8 @@ ONE_THREAD = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
 }
+# glibc would hand each part's buffers back to the system, and fault them in again for the next.
+_KEEP_PAGES = {"MALLOC_MMAP_THRESHOLD_": str(1 << 25), "MALLOC_TRIM_THRESHOLD_": str(1 << 27)}
 
 
 def open_workers(data: DataFolder, count: int | None, scheduler: str | None) -> Executor:
@@ -51,7 +53,10 @@ class LocalWorkers(Executor):
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         if self._pool is None:
             self._pool = loky.ProcessPoolExecutor(
-                self._count, env=ONE_THREAD, initializer=_start_worker, initargs=(os.getpid(),)
+                self._count,
+                env=ONE_THREAD | _KEEP_PAGES,
+                initializer=_start_worker,
+                initargs=(os.getpid(),),
             )
             # Starting this helper unblocks Ctrl-C, so it must come before the workers.
             resource_tracker.ensure_running()

@@ -48,7 +48,7 @@ DROPPED = pa.schema(
         ("file", TEXT),
         ("record", pa.int64()),
         ("doc_id", TEXT),
-        ("text", TEXT),  # null where the row could not be read
+        ("text", TEXT),  # null where the row could not be read, and for most of a pool's
         ("reason", TEXT),  # as in the ledger
         ("detail", TEXT),
         ("value", pa.float64()),  # what the rule measured

@@ -4,7 +4,11 @@ A document gives one sequence, several where it is cut into passages, or none wh
 while it is encoded. All three files are uncompressed, so that packing can map them.
 """
 
+import io
+import math
+import mmap
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -65,4 +69,15 @@ def read_index(folder: Path) -> pa.Table:
 
 
 def map_array(path: Path) -> npt.NDArray[Any]:
-    return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
+    """A stored array, read-only. A search maps each part many times, so headers are parsed once."""
+    with path.open("rb", buffering=0) as file:
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    start = 10 + int.from_bytes(mapped[8:10], "little")
+    shape, is_fortran, dtype = _header(mapped[8:start])
+    values = np.frombuffer(mapped, dtype, math.prod(shape), start)
+    return values.reshape(shape, order="F" if is_fortran else "C")
+
+
+@lru_cache(maxsize=1 << 15)
+def _header(text: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    return np.lib.format.read_array_header_1_0(io.BytesIO(text))

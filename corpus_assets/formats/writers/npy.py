@@ -2,13 +2,19 @@
 
 import io
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
 from corpus_assets.formats.files import little, write_blocks
 from corpus_assets.formats.format import Entry, Format, Manifest, first_split
 from corpus_assets.schemas.shards import Shard
-from corpus_assets.schemas.tokens import Ids, Mask, map_array
+from corpus_assets.schemas.tokens import Ids, Mask
+
+
+def _flat(path: Path) -> npt.NDArray[Any]:
+    return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False)).reshape(-1)
 
 
 class Npy(Format):
@@ -29,10 +35,10 @@ class Npy(Format):
         return entry
 
     def read(self, folder: Path, entry: Entry, manifest: Manifest) -> Ids:
-        return map_array(folder / entry["tokens"]).reshape(-1)
+        return _flat(folder / entry["tokens"])
 
     def read_mask(self, folder: Path, entry: Entry, manifest: Manifest) -> Mask | None:
-        return map_array(folder / entry["mask"]).reshape(-1) if "mask" in entry else None
+        return _flat(folder / entry["mask"]) if "mask" in entry else None
 
     def usage(self, manifest: Manifest) -> str:
         split, shards = first_split(manifest)

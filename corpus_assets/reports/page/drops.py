@@ -81,7 +81,9 @@ def _add_examples(drops: dict[str, Drop], parts: Iterable[Part]) -> None:
         if wanted := [r for r in part.stats["dropped"] if len(found[r]) < EXAMPLE_PARTS]:
             table = read_table(part.folder / DROPPED_FILE)
             for reason in wanted:
-                found[reason].append(spread(table.filter(pc.field("reason") == reason), EXAMPLES))
+                rows = table.filter(pc.field("reason") == reason)
+                with_text = rows.filter(rows["text"].is_valid())
+                found[reason].append(spread(with_text if len(with_text) else rows, EXAMPLES))
     for reason, tables in found.items():
         drops[reason].examples = examples_of(spread(pa.concat_tables(tables), EXAMPLES).to_pylist())
 
