@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -53,15 +54,21 @@ def workspace(name: str, recipe: dict[str, object]) -> Path:
 def timed(command: list[str | Path], folder: Path | None = None) -> Timing:
     """The system's own accounting, which counts the workers because a build waits for them."""
     started = time.monotonic()
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen(
+            command, cwd=folder, stdout=subprocess.PIPE, stderr=log, text=True
+        ) as process,
+    ):
         assert process.stdout is not None
         with ThreadPoolExecutor(1) as thread:
             reading, most = thread.submit(process.stdout.read), 0
             while not wait([reading], timeout=0.05).done:
                 most = max(most, _private_bytes(process.pid))
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed.")
+        if status:
+            log.seek(0)
+            raise SystemExit(f"{command} failed:\n{log.read()}")
     cpu = usage.ru_utime + usage.ru_stime
     return Timing(
         cpu, time.monotonic() - started, usage.ru_maxrss / 1e3, reading.result(), most / 1e6

@@ -7,6 +7,7 @@ read each; many short ones are picked from a mapped encoding in one step.
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from corpus_assets.schemas.tokens import IDS_FILE, MASK_FILE, Vocabulary, map_ar
 
 BLOCK_IDS = 1 << 23
 SPANS_AT_ONCE = 1 << 18
+MAPPED_INDEXES = 8192  # at once; a process may map some 65,000 files
 SHORT = 160  # ids; under this, indexing each id is cheaper than a read for each stretch
 MANY = 128  # stretches; under this, mapping a file costs more than it saves
 
@@ -71,8 +73,9 @@ class _Gatherer:
         self._ends = self._starts + self.lengths
         self._firsts = stretches["offset"].astype(np.int64)  # in each stretch's encoding
         self._encoded: dict[int, int] = {}  # how many ids each part has
+        self._index = lru_cache(MAPPED_INDEXES)(read_index)
         for part, at in groups(stretches["part"]):
-            index, sequences = read_index(stock.encodings[part]), stretches["sequence"][at]
+            index, sequences = self._index(stock.encodings[part]), stretches["sequence"][at]
             lengths = index["length"].to_numpy()
             self._firsts[at] += (np.cumsum(lengths) - lengths)[sequences]
             self._encoded[part] = int(lengths.sum())
@@ -84,7 +87,7 @@ class _Gatherer:
             stretches = self._stretches[first : first + SPANS_AT_ONCE]
             tables, places = [], []
             for part, at in groups(stretches["part"]):
-                index = read_index(self._stock.encodings[part])
+                index = self._index(self._stock.encodings[part])
                 names = index.select(["doc_id", "origin"]).take(stretches["sequence"][at])
                 source = pa.repeat(self._stock.sources[part], len(at))
                 tables.append(names.append_column("source", source))

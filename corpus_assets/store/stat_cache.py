@@ -6,6 +6,7 @@ The change time is part of the stamp, so an edit that restores size and modifica
 import os
 import time
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,15 +29,27 @@ def _can_change_unseen(status: os.stat_result) -> bool:
     return time.time() - status.st_ctime < tick
 
 
+def _load(path: Path) -> dict[str, list[Any]]:
+    try:
+        saved = orjson.loads(path.read_bytes())
+        return dict(saved["files"]) if saved["format_version"] == FORMAT_VERSION else {}
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return {}
+
+
 class StatCache:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._used: dict[str, list[Any]] = {}
-        try:
-            saved = orjson.loads(path.read_bytes())
-            self._saved = saved["files"] if saved["format_version"] == FORMAT_VERSION else {}
-        except (FileNotFoundError, ValueError, KeyError):
-            self._saved = {}
+        self._saved = _load(path)
+
+    @cached_property
+    def _beside(self) -> dict[str, list[Any]]:
+        """For a new cache, what those beside it know: an added pattern reads no old file again."""
+        others = (
+            [] if self._saved else sorted(self._path.parent.glob("*.json"), key=os.path.getmtime)
+        )
+        return {name: known for other in others for name, known in _load(other).items()}
 
     def get(
         self,
@@ -53,7 +66,7 @@ class StatCache:
         status = status or file.stat()
         for _ in range(ATTEMPTS):
             before = stamp(status)
-            if (known := self._saved.get(name)) and known[0] == before:
+            if (known := self._saved.get(name) or self._beside.get(name)) and known[0] == before:
                 self._used[name] = known
                 return before, known[1]
             fresh = _can_change_unseen(status)

@@ -1,10 +1,12 @@
 import os
 import shutil
+import time
 
 import pytest
 
 from corpus_assets import DataError
 from corpus_assets.pipeline.last_build import LastBuild
+from corpus_assets.sources import file_pieces
 from corpus_assets_tests.workshop import Workshop, prose
 
 
@@ -134,3 +136,16 @@ def test_what_follows_a_partly_rebuilt_asset_is_not_taken_for_current(shop):
     assert list(recorded.outputs().partitions) == ["source/a", "tokenizer"]
     shop.build()
     assert shop.texts("pool/a") == prose(3, seed=1)
+
+
+def test_an_added_pattern_scans_only_its_own_files(shop, monkeypatch):
+    shop.jsonl("a.jsonl", prose(3))
+    shop.jsonl("b.jsonl", prose(2, seed=1))
+    time.sleep(0.03)  # so that the files' stamps can be trusted
+    shop.recipe({"s": "a.jsonl"})
+    shop.build()
+    scanned, scan = [], file_pieces._scan
+    monkeypatch.setattr(file_pieces, "_scan", lambda *a: scanned.append(a[0].name) or scan(*a))
+    shop.recipe({"s": {"files": ["a.jsonl", "b.jsonl"]}})
+    shop.build()
+    assert scanned == ["b.jsonl"] and len(shop.texts("source/s")) == 5

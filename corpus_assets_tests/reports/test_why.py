@@ -152,3 +152,14 @@ def test_it_answers_for_the_last_build_and_refuses_half_of_one(shop, corpus):
     assert corpus("why", "--text", "short", "--json").json[0]["fate"] == "kept"
     shop.build(assets=["pool/a"])
     assert "did not finish" in corpus("why", "--text", "short", status=1).err
+
+
+def test_every_dropped_text_is_found_and_shown(shop, corpus):
+    texts = [prose(1, seed=n, words=10 + n)[0] for n in range(8)]
+    shop.jsonl("a.jsonl", [*texts, *prose(1, seed=9)])
+    shop.recipe({"a": {"files": "a.jsonl", "clean": ["gopher_quality"]}})
+    shop.build()
+    stored = [row["text"] for row in shop.stored("pool/a", "dropped.parquet")]
+    assert stored == [texts[0], None, None, texts[3], None, None, None, texts[7]]
+    shown = corpus("why", "--text", texts[1][4:30]).words
+    assert "gopher_quality.min_words" in shown and texts[1][:40] in shown
