@@ -236,7 +236,7 @@ def test_a_pool_with_no_documents(shop):
     shop.build()
     assert shop.pack().texts() == ["one two three four five six"]
     shop.recipe({"short": short}, **options)
-    with pytest.raises(DataError, match="Every document was dropped"):
+    with pytest.raises(DataError, match=r"is empty.*gopher_quality.min_words"):
         shop.build()
 
 
