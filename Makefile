@@ -10,8 +10,9 @@ run: install  ## Build recipe.yaml, or the demo where there is none
 ui: install  ## Open Dagster on what was built
 	$(BIN)/corpus ui
 
+# One process more than there are cores, since one test only waits.
 test: install .venv-transformers/installed
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest --dist worksteal -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --maxprocesses 8
 
 interop: install  ## Prove each format with the reader that trainers use
 	bash interop/run

@@ -26,6 +26,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.get_closest_marker("waits"))
+
+
 @pytest.fixture
 def shop(tmp_path):
     return Workshop(tmp_path)

@@ -6,6 +6,7 @@ import socket
 
 import dagster as dg
 import psutil
+import pytest
 from playwright.sync_api import expect
 
 from corpus_assets_tests.orchestration.serving import (
@@ -81,6 +82,7 @@ def test_the_job_is_launched_from_the_lineage_and_nothing_outlives_the_ui(shop, 
     assert not any(map(is_alive, family))
 
 
+@pytest.mark.waits
 def test_a_backfill_and_a_tick_of_the_real_daemon_give_a_builds_pack(shop):
     two_sources(shop)
     with served(shop) as (url, process), history(shop) as instance:
