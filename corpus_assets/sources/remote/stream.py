@@ -93,7 +93,11 @@ class RemoteStream(io.BufferedIOBase):
                 if body.stop is not None and self._chunk_at + len(self._chunk) >= body.stop:
                     # Read to its end, so that the connection can be used again.
                     if self._chunk_at + len(self._chunk) > body.stop or next(body.chunks, b""):
-                        raise Passing("it sent more than it had announced")
+                        # No second try: what was read of this answer is in doubt too.
+                        raise DataError(
+                            f"{self.file.shown} arrived damaged: {self._server} sent more than it "
+                            "had announced. Nothing of it was kept. Build again."
+                        )
                     self._hang_up()
         except BaseException:
             self._hang_up()

@@ -179,6 +179,9 @@ def open_range(file: RemoteFile, start: int, stop: int | None) -> Body:
             raise Passing(f"it sent a file of {size:,} bytes in place of {file.size:,}")
         if first > start or (last is not None and last <= start):
             raise Passing("it sent another part of the file than was asked for")
+        length = response.headers.get("content-length", "")
+        if last is not None and length.isdigit() and int(length) != last - first:
+            raise Passing("the length of its answer is not that of the range it names")
     except BaseException:
         response.close()
         raise

@@ -211,12 +211,18 @@ def long(reply):
     return replace(reply, body=b"x" + reply.body)
 
 
+def long_and_unannounced(reply):
+    """Only its end shows that every byte before was out of place."""
+    headers = {**reply.headers, "Content-Length": None}
+    return replace(long(reply), headers=headers, hang_up_after=len(reply.body) + 1)
+
+
 def an_error_page(reply):
     return Reply(200, b"<html>Try later</html>")
 
 
 @ANY_FILE
-@pytest.mark.parametrize("fault", [429, 503, cut_off, short, an_error_page])
+@pytest.mark.parametrize("fault", [429, 503, cut_off, short, long, an_error_page])
 def test_a_spoilt_transfer_is_tried_again(shop, hub, name, fault):
     source = one_file(hub, name)
     dice = random.Random(1)
@@ -253,13 +259,14 @@ def test_a_server_that_ignores_range_gives_the_right_rows(shop, hub, name, from_
     ("fault", "message"),
     [
         (500, "train.jsonl could not be fetched from the Hub, even on trying again: HTTP 500"),
-        (long, "more than it had announced"),
+        (long, "the length of its answer is not that of the range it names"),
+        (long_and_unannounced, "arrived damaged: the Hub sent more than it had announced"),
         (lambda reply: replace(reply, body=reply.body.replace(b"the", b"teh")), "arrived damaged"),
     ],
 )
 def test_a_lasting_fault_is_a_clear_error_and_nothing_wrong_is_kept(shop, hub, fault, message):
     source = one_file(hub, "train.jsonl")
-    hub.fail("/resolve/", fault, times=6 if message != "arrived damaged" else 1)
+    hub.fail("/resolve/", fault, times=1 if "arrived damaged" in message else 6)
     with pytest.raises(DataError, match=message):
         read(shop, source)
     assert read(shop, source) == TEXTS
