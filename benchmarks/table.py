@@ -47,6 +47,8 @@ CHAINS = {
     "code": (["code_quality"], "near"),
 }
 
+TURNS = 3  # of a pair whose ratio lies within the noise of its target; the median counts
+
 megabytes = cache(text_megabytes)
 
 
@@ -92,15 +94,19 @@ def build(chain: str, source: Path, workers: int = 1) -> Build:
 
 
 def against(title: str, chain: str, source: Path, sample: Path, peer: dict, target: str) -> Row:
+    figure = _compared(build(chain, source), source, build(chain, sample), sample, peer)
+    return title, figure, target
+
+
+def _compared(whole: Build, source: Path, same: Build, sample: Path, peer: dict) -> str:
     """Our speed on `source` against a peer's on `sample`, and what each made of that sample."""
-    ours = megabytes(source) / build(chain, source).timing.cpu
-    theirs, same = megabytes(sample) / peer["cpu"], build(chain, sample)
+    ours, theirs = megabytes(source) / whole.timing.cpu, megabytes(sample) / peer["cpu"]
     work = (
         f"on {megabytes(sample):,.0f} MB, {same.documents:,} documents and {same.tokens:,} tokens "
         f"against {peer['documents']:,} and {peer['tokens']:,}"
     )
     speeds = f"{ours:.1f} against {theirs:.3g} MB per CPU s"
-    return title, f"**{ours / theirs:.3g} times** ({speeds}; {work})", target
+    return f"**{ours / theirs:.3g} times** ({speeds}; {work})"
 
 
 def chain() -> Iterator[Row]:
@@ -118,9 +124,16 @@ def chain() -> Iterator[Row]:
 
 def encoding() -> Iterator[Row]:
     source = corpora.gigabyte()
-    bare = run_peer("encode_only", source, python=Path(sys.executable))
+    turns = [
+        (
+            run_peer("encode_only", source, python=Path(sys.executable)),
+            fresh_build("near", source, "--workers", "1"),
+        )
+        for _ in range(TURNS)
+    ]
+    bare, ours = sorted(turns, key=lambda turn: turn[0]["cpu"] / turn[1].timing.cpu)[TURNS // 2]
     title = "Near-duplicates, encode and pack at 1 GB, against tokenizers 1.0 merely encoding"
-    yield against(title, "near", source, source, bare, "0.25")
+    yield title, _compared(ours, source, ours, source, bare), "0.25"
     for library, one_in, target in (("tokenizers", 40, "10"), ("tiktoken", 10, "")):
         sample = corpora.fair_sample(source, one_in)
         title = f"Encode and pack at 1 GB, against `datasets.map` on {library}"
@@ -134,7 +147,11 @@ def _ratio(a: float, b: float, unit: str) -> str:
 
 def workers() -> Iterator[Row]:
     for name, source in (("400 files", corpora.gigabyte_in_files()), ("one", corpora.gigabyte())):
-        one, two = (build("fineweb", source, count).timing.wall for count in (1, 2))
+        turns = [
+            [fresh_build("fineweb", source, "--workers", count).timing.wall for count in "12"]
+            for _ in range(TURNS)
+        ]
+        one, two = sorted(turns, key=lambda turn: turn[0] / turn[1])[TURNS // 2]
         yield f"Two workers against one at 1 GB, from {name}", _ratio(one, two, "s"), "1.6"
 
 

@@ -98,6 +98,13 @@ def _with_few_texts(dropped: pa.Table) -> pa.Table:
     return dropped.set_column(DROPPED.get_field_index("text"), "text", texts)
 
 
+def pass_part(source: Path, documents: int, size: int, out: Path) -> Stats:
+    """What `clean_part` gives for no steps, without reading the text."""
+    link_file(source / DOCUMENTS_FILE, out / DOCUMENTS_FILE)
+    counts = {"read": documents, "documents": documents, "bytes": size}
+    return {**counts, "dropped": {}, "thresholds": {}}
+
+
 def clean_part(source: Path, steps: Sequence[Step], out: Path) -> Stats:
     documents = read_table(source / DOCUMENTS_FILE)
     cleaned = clean(documents, steps)

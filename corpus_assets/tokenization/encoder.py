@@ -3,12 +3,11 @@
 Text never yields a control id, whatever is typed in it. Where a template or a sentinel calls for
 one, it is written under an alias: a private token that begins with a mark that the text lacks.
 
-Short texts go to the library many in one string, which halves their cost. Long ones go in windows,
+Short texts go to the library many in one string, which is cheaper. Long ones go in windows,
 so that the library's memory follows the window and not the document.
 """
 
 import json
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -23,7 +22,7 @@ import xxhash
 
 from corpus_assets.schemas.documents import TEXT
 from corpus_assets.schemas.tokens import Ids
-from corpus_assets.text.buffers import string_buffers, strings_from
+from corpus_assets.text.buffers import Bytes, string_buffers, strings_from
 from corpus_assets.tokenization.controls import (
     PLAIN,
     added_tokens,
@@ -39,15 +38,22 @@ IS_COMPILED = hasattr(tokenizers.Tokenizer, "compile")
 
 _NONCHARACTER = "\ufdd0"
 USUAL_MARK = f"{_NONCHARACTER}0"
+_SHORT_BYTES = 900  # the mean length at which joining texts costs as much as it saves
 _PROBES = ["a", " b ", "\nc\n", "", "d e.", "  "]
 
 Numbers = npt.NDArray[np.int64]
 
 
+def _has_noncharacter(data: Bytes) -> bool:
+    first, second, third = _NONCHARACTER.encode()
+    at = np.flatnonzero(data[:-2] == first)
+    return bool(((data[at + 1] == second) & (data[at + 2] == third)).any())
+
+
 def free_mark(*columns: pa.Array) -> str:
     """A mark that occurs in none of these strings: no text holds its own hash."""
     held = [string_buffers(column)[0] for column in columns]
-    if not any(re.search(_NONCHARACTER.encode(), data.data) for data in held):
+    if not any(map(_has_noncharacter, held)):
         return USUAL_MARK
     return _NONCHARACTER + "".join(str(xxhash.xxh3_64_intdigest(data.data)) for data in held)
 
@@ -97,7 +103,8 @@ class Encoder:
                     each.append(self._narrow(self._ids_of(window)))
                     lengths[first] += len(each[-1])
             else:
-                encode = self._together if self._can_join else self._apart
+                are_short = offsets[stop] - offsets[first] < _SHORT_BYTES * (stop - first)
+                encode = self._together if are_short and self._can_join else self._apart
                 ids, lengths[first:stop] = encode(strings_from(data, offsets[first : stop + 1]))
                 each.append(self._narrow(ids))
         return np.concatenate(each), lengths

@@ -116,3 +116,13 @@ def test_the_warning_begins_over_95_percent():
     assert heavy_loss("a", 100, {"length.min_words": 95}) is None
     assert heavy_loss("a", 0, {}) is None
     assert "by b.c (50), a.b (46)" in heavy_loss("a", 100, {"a.b": 46, "b.c": 50})
+
+
+def test_a_pool_without_steps_is_that_of_a_step_that_changes_nothing(shop):
+    shop.jsonl("a.jsonl", ["één", "two", " "])
+    shop.recipe({"bare": "a.jsonl", "idle": {"files": "a.jsonl", "clean": ["redact_secrets"]}})
+    shop.build()
+    outputs = LastBuild(shop.graph().project.data, "recipe").outputs()
+    (bare,), (idle,) = outputs.all("pool/bare"), outputs.all("pool/idle")
+    assert (bare.stats["documents"], bare.stats["bytes"]) == (2, 8)
+    assert bare.digest == idle.digest

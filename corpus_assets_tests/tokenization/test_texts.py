@@ -75,11 +75,15 @@ def small_windows(monkeypatch):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_batches_and_windows_give_the_ids_of_each_text_alone(hub_tokenizer, small_windows, kind):
+def test_batches_and_windows_give_the_ids_of_each_text_alone(
+    hub_tokenizer, small_windows, monkeypatch, kind
+):
     spec, texts = spec_of(kind, hub_tokenizer), odd_texts()
-    ours = encoder.Encoder(spec)
-    ids, lengths = ours.encode(texts)
-    assert [e.tolist() for e in np.split(ids, np.cumsum(lengths)[:-1])] == library_ids(spec, texts)
+    ours, expected = encoder.Encoder(spec), library_ids(spec, texts)
+    for joined_below in (0, 10**6):
+        monkeypatch.setattr(encoder, "_SHORT_BYTES", joined_below)
+        ids, lengths = ours.encode(texts)
+        assert [each.tolist() for each in np.split(ids, np.cumsum(lengths)[:-1])] == expected
     assert len(list(windows.windows(np.frombuffer(texts[4].encode(), np.uint8), ours._ids_of))) > 3
 
 
@@ -244,3 +248,10 @@ def test_a_model_that_learnt_to_spell_its_end_token_does_not_reach_it(model, is_
     added = [{"id": 0, "content": "<e>", "special": True, **flags}] * is_added
     spec = {"version": "1.0", "added_tokens": added, "model": {**model, "vocab": vocab}}
     assert encoder.Encoder(spec, ["<e>"]).encode(["<e>"])[0].tolist() == [4, 3]
+
+
+@pytest.mark.parametrize("text", ["", "\ufdd0", "a\ufdd0", "\ufdd00a", "\ufdd1\ufeff", "\ufb01"])
+def test_the_usual_mark_is_given_up_only_for_a_text_that_could_spell_it(text):
+    mark = encoder.free_mark(pa.array([text], pa.large_string()))
+    assert (mark == encoder.USUAL_MARK) == ("\ufdd0" not in text)
+    assert mark not in text

@@ -12,6 +12,7 @@ from corpus_assets.pipeline.project import Project
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
 from corpus_assets.schemas.tables import add_counts
 from corpus_assets.schemas.verdicts import TRAIN
+from corpus_assets.store.results import Part, Work
 
 
 class PoolAsset(OfSource):
@@ -48,16 +49,15 @@ class PoolAsset(OfSource):
         return f"The documents of {self.name} as they were read: it has no cleaning steps."
 
     def plan(self, shard: Shard, upstream: Outputs) -> Plan:
+        parts = upstream.of(f"source/{self.name}", shard)
         return result_each(
-            [
-                self.task(
-                    part.hash_of(DOCUMENTS_FILE),
-                    partial(pool.clean_part, part.folder, self.steps),
-                    part.name,
-                )
-                for part in upstream.of(f"source/{self.name}", shard)
-            ]
+            [self.task(part.hash_of(DOCUMENTS_FILE), self._work(part), part.name) for part in parts]
         )
+
+    def _work(self, part: Part) -> Work:
+        if self.steps:
+            return partial(pool.clean_part, part.folder, self.steps)
+        return partial(pool.pass_part, part.folder, part.stats["documents"], part.stats["bytes"])
 
 
 def cleaning_warnings(project: Project, upstream: Outputs) -> list[str]:
