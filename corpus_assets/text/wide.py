@@ -57,9 +57,24 @@ def _count_bits(typing_context: Any, bits: Any) -> Any:
     return types.int64(types.int64), generate
 
 
+def _prefetch(typing_context: Any, array: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), _BYTE.as_pointer())
+        flag = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        hint = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=shape)
+        builder.call(hint, [address, flag(0), flag(3), flag(1)])  # to read, to keep, data
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64), generate
+
+
 eight_bytes = intrinsic(_eight_bytes)
 """`(array, at)`: the bytes from `at` as one number, the first lowest."""
 matching = intrinsic(_matching)
 """`(array, at, mask, value)`: bit `i` says whether `array[at + i] & mask == value`, for a block."""
 lowest_bit = intrinsic(_lowest_bit)
 count_bits = intrinsic(_count_bits)
+prefetch = intrinsic(_prefetch)
+"""`(array, at)`: starts bringing the array's flat element `at` into the cache."""

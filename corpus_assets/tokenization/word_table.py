@@ -1,6 +1,7 @@
-"""Splits text as `str.split()` does, and numbers its words in one pass over the bytes.
+"""Splits text as `str.split()` does, and numbers its words.
 
-A word of up to 7 bytes is its own key in the hash table, so most words need no comparison.
+A word of up to 7 bytes is its own key in the hash table, so most words need no comparison. All keys
+are made first, so that each slot can be fetched from memory before its turn.
 """
 
 from typing import Any
@@ -10,15 +11,20 @@ import numpy.typing as npt
 import pyarrow as pa
 
 from corpus_assets.text.buffers import Bytes, Offsets, string_buffers, strings_from
-from corpus_assets.text.kernel import kernel, subkernel
+from corpus_assets.text.characters import SPACE, character_classes
+from corpus_assets.text.kernel import inlined, kernel, subkernel
+from corpus_assets.text.scan import LF, copy, count, padded, places, scan
+from corpus_assets.text.wide import eight_bytes, prefetch
 
+Keys = npt.NDArray[np.uint64]
 Slots = npt.NDArray[np.uint64]  # rows of a key and a word's number; key 0 is a free slot
 WordNumbers = npt.NDArray[np.int32]
 
 ABSENT = -1
 
 _SHORT = 7
-_LONG_FLAG = np.uint64(0xFF << 56)
+_AHEAD = 16
+_LONG_FLAG = np.uint64(1 << 63)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -39,22 +45,18 @@ class WordTable:
         """
         data, offsets = string_buffers(texts)
         starts, stops = offsets[first:-1:step].copy(), offsets[first + 1 :: step].copy()
-        size = int((stops - starts).sum())
-        if learn and len(self._spelling) < self._ends[self.size] + size:
-            self._spelling = _grown(self._spelling, 2 * int(self._ends[self.size]) + size)
-        numbers = np.empty((size + len(starts)) // 2, np.int32)
-        lengths = np.zeros(len(starts), np.int64)
-        row = done = 0
-        while row < len(starts):
+        text, edges, lengths, keys = _split(data, starts, stops, character_classes())
+        if learn and len(self._spelling) < self._ends[self.size] + len(text):
+            self._spelling = _grown(self._spelling, 2 * int(self._ends[self.size]) + len(text))
+        numbers, done = np.empty(len(keys), np.int32), 0
+        while done < len(keys):
             if 2 * self.size >= len(self._slots):
                 self._slots = _rehashed(self._slots)
             if len(self._ends) <= len(self._slots) // 2:
                 self._ends = _grown(self._ends, len(self._slots) // 2 + 1)
             table = (self._slots, self._spelling, self._ends, self.size)
-            row, done, self.size = _number_words(
-                data, starts, stops, row, *table, learn, numbers, done, lengths
-            )
-        return numbers[:done], lengths
+            done, self.size = _number_words(text, edges, keys, done, *table, learn, numbers)
+        return numbers, lengths
 
     def words(self) -> pa.Array:
         return strings_from(self._spelling, self._ends[: self.size + 1])
@@ -66,19 +68,52 @@ def _grown(array: npt.NDArray[Any], size: int) -> npt.NDArray[Any]:
     return larger
 
 
-# These take no arrays, whose reference counts would cost more than the work.
-@subkernel
-def _space_width(byte: int, second: int, third: int) -> int:
-    """The bytes of the white space character that starts with these, or 0."""
-    if byte <= 0x20:
-        return 1 if byte >= 0x1C or 0x09 <= byte <= 0x0D else 0
-    if byte == 0xC2:
-        return 2 if second == 0x85 or second == 0xA0 else 0
-    if 0xE1 <= byte <= 0xE3:
-        point = (byte & 0x0F) << 12 | (second & 0x3F) << 6 | third & 0x3F
-        if 0x2000 <= point <= 0x200A or point in (0x1680, 0x2028, 0x2029, 0x202F, 0x205F, 0x3000):
-            return 3
-    return 0
+@kernel
+def _split(
+    data: Bytes, starts: Offsets, stops: Offsets, classes: Bytes
+) -> tuple[Bytes, Offsets, Offsets, Keys]:
+    """The texts as one; where words start and stop, by turns; each text's count; the keys."""
+    joined, at = np.full((stops - starts + 1).sum(), LF, np.uint8), 0
+    for row in range(len(starts)):
+        copy(data[starts[row] : stops[row]], joined[at:])
+        at += stops[row] - starts[row] + 1
+    text, kinds = scan(joined, classes)
+    turns = padded(len(text))
+    turns[0] = 0
+    for i in range(1, len(text)):
+        turns[i] = kinds[np.uint64(i)] ^ kinds[np.uint64(i - 1)]
+    edges = places(turns, SPACE, SPACE).astype(np.int64)
+    lengths, at = stops - starts, 1
+    for row, size in enumerate(stops - starts + 1):
+        lengths[row] = count(turns, at, at + size, SPACE, SPACE) // 2
+        at += size
+    keys = np.empty(len(edges) // 2, np.uint64)
+    for word in range(len(keys)):
+        keys[word] = _key(text, edges[2 * word], edges[2 * word + 1])
+    return text, edges, lengths, keys
+
+
+@inlined
+def _key(text: Bytes, start: int, stop: int) -> np.uint64:
+    """Words with one key have one length."""
+    length, first = np.uint64(stop - start), eight_bytes(text, start)
+    if length <= _SHORT:
+        spelt = first & (np.uint64(1) << np.uint64(8) * length) - np.uint64(1)
+        return np.uint64(spelt | length << np.uint64(56))
+    mixed = first * _ODD
+    for at in range(start + 8, stop - 8, 8):
+        mixed = (mixed ^ mixed >> np.uint64(32) ^ eight_bytes(text, at)) * _ODD
+    mixed = (mixed ^ mixed >> np.uint64(32) ^ eight_bytes(text, stop - 8)) * _ODD
+    return np.uint64(_LONG_FLAG | length << np.uint64(32) | mixed >> np.uint64(32))
+
+
+@inlined
+def _is_spelt(spelling: Bytes, known: int, text: Bytes, start: int, length: int) -> bool:
+    """For a word of at least 8 bytes."""
+    for at in range(0, length - 8, 8):
+        if eight_bytes(spelling, known + at) != eight_bytes(text, start + at):
+            return False
+    return bool(eight_bytes(spelling, known + length - 8) == eight_bytes(text, start + length - 8))
 
 
 @subkernel
@@ -101,73 +136,35 @@ def _rehashed(slots: Slots) -> Slots:
 
 @kernel
 def _number_words(
-    data: Bytes,
-    starts: Offsets,
-    stops: Offsets,
-    row: int,
+    text: Bytes,
+    edges: Offsets,
+    keys: Keys,
+    done: int,
     slots: Slots,
     spelling: Bytes,
     ends: Offsets,
     size: int,
     learn: bool,
     numbers: WordNumbers,
-    done: int,
-    lengths: Offsets,
-) -> tuple[int, int, int]:
-    """Stops early once the table is half full, and leaves in `starts` where to go on."""
-    while row < len(starts):
-        at, stop = starts[row], stops[row]
-        while at < stop:
-            start, key, width = at, np.uint64(0), 0
-            while at < stop:
-                byte = data[np.uint64(at)]
-                if not 0x20 < byte < 0xC2:
-                    if byte == 0x20:
-                        width = 1
-                        break
-                    second, third = data[min(at + 1, stop - 1)], data[min(at + 2, stop - 1)]
-                    width = _space_width(byte, second, third)
-                    if width:
-                        break
-                key = (key << np.uint64(8) | key >> np.uint64(56)) ^ np.uint64(byte)
-                at += 1
-            length = at - start
-            at += width
-            if not length:
-                continue
-            if length <= _SHORT:
-                key |= np.uint64(length) << np.uint64(56)
-            elif length <= 16:
-                key = (key * _ODD) >> np.uint64(8) | _LONG_FLAG
-            else:  # rotation alone would give long words that repeat themselves one key
-                for i in range(start, start + length):
-                    key = (key ^ key >> np.uint64(32) ^ np.uint64(data[i])) * _ODD
-                key = key >> np.uint64(8) | _LONG_FLAG
-            slot, number = _home(key, len(slots)), ABSENT
-            while slots[slot, 0]:
-                if slots[slot, 0] == key:
-                    number = int(np.int64(slots[slot, 1]))
-                    if length <= _SHORT:
-                        break
-                    known, same = ends[number], 0
-                    if ends[number + 1] - known == length:
-                        while same < length and spelling[known + same] == data[start + same]:
-                            same += 1
-                    if same == length:
-                        break
-                    number = ABSENT
-                slot = (slot + 1) & (len(slots) - 1)
-            if number == ABSENT and learn:
-                if 2 * size >= len(slots):
-                    starts[row] = start
-                    return row, done, size
-                number, size = size, size + 1
-                slots[slot, 0], slots[slot, 1] = key, number
-                ends[size] = ends[number] + length
-                for i in range(length):
-                    spelling[ends[number] + i] = data[start + i]
-            numbers[done] = number
-            done += 1
-            lengths[row] += 1
-        row += 1
-    return row, done, size
+) -> tuple[int, int]:
+    """Goes on after `done` words, and stops early once the table is half full."""
+    for word in range(done, len(keys)):
+        prefetch(slots, 2 * _home(keys[min(word + _AHEAD, len(keys) - 1)], len(slots)))
+        key, start, stop = keys[word], edges[2 * word], edges[2 * word + 1]
+        slot, number = _home(key, len(slots)), ABSENT
+        while slots[slot, 0]:
+            if slots[slot, 0] == key:
+                found = int(np.int64(slots[slot, 1]))
+                if key < _LONG_FLAG or _is_spelt(spelling, ends[found], text, start, stop - start):
+                    number = found
+                    break
+            slot = (slot + 1) & (len(slots) - 1)
+        if number == ABSENT and learn:
+            if 2 * size >= len(slots):
+                return word, size
+            number, size = size, size + 1
+            slots[slot, 0], slots[slot, 1] = key, number
+            ends[size] = ends[number] + stop - start
+            copy(text[start:stop], spelling[ends[number] :])
+        numbers[word] = number
+    return len(keys), size

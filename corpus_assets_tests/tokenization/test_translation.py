@@ -1,6 +1,7 @@
 import gzip
 import json
 import pickle
+import random
 import sys
 from collections import OrderedDict
 
@@ -15,9 +16,10 @@ from corpus_assets import DataError, RecipeError
 from corpus_assets.cli.main import application
 from corpus_assets.formats.format import FORMATS
 from corpus_assets.formats.records import decode_records, encode_records
+from corpus_assets.text.characters import character_classes
 from corpus_assets.tokenization.decoding import decoder
 from corpus_assets.tokenization.vocabularies import parse_vocabulary
-from corpus_assets.tokenization.word_table import ABSENT, WordTable
+from corpus_assets.tokenization.word_table import ABSENT, WordTable, _split
 from corpus_assets_tests.tokenization import translation as plain
 from corpus_assets_tests.workshop import EOS, byte_ids, prose
 
@@ -57,12 +59,16 @@ def test_words_are_what_split_gives(texts):
 
 
 def test_the_table_grows_and_tells_words_with_one_key_apart():
-    twins = ["abcdefghijklmnop", "ijklmnopabcdefgh", "aaaaaaaabbbbbbbb", "bbbbbbbbaaaaaaaa"]
-    words = [*twins, *(f"{n:0{n % 40}}" for n in range(30_000))]
+    rng = random.Random(0)
+    alike = [rng.randbytes(10).hex() for _ in range(300_000)]  # too many for 32 bits of hash
+    data = np.frombuffer(" ".join(alike).encode(), np.uint8)
+    *_, keys = _split(data, np.array([0]), np.array([len(data)]), character_classes())
+    assert len(set(keys.tolist())) < len(alike)
+    words = [*alike, *(f"{n:0{n % 40}}" for n in range(30_000))]
     table = WordTable()
     numbers, _ = table.number(pa.array([" ".join(words), " ".join(words)]), learn=True)
     assert numbers.tolist() == 2 * list(range(len(words)))
-    numbers, _ = table.number(pa.array(["c" * 16, twins[1], "new"]), learn=False)
+    numbers, _ = table.number(pa.array(["c" * 16, alike[1], "new"]), learn=False)
     assert numbers.tolist() == [ABSENT, 1, ABSENT]
 
 
