@@ -18,6 +18,9 @@ import yaml
 ROOT = Path(os.environ.get("CORPUS_BENCH", Path(__file__).parents[1] / "data" / "bench"))
 GPT2 = {"load": "openai-community/gpt2"}
 
+# As in any installation, and as for the peers: no timed process compiles the source again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 
 @dataclass(frozen=True)
 class Timing:

@@ -31,6 +31,7 @@ def main() -> None:
         )
         return timing.output
 
+    timed_corpus(folder, "--help")  # fills the disk's cache
     run("--help", "--help")
     timed_corpus(folder, "preview")  # compiles the kernels
     shutil.rmtree(folder / "data")
