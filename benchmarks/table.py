@@ -146,7 +146,10 @@ def _ratio(a: float, b: float, unit: str) -> str:
 
 
 def workers() -> Iterator[Row]:
-    for name, source in (("400 files", corpora.gigabyte_in_files()), ("one", corpora.gigabyte())):
+    for name, source in (
+        ("400 files", corpora.gigabyte_in_files()),
+        ("one file", corpora.gigabyte()),
+    ):
         turns = [
             [fresh_build("fineweb", source, "--workers", count).timing.wall for count in "12"]
             for _ in range(TURNS)
