@@ -48,16 +48,6 @@ def named_columns(options: RowOptions) -> dict[str, str]:
     return columns
 
 
-def columns_in_use(options: RowOptions) -> list[str]:
-    return list(named_columns(options))
-
-
-def to_documents(rows: Rows, options: RowOptions) -> tuple[pa.Table, list[pa.Table]]:
-    """The documents, and tables of what was dropped."""
-    converted = convert(rows, options)
-    return converted.documents, converted.dropped
-
-
 def convert(rows: Rows, options: RowOptions) -> Converted:
     dropped = [_rejected(rows.rejects)] if rows.rejects else []
     if options.where and len(rows.records):

@@ -14,10 +14,13 @@ BLOCK = 64
 _BYTE, _WORD = ir.IntType(8), ir.IntType(64)
 
 
-def _load(context: Any, builder: Any, signature: Any, arguments: Any, shape: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, shape: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    address = builder.bitcast(builder.gep(data, [arguments[1]]), shape.as_pointer())
-    return builder.load(address, align=1)
+    return builder.bitcast(builder.gep(data, [arguments[1]]), shape.as_pointer())
+
+
+def _load(context: Any, builder: Any, signature: Any, arguments: Any, shape: Any) -> Any:
+    return builder.load(_address(context, builder, signature, arguments, shape), align=1)
 
 
 def _eight_bytes(typing_context: Any, array: Any, at: Any) -> Any:
@@ -59,8 +62,7 @@ def _count_bits(typing_context: Any, bits: Any) -> Any:
 
 def _prefetch(typing_context: Any, array: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), _BYTE.as_pointer())
+        address = _address(context, builder, signature, arguments, _BYTE)
         flag = ir.IntType(32)
         shape = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
         hint = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=shape)

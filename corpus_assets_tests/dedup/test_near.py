@@ -238,6 +238,9 @@ def test_a_pool_with_no_documents(shop):
     shop.recipe({"short": short}, **options)
     with pytest.raises(DataError, match=r"is empty.*gopher_quality.min_words"):
         shop.build()
+    shop.recipe({"leaked": "exam.jsonl"}, **options)
+    with pytest.raises(DataError, match="Every document was dropped"):
+        shop.build()
 
 
 def test_chats_that_differ_in_their_tool_calls_alone_are_distinct(shop):

@@ -125,9 +125,13 @@ def _extent(response: httpx2.Response) -> tuple[int, int | None, int | None]:
         if not told:
             raise Passing("it sent a part of the file without saying which")
         return int(told[1]), int(told[2]) + 1, None if told[3] == "*" else int(told[3])
-    length = response.headers.get("content-length", "")
-    size = int(length) if length.isdigit() else None
+    size = _length(response)
     return 0, size, size
+
+
+def _length(response: httpx2.Response) -> int | None:
+    length = response.headers.get("content-length", "")
+    return int(length) if length.isdigit() else None
 
 
 def _version(response: httpx2.Response) -> str:
@@ -179,8 +183,7 @@ def open_range(file: RemoteFile, start: int, stop: int | None) -> Body:
             raise Passing(f"it sent a file of {size:,} bytes in place of {file.size:,}")
         if first > start or (last is not None and last <= start):
             raise Passing("it sent another part of the file than was asked for")
-        length = response.headers.get("content-length", "")
-        if last is not None and length.isdigit() and int(length) != last - first:
+        if last is not None and _length(response) not in (None, last - first):
             raise Passing("the length of its answer is not that of the range it names")
     except BaseException:
         response.close()
