@@ -10,11 +10,12 @@ import pyarrow as pa
 import yaml
 
 from benchmarks.harness import GPT2, corpus, seconds_by_stage, timed, timed_corpus, workspace
+from benchmarks.made_up import write_dedup
 from corpus_assets.packing.stage import plan_mix
 from corpus_assets.recipe.sections.pack import Layout, PackOptions
 from corpus_assets.schemas.tables import fill_table
 from corpus_assets.schemas.tokens import INDEX, write_encoding
-from corpus_assets.schemas.verdicts import VERDICT, write_verdicts
+from corpus_assets.schemas.verdicts import VERDICT
 from corpus_assets.store.results import Part, Result
 
 MIXTURE = {"seq_len": 2048, "tokens": "600M", "mix": {"prose": 3, "code": 1}, "max_epochs": 30}
@@ -70,7 +71,7 @@ def make_indexes(folder: Path) -> None:
     verdicts["key"] = rng.integers(0, 2**64, DOCUMENTS, np.uint64)
     verdicts["rank"], verdicts["split"] = np.arange(DOCUMENTS), rng.random(DOCUMENTS) < 0.01
     layout = [("ab"[part % 4 == 0], str(part), each) for part in range(PARTS)]
-    write_verdicts(folder, verdicts, ["train", "val"], layout)
+    write_dedup(folder, verdicts, ["train", "val"], layout)
 
 
 def plan(folder: Path, packing: str) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from benchmarks.made_up import write_dedup
 from corpus_assets.packing.slices import JudgedSlice
 from corpus_assets.packing.stage import plan_mix
 from corpus_assets.pipeline.project import CHOICES
@@ -17,7 +18,7 @@ from corpus_assets.recipe.sections.slices import SliceOptions
 from corpus_assets.schemas.scores import JUDGED, JUDGED_FILE
 from corpus_assets.schemas.tables import fill_table
 from corpus_assets.schemas.tokens import INDEX, write_encoding
-from corpus_assets.schemas.verdicts import VERDICT, write_verdicts
+from corpus_assets.schemas.verdicts import VERDICT
 from corpus_assets.store.results import Part, Store
 
 PART = 100_000
@@ -44,7 +45,7 @@ def main(documents: int) -> None:
         verdicts = np.zeros(documents, VERDICT)
         verdicts["key"] = np.random.default_rng(0).integers(0, 2**63, documents)
         verdicts["rank"] = np.arange(documents)
-        write_verdicts(root, verdicts, ["train"], [("web", part.name, PART) for part in parts])
+        write_dedup(root, verdicts, ["train"], [("web", part.name, PART) for part in parts])
         del verdicts
         judged = {
             name: JudgedSlice(SliceOptions(source="web", by="quality", top=top), parts)

@@ -136,7 +136,7 @@ class DedupAsset(Asset):
             verified = yield from self._near(corpus, verdicts, options.threshold, upstream)
             if verified:
                 folders = [result.folder for result in verified]
-                work = partial(deciding.amend, corpus, options, verdicts, folders)
+                work = partial(deciding.amend, corpus, options, self.recipe.seed, verdicts, folders)
                 found = [result.hashes for result in verified]
                 (verdicts,) = yield [self.task([inputs, found], work)]
         return [Part(self.key, verdicts)]

@@ -16,10 +16,8 @@ from corpus_assets.chance import Keys, name_key, scramble
 from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.schemas.tables import count_values
 from corpus_assets.schemas.tokens import map_array
-from corpus_assets.schemas.verdicts import NO_SPLIT, Verdicts
+from corpus_assets.schemas.verdicts import IDENTITIES_FILE, NO_SPLIT, Verdicts
 from corpus_assets.text.buffers import Numbers
-
-IDENTITIES_FILE = "identities.npy"  # two rows: each document's text as read, and its name
 
 
 class _Known(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from corpus_assets.chance import draw, fraction
+from corpus_assets.chance import Keys, draw, fraction
 from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.signatures import NO_GROUP
 from corpus_assets.errors import DataError
@@ -25,14 +25,19 @@ def split_names(corpus: Corpus, options: DedupOptions) -> list[str]:
     return list(dict.fromkeys([TRAIN, *options.holdout, *ready]))
 
 
+def drawn_by(corpus: Corpus, options: DedupOptions) -> list[Keys]:
+    """Each document's group, and the hash that stands for it where it has none."""
+    text = {"source": "as_read", "cleaned": "cleaned"}[options.split_by]
+    return corpus.columns(group=np.uint64, **{text: np.uint64})
+
+
 def assign_splits(corpus: Corpus, originals: Flags, options: DedupOptions, seed: int) -> Splits:
-    """Each document's index into `split_names`.
+    """Each document's index into `split_names`, before splits of a stated size are drawn.
 
     `originals` are neither contaminated nor a copy of an earlier one.
     """
     names = split_names(corpus, options)
-    drawn_by = {"source": "as_read", "cleaned": "cleaned"}[options.split_by]
-    groups, texts = corpus.columns(group=np.uint64, **{drawn_by: np.uint64})
+    groups, texts = drawn_by(corpus, options)
     shares = options.held_shares
     edges = np.cumsum(list(shares.values()))
     numbers = np.array([*map(names.index, shares), names.index(TRAIN)], np.int8)

@@ -17,15 +17,19 @@ from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.exact import Copies, find_copies
 from corpus_assets.dedup.precedence import precedence, rank_documents
 from corpus_assets.dedup.signatures import MATCHES_FILE
-from corpus_assets.dedup.split_changes import IDENTITIES_FILE, write_identities
+from corpus_assets.dedup.sized import draw_sized, size_warnings
+from corpus_assets.dedup.split_changes import write_identities
 from corpus_assets.dedup.splits import assign_splits, real_shares, split_names, split_warnings
 from corpus_assets.recipe.sections.dedup import DedupOptions
 from corpus_assets.schemas.documents import DROPPED_FILE, TEXT
 from corpus_assets.schemas.tables import count_values, fill_table, read_table, write_table
 from corpus_assets.schemas.verdicts import (
     CONTAMINATED,
+    CONTENT,
+    CONTENTS_FILE,
     DROPPED_VERDICTS,
     EXACT,
+    IDENTITIES_FILE,
     LEAK,
     MOST_DROPPED,
     NEAR,
@@ -38,7 +42,7 @@ from corpus_assets.store.atomic import link_file
 from corpus_assets.store.results import Result, Stats
 from corpus_assets.text.buffers import Numbers
 
-VERSION = 3
+VERSION = 4
 
 
 def decide(
@@ -60,23 +64,28 @@ def decide(
     copies = Copies(*(column[originals[copies.documents]] for column in copies))
     originals[copies.documents] = False
     del high
-    splits = verdicts["split"] = assign_splits(corpus, originals, options, seed)
     write_identities(corpus, out)
+    _write_contents(corpus, out)
 
     is_duplicate = corpus.deduplicated()[copies.documents] & (options.dedup != "none")
+    splits = assign_splits(corpus, originals, options, seed)
+    kept = originals.copy()
+    kept[copies.documents[~is_duplicate]] = True
+    draw_sized(corpus, splits, kept, options, seed)
+    verdicts["split"] = splits
     is_leak = ~is_duplicate & (splits[copies.documents] != splits[copies.originals])
     duplicates = twinned(copies.documents[is_duplicate], EXACT, copies.originals[is_duplicate])
     dropped = [contaminated, duplicates]
     if options.leaks == "drop":
         dropped.append(twinned(copies.documents[is_leak], LEAK, copies.originals[is_leak]))
     elif is_leak.any():
-        kept = f"Documents that repeat one in another split, and stay: {is_leak.sum():,}."
-        warnings = [*warnings, kept]
+        stay = f"Documents that repeat one in another split, and stay: {is_leak.sum():,}."
+        warnings = [*warnings, stay]
     return _conclude(corpus, options, verdicts, pa.concat_tables(dropped), warnings, out)
 
 
 def amend(
-    corpus: Corpus, options: DedupOptions, draft: Result, verified: list[Path], out: Path
+    corpus: Corpus, options: DedupOptions, seed: int, draft: Result, verified: list[Path], out: Path
 ) -> Stats:
     """Add the near-duplicates to the verdicts of `decide`."""
     near = pa.concat_tables(read_table(folder / DROPPED_FILE) for folder in verified)
@@ -92,9 +101,23 @@ def amend(
     }
     dropped = [earlier.filter(passed_on.is_null()), fill_table(DROPPED_VERDICTS, redirected), near]
     verdicts = np.array(Verdicts(draft.folder).rows)
-    link_file(draft.folder / IDENTITIES_FILE, out / IDENTITIES_FILE)
+    if options.held_sizes and all(source.dedup for source in corpus.sources.values()):
+        # No kept document has a kept twin now, so drawing again among them leaks nothing.
+        kept = verdicts["split"] != NO_SPLIT
+        kept[near["document"].to_numpy()] = False
+        splits = assign_splits(corpus, verdicts["split"] != NO_SPLIT, options, seed)
+        draw_sized(corpus, splits, kept, options, seed)
+        verdicts["split"] = splits
+    for name in (IDENTITIES_FILE, CONTENTS_FILE):
+        link_file(draft.folder / name, out / name)
     warnings = draft.stats["warnings"][: draft.stats["lasting_warnings"]]
     return _conclude(corpus, options, verdicts, pa.concat_tables(dropped), warnings, out)
+
+
+def _write_contents(corpus: Corpus, out: Path) -> None:
+    contents = np.empty(len(corpus), CONTENT)
+    contents["hash"], contents["bytes"] = corpus.columns(hash_high=np.uint64, bytes=np.uint32)
+    np.save(out / CONTENTS_FILE, contents)
 
 
 def _contaminated(corpus: Corpus) -> pa.Table:
@@ -156,7 +179,12 @@ def _conclude(
         "splits": names,
         "shares": real_shares(sources, names),
         "lasting_warnings": len(warnings),  # the first ones, which no later verdict changes
-        "warnings": [*warnings, *filter(None, losses), *split_warnings(corpus, sources, options)],
+        "warnings": [
+            *warnings,
+            *filter(None, losses),
+            *split_warnings(corpus, sources, options),
+            *size_warnings(corpus, sources, options),
+        ],
     }
 
 

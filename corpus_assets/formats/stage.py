@@ -13,7 +13,7 @@ from corpus_assets.schemas.shards import Shard
 from corpus_assets.store.atomic import link_file
 from corpus_assets.store.results import Part, Stats
 
-VERSION = 3
+VERSION = 4
 
 
 def write_shard(shard: Shard, format: str, out: Path) -> Stats:

@@ -1,6 +1,6 @@
 """Turns a shard's plan into a shard, reading each stretch straight into its place in a block.
 
-Memory is one block, and about 60 bytes for each stretch of the plan. Long stretches cost one
+Memory is one block, and about 80 bytes for each stretch of the plan. Long stretches cost one
 read each; many short ones are picked from a mapped encoding in one step.
 """
 
@@ -18,7 +18,7 @@ import pyarrow as pa
 from corpus_assets.errors import DataError
 from corpus_assets.packing.placement import Stretches, count_within, groups
 from corpus_assets.packing.texts import gather_texts
-from corpus_assets.schemas.shards import SPANS, Block, Counts, Shard
+from corpus_assets.schemas.shards import HASHES, SPANS, Block, Counts, Shard
 from corpus_assets.schemas.tokens import IDS_FILE, MASK_FILE, Vocabulary, map_array, read_index
 
 BLOCK_IDS = 1 << 23
@@ -97,6 +97,8 @@ class _Gatherer:
             names = pa.concat_tables(tables).take(np.argsort(np.concatenate(places)))
             columns = {name: names[name] for name in names.column_names}
             columns |= {name: stretches[name] for name in ("start", "length", "offset", "epoch")}
+            hashes, as_read = (stretches[name].copy() for name in HASHES)
+            columns |= {"hash": hashes, "hash_as_read": pa.array(as_read, mask=as_read == hashes)}
             yield pa.table({name: columns[name] for name in SPANS.names}).cast(SPANS)
 
     def blocks(self) -> Iterator[Block]:

@@ -18,6 +18,8 @@ STRETCH = np.dtype(
         ("length", "<i4"),
         ("start", "<i8"),  # in the shard's ids, counted flat
         ("epoch", "<i4"),
+        ("hash", "<u8"),  # of its document, as in the spans
+        ("hash_as_read", "<u8"),
     ]
 )
 

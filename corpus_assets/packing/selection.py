@@ -15,11 +15,13 @@ from corpus_assets.chance import draw
 CANDIDATE = np.dtype(
     [
         ("key", "<u8"),
+        ("document", "<u4"),  # as the verdicts number it
         ("rank", "<u4"),
         ("split", "i1"),
         ("part", "<i4"),
         ("sequence", "<i4"),
         ("length", "<i4"),
+        ("bytes", "<u4"),  # of text
     ]
 )
 

@@ -4,12 +4,13 @@ It works from lengths alone, in about 100 bytes a document. Each split is one or
 sources, cut between documents into shards of about equal size; each shard is then packed.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+import pyarrow.compute as pc
 
-from corpus_assets.chance import draw, scramble
+from corpus_assets.chance import Keys, draw, scramble
 from corpus_assets.errors import DataError
 from corpus_assets.packing.budget import plan_tokens
 from corpus_assets.packing.placement import STRETCH, deal, end_to_end, fit_rows, write_plan
@@ -31,12 +32,13 @@ from corpus_assets.packing.slices import (
 )
 from corpus_assets.recipe.sections.pack import Layout, PackOptions
 from corpus_assets.schemas.scores import members_file
+from corpus_assets.schemas.shards import HASHES
 from corpus_assets.schemas.tables import add_counts
-from corpus_assets.schemas.tokens import read_index
-from corpus_assets.schemas.verdicts import NO_SPLIT, TRAIN, Verdicts
+from corpus_assets.schemas.tokens import map_array, read_index
+from corpus_assets.schemas.verdicts import CONTENTS_FILE, IDENTITIES_FILE, NO_SPLIT, TRAIN, Verdicts
 from corpus_assets.store.results import Part, Stats
 
-VERSION = 3
+VERSION = 4
 
 
 def plan_mix(
@@ -50,7 +52,8 @@ def plan_mix(
     judged: Mapping[str, JudgedSlice] | None = None,
 ) -> Stats:
     verdicts = Verdicts(dedup)
-    candidates, ranges = _candidates(tokens, verdicts)
+    contents, as_read = map_array(dedup / CONTENTS_FILE), map_array(dedup / IDENTITIES_FILE)[0]
+    candidates, ranges = _candidates(tokens, verdicts, contents["bytes"])
     slices = {}
     if judged:
         trains = np.zeros(len(verdicts.rows), bool)
@@ -63,12 +66,13 @@ def plan_mix(
     splits: Stats = {}
     for number, split in enumerate(verdicts.splits):
         chosen, sources = mixer.choose(split, number)
-        sizes = dict(mixer.place(chosen, split, shards, out))
+        sizes = dict(mixer.place(chosen, split, shards, (contents["hash"], as_read), out))
         total = sum(each["tokens"] for each in sources.values())
         splits[split] = {
             "tokens": total,
             "padding": sum(sizes.values()) - total,
             "documents": len(chosen.numbers),
+            "bytes": sum(each["bytes"] for each in sources.values()),
             "sources": sources,
             "sizes": sizes,
         }
@@ -82,7 +86,7 @@ def plan_mix(
 
 
 def _candidates(
-    tokens: Mapping[str, list[Part]], verdicts: Verdicts
+    tokens: Mapping[str, list[Part]], verdicts: Verdicts, sizes: Numbers
 ) -> tuple[Candidates, dict[str, slice]]:
     """Every sequence whose document was kept, and where each source's lie among them."""
     found: list[Candidates] = []
@@ -99,6 +103,9 @@ def _candidates(
             batch["key"] = documents["key"] + scramble(scramble(passage))
             batch["rank"], batch["split"] = documents["rank"], documents["split"]
             batch["part"], batch["length"] = len(found), index["length"].to_numpy()
+            batch["document"] = verdicts.span(source, part.name).start + rows
+            passages = pc.subtract(index["text_stop"], index["text_start"])
+            batch["bytes"] = pc.coalesce(passages, sizes[batch["document"]].astype(np.int64))
             found.append(batch[batch["split"] != NO_SPLIT])
             stop += len(found[-1])
         ranges[source] = slice(start, stop)
@@ -140,6 +147,7 @@ class _Mixer:
                 "planned_tokens": planned[source],
                 "tokens": tokens,
                 "documents": sum(map(len, epochs)),
+                "bytes": sum(int(self._candidates["bytes"][each].sum()) for each in epochs),
                 "epochs": round(tokens / available[source], 6) if tokens else 0.0,
                 "available_tokens": available[source],
                 "left_out": {**left_out[source], "budget": unused},
@@ -151,7 +159,7 @@ class _Mixer:
         return in_order(self._candidates, taken), entries
 
     def place(
-        self, chosen: Chosen, split: str, shards: int, out: Path
+        self, chosen: Chosen, split: str, shards: int, hashes: Sequence[Keys], out: Path
     ) -> Iterator[tuple[str, int]]:
         """Write the plan of each shard that holds something, and give its number and size."""
         seq_len = self._layout.seq_len
@@ -164,6 +172,8 @@ class _Mixer:
             stretches["epoch"] = chosen.epochs[at]
             for name in ("part", "sequence", "length"):
                 stretches[name] = self._candidates[name][numbers]
+            for name, column in zip(HASHES, hashes, strict=True):
+                stretches[name] = column[self._candidates["document"][numbers]]
             if seq_len and self._layout.packing == "best_fit":
                 keys = self._candidates["key"][numbers] + chosen.epochs[at]
                 draws = draw(keys, self._seed, "rows") if self._options.shuffle else None

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from corpus_assets.errors import DataError
 from corpus_assets.formats.format import FORMATS, Entry, Manifest
 from corpus_assets.formats.manifest import MANIFEST_FILE, open_manifest
-from corpus_assets.schemas.shards import SPANS
+from corpus_assets.schemas.shards import HASHES, SPANS
 from corpus_assets.tokenization.files import CONFIG_FILE, TOKENIZER_FILE, VOCABULARY_FILES
 
 _TOKENIZER_FILES = (TOKENIZER_FILE, CONFIG_FILE, *VOCABULARY_FILES.values())
@@ -128,10 +128,9 @@ def shard_number(entry: Entry) -> int:
 
 def read_spans(folder: Path, entry: Entry, *columns: str) -> pl.DataFrame:
     path = folder / entry["spans"]
+    wanted = list(columns) or [name for name in SPANS.names if name not in HASHES]
     try:
-        if path.is_file() and len(
-            spans := pl.read_parquet(path, columns=list(columns or SPANS.names), glob=False)
-        ):
+        if path.is_file() and len(spans := pl.read_parquet(path, columns=wanted, glob=False)):
             return spans
     except (OSError, pl.exceptions.PolarsError):
         pass

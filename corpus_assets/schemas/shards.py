@@ -19,8 +19,12 @@ SPANS = pa.schema(
         ("origin", pa.string()),
         ("offset", pa.int64()),  # of the stretch in its document
         ("epoch", pa.int32()),
+        ("hash", pa.uint64()),  # of its whole document, as cleaned
+        ("hash_as_read", pa.uint64()),  # null where no step edited the document
     ]
 )
+
+HASHES = ["hash", "hash_as_read"]  # packs from before these columns lack them
 
 Counts = npt.NDArray[np.int64]
 

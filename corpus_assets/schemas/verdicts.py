@@ -17,6 +17,8 @@ from corpus_assets.schemas.tokens import map_array
 
 VERDICTS_FILE = "verdicts.npy"
 LAYOUT_FILE = "parts.json"
+IDENTITIES_FILE = "identities.npy"  # two rows: each document's text as read, and its name
+CONTENTS_FILE = "contents.npy"
 
 NO_SPLIT = -1
 TRAIN = "train"  # always split 0
@@ -33,6 +35,8 @@ VERDICT = np.dtype(
         ("split", "i1"),  # an index into the splits' names, or NO_SPLIT
     ]
 )
+
+CONTENT = np.dtype([("hash", "<u8"), ("bytes", "<u4")])  # of a document's cleaned text
 
 DROPPED_VERDICTS = pa.schema(
     [
@@ -62,9 +66,13 @@ class Verdicts:
         self.rows = map_array(folder / VERDICTS_FILE)
         self._numbers = {part: number for number, part in enumerate(self.parts)}
 
-    def of_part(self, source: str, name: str) -> npt.NDArray[Any]:
+    def span(self, source: str, name: str) -> slice:
+        """The numbers of a part's documents."""
         number = self._numbers[source, name]
-        return self.rows[self.starts[number] : self.starts[number + 1]]
+        return slice(int(self.starts[number]), int(self.starts[number + 1]))
+
+    def of_part(self, source: str, name: str) -> npt.NDArray[Any]:
+        return self.rows[self.span(source, name)]
 
     def locate(self, document: int) -> tuple[str, str, int]:
         """A document's source, part and row."""

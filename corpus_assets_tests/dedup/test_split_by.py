@@ -8,7 +8,8 @@ import pytest
 import xxhash
 
 from corpus_assets.cli.main import main
-from corpus_assets.dedup.split_changes import IDENTITIES_FILE, change_warning
+from corpus_assets.dedup.split_changes import change_warning
+from corpus_assets.schemas.verdicts import IDENTITIES_FILE
 from corpus_assets_tests.workshop import prose
 
 TEXTS = [f"{text}  Write to desk{n}@example.org." for n, text in enumerate(prose(60, words=6))]

@@ -1,32 +1,51 @@
 """The options that decide which documents stay, and in which split."""
 
 import re
-from typing import Annotated, Any, Literal
+from contextlib import suppress
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, field_validator
 
 from corpus_assets.recipe.options import Mistake, Options, Place, require_known
 from corpus_assets.recipe.sections.encoding import EncodeOptions
+from corpus_assets.recipe.sections.limit import Unit, parse_limit
 from corpus_assets.recipe.sections.source import AnySource, SplitOptions
 from corpus_assets.recipe.values import Fraction, Name, parse_fraction
 
 MAX_SPLITS = 100
 MIN_THRESHOLD = 0.5
+PER_SOURCE = " per source"
 
 
 def _plain(name: str) -> str:
     return name.lower().replace("-", "_")
 
 
+class Size(NamedTuple):
+    amount: int
+    unit: Unit
+    per_source: bool
+
+    def __str__(self) -> str:
+        return f"{self.amount} {self.unit}{PER_SOURCE * self.per_source}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Size":
+        return cls(*parse_limit(text.removesuffix(PER_SOURCE)), text.endswith(PER_SOURCE))
+
+
 def _parse_holdout(given: object) -> float | str:
-    if match := re.fullmatch(r"0*([1-9]\d{0,8})\s*(groups?)", str(given).strip().lower()):
+    text = " ".join(str(given).lower().split())
+    if match := re.fullmatch(r"0*([1-9]\d{0,8}) ?(groups?)", text):
         return f"{match[1]} {match[2]}"
-    try:
+    with suppress(ValueError):
         return parse_fraction(given)
-    except ValueError:
-        raise ValueError(
-            f'"{given}" is neither a share such as 0.01 or 1%, nor a count such as "2 groups".'
-        ) from None
+    with suppress(ValueError):
+        return str(Size.parse(text))
+    raise ValueError(
+        f'"{given}" is neither a share such as 0.01 or 1%, nor a size such as "5000 docs" or '
+        '"2MB per source", nor a count such as "2 groups".'
+    )
 
 
 Holdout = Annotated[float | str, BeforeValidator(_parse_holdout)]
@@ -84,8 +103,9 @@ class DedupOptions(Options):
     """Benchmarks, each written like a source. A document that shares a run of words with one of
     their items is dropped: 13, unless the entry sets `words`."""
     holdout: dict[Name, Holdout] = Field(default={"val": 0.01})
-    """What is held out for each split other than `train`: a share of the documents, or a count
-    such as `2 groups`. `{}` for none."""
+    """What is held out for each split other than `train`: a share of the documents, a size such
+    as `5000 docs`, `20MB` or `500 docs per source`, or a count such as `2 groups`. `{}` for
+    none."""
     split_by: Literal["source", "cleaned"] = "source"
     """What draws the split of a document without a group. `source` is its text as it was read, so
     no cleaning step moves it. `cleaned` is its text after cleaning, as in the first release."""
@@ -117,8 +137,15 @@ class DedupOptions(Options):
 
     @property
     def held_groups(self) -> dict[str, int]:
-        counted = self.holdout.items()
-        return {split: int(held.split()[0]) for split, held in counted if isinstance(held, str)}
+        return {split: int(n.split()[0]) for split, n in self._counted.items() if "group" in n}
+
+    @property
+    def held_sizes(self) -> dict[str, Size]:
+        return {split: Size.parse(n) for split, n in self._counted.items() if "group" not in n}
+
+    @property
+    def _counted(self) -> dict[str, str]:
+        return {split: held for split, held in self.holdout.items() if isinstance(held, str)}
 
     @field_validator("holdout")
     @classmethod
