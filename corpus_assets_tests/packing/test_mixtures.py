@@ -57,6 +57,7 @@ def test_each_source_lands_within_one_document_and_the_manifest_says_so(mixer):
             "planned_tokens": planned,
             "tokens": counted[name],
             "documents": len(own),
+            "bytes": counted[name] - len(own),
             "epochs": pytest.approx(counted[name] / mixer.sizes[name], abs=1e-6),
             "available_tokens": mixer.sizes[name],
             "left_out": {
