@@ -62,6 +62,8 @@ class InlineExecutor(Executor):
 
 
 class Workshop:
+    overrides = ()  # as of --set
+
     def __init__(self, root):
         self.root, self.data, self.path = root, root / "data", root / "recipe.yaml"
 
@@ -92,7 +94,7 @@ class Workshop:
         return self.write("recipe.yaml", yaml.safe_dump(recipe, sort_keys=False))
 
     def graph(self, piece_bytes=None):
-        project = open_project(self.path, self.data)
+        project = open_project(self.path, self.data, overrides=self.overrides)
         return recipe_graph(replace(project, piece_bytes=piece_bytes or project.piece_bytes))
 
     def build(self, piece_bytes=None, assets=None):

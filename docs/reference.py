@@ -83,7 +83,7 @@ def _section(heading, model, shared=None, first=()):
 
 
 def page():
-    top = ("name", "seed", "shards", "schedule", "sources")
+    top = ("extends", "name", "seed", "shards", "schedule", "sources")
     sections = [
         INTRODUCTION,
         _section("## At the top", Recipe, first=top),
@@ -139,6 +139,9 @@ def schema():
     }
     recipe = definitions.pop("Recipe")
     recipe["required"].remove("name")
+    # A variant holds only parts of sections, and nulls, so its keys alone are checked.
+    variant = {"propertyNames": {"enum": list(recipe["properties"])}}
+    recipe = {"type": "object", "if": {"required": ["extends"]}, "then": variant, "else": recipe}
     dialect = "https://json-schema.org/draft/2020-12/schema"
     return json.dumps({"$schema": dialect, **recipe, "$defs": definitions}, indent=1) + "\n"
 

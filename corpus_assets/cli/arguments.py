@@ -12,6 +12,15 @@ RecipePath = Annotated[
         show_default=False,
     ),
 ]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Set one value of the recipe, as in tokenizer.vocab_size=32768. The value is YAML. "
+        "May be repeated.",
+    ),
+]
 PackDir = Annotated[
     Path,
     typer.Argument(

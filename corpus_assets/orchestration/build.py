@@ -18,12 +18,13 @@ from corpus_assets.pipeline.notices import announce
 from corpus_assets.pipeline.partitions import Outcome
 from corpus_assets.pipeline.project import Project, open_project
 from corpus_assets.pipeline.selection import select_assets, select_shards
+from corpus_assets.recipe.loading import AnyRecipe
 from corpus_assets.reports.summary import BuildResult, summarize
 from corpus_assets.store.fingerprint import fingerprint
 
 
 def build(
-    recipe: str | Path | None = None,
+    recipe: AnyRecipe = None,
     data: str | Path = "data",
     *,
     workers: int | None = None,
@@ -36,6 +37,7 @@ def build(
 ) -> BuildResult:
     """Materialize what is missing or out of date. The options are those of `corpus build`.
 
+    `recipe` is a file, or a dict whose paths are relative to the working folder.
     Raises `RecipeError` for a fault in the recipe, and `DataError` for the data or the machine.
     """
     project = open_project(recipe, data, upgrade)

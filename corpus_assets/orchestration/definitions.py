@@ -4,6 +4,7 @@ A run or a step for each partition costs seconds of start-up, so one step takes 
 and hands pieces to the workers. It reports each partition by itself, with its own data version.
 """
 
+import shlex
 from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -32,6 +33,7 @@ from corpus_assets.orchestration.ui.reloading import require_same_shape, require
 from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.execution.workers import open_workers
 from corpus_assets.pipeline.project import open_project
+from corpus_assets.recipe.loading import AnyRecipe
 
 Step = Callable[[dg.AssetExecutionContext], Iterator[Event]]
 
@@ -46,7 +48,7 @@ class Workers(dg.ConfigurableResource):  # type: ignore[type-arg]
 
 
 def load_definitions(
-    recipe: str | Path | None = None,
+    recipe: AnyRecipe = None,
     data: str | Path = "data",
     *,
     workers: int | None = None,
@@ -54,6 +56,7 @@ def load_definitions(
 ) -> dg.Definitions:
     """A recipe's assets, checks, jobs, schedule and sensor, to serve or to merge with one's own.
 
+    `recipe` is a file or a dict, as for `build`.
     `workers` and `scheduler` are as for `build`, and can be changed for one run in the launchpad.
     """
     return _definitions(recipe_graph(open_project(recipe, data)), workers, scheduler)
@@ -61,10 +64,7 @@ def load_definitions(
 
 def _reopen(loaded: Graph, unattended: bool = False) -> Graph:
     """The recipe and its inputs as they are now: the definitions may be days old."""
-    project = loaded.project
-    return recipe_graph(
-        replace(open_project(project.path, project.data.root), unattended=unattended)
-    )
+    return recipe_graph(replace(loaded.project.reopened(), unattended=unattended))
 
 
 def _definitions(graph: Graph, workers: int | None, scheduler: str | None) -> dg.Definitions:
@@ -95,7 +95,8 @@ def _definitions(graph: Graph, workers: int | None, scheduler: str | None) -> dg
 def served_definitions(environment: MutableMapping[str, str]) -> dg.Definitions:
     """For a code location that holds nothing else, where a step needs no process of its own."""
     recipe, data = environment.get("CORPUS_RECIPE"), environment.get("CORPUS_DATA")
-    graph = recipe_graph(open_project(recipe or None, data or "data"))
+    overrides = shlex.split(environment.get("CORPUS_SET", ""))
+    graph = recipe_graph(open_project(recipe or None, data or "data", overrides=overrides))
     require_shape_of_server(graph, environment)
     workers, scheduler = environment.get("CORPUS_WORKERS"), environment.get("CORPUS_SCHEDULER")
     return dg.Definitions.merge(

@@ -18,7 +18,7 @@ from corpus_assets.store.results import Part
 from corpus_assets.store.sealed import seal, unseal
 
 FORMAT_VERSION = 1
-_OWN = {"format_version", "assets", "file", "libraries"}  # the other keys are the assets' notes
+_OWN = {"format_version", "assets", "file", "variation", "libraries"}  # the rest are assets' notes
 TELL_APART = 'To keep both, give each recipe a "name" of its own: they still share their work.'
 
 
@@ -39,15 +39,20 @@ class LastBuild:
         self.assets: dict[str, dict[str, Any]] = content.get("assets", {})
         self.notes: dict[str, Any] = {key: content[key] for key in content.keys() - _OWN}
         self._file: str | None = content.get("file")  # the recipe's, from the data folder
+        self._variation: str = content.get("variation", "")
         self.libraries: dict[str, str] = content.get("libraries", {})  # when work was last done
 
     def namesake(self, project: Project) -> str | None:
-        """Says so where another file, such as a copy with another mix, made the last build."""
+        """Says so where another file, another `--set` or a dict made the last build."""
+        name, given = project.recipe.name, project.given
         other = (self._data.root.resolve() / (self._file or "")).resolve()
-        if not other.is_file() or other == project.path.resolve() or other in STARTERS.values():
-            return None
-        name = project.recipe.name
-        return f'The last build of "{name}" was from {os.path.relpath(other)}, another file.'
+        is_own = given.file is not None and other == given.file.resolve()
+        if other.is_file() and not is_own and other not in STARTERS.values():
+            return f'The last build of "{name}" was from {os.path.relpath(other)}, another file.'
+        if self.assets and self._variation != given.variation:
+            then, now = (each or "no --set" for each in (self._variation, given.variation))
+            return f'The last build of "{name}" was with {then}, and this is with {now}.'
+        return None
 
     def needed(self) -> set[str]:
         """The keys of what the last whole build used, and of all that was begun since."""
@@ -120,12 +125,15 @@ class LastBuild:
         is_whole = all(partition in current for partition in graph.partitions())
         if not is_whole:
             self.protect(sorted(_keys(self.assets) - _keys(assets)))
-        file = os.path.relpath(graph.project.path.resolve(), self._data.root.resolve())
+        given, root = graph.project.given, self._data.root.resolve()
+        file = os.path.relpath(given.file.resolve(), root) if given.file else ""
         if not file.isprintable():  # JSON cannot hold a name that is not Unicode
             file = ""
         self.assets, self.notes, self._file = assets, notes, file
         self.libraries = libraries or self.libraries
         own = {"format_version": FORMAT_VERSION, "file": file, "libraries": self.libraries}
+        self._variation = given.variation
+        own |= {"variation": self._variation} if self._variation else {}
         if (content := {**own, "assets": assets, **dict(sorted(notes.items()))}) != self._content:
             write_file(self._path, seal(content))
             self._content = content

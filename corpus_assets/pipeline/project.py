@@ -1,18 +1,18 @@
 """A recipe together with the data folder that it builds into."""
 
 import logging
-import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from corpus_assets.cleaning.step import STEPS
 from corpus_assets.formats.format import FORMATS
-from corpus_assets.recipe.loading import load_recipe
+from corpus_assets.recipe.loading import AnyRecipe, GivenRecipe, absolute, copied, load_recipe
 from corpus_assets.recipe.lock import Lock
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.options import Choices
 from corpus_assets.recipe.starters import DEFAULT_RECIPE, find_recipe
-from corpus_assets.recipe.yaml_file import YamlFile
+from corpus_assets.recipe.written import Written
 from corpus_assets.sources.pieces import PIECE_BYTES, SOURCES
 from corpus_assets.store.data_folder import DataFolder
 
@@ -24,29 +24,37 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Project:
     recipe: Recipe
-    path: Path  # of the recipe; absolute
-    file: YamlFile
+    path: Path  # absolute; the lock file and frozen models are named for it
+    file: Written  # says where each option stands
     data: DataFolder
     lock: Lock
+    base: Path  # what the recipe's paths are relative to
+    given: GivenRecipe
+    files: list[Path]  # the recipe's and its bases'
     piece_bytes: int = PIECE_BYTES
     unattended: bool = False  # a schedule or a sensor started the build
 
-    @property
-    def base(self) -> Path:
-        return self.path.parent
+    def reopened(self) -> "Project":
+        """With the recipe and its bases as they are now."""
+        return _open(self.given, self.data, upgrade=False)
 
 
 def open_project(
-    recipe: str | Path | None, data: str | Path = "data", upgrade: bool = False
+    recipe: AnyRecipe,
+    data: str | Path = "data",
+    upgrade: bool = False,
+    overrides: Sequence[str] | None = None,
 ) -> Project:
     """Load and validate a recipe. Nothing is read or written besides."""
     if recipe is None and not DEFAULT_RECIPE.exists():
         log.info("There is no %s here, so this is the built-in demo.", DEFAULT_RECIPE)
-    loaded = load_recipe(find_recipe(recipe), CHOICES)
-    folder = DataFolder(_absolute(data))
-    path = _absolute(loaded.path)
-    return Project(loaded.options, path, loaded.file, folder, Lock(path, upgrade))
+    found = copied(recipe) if isinstance(recipe, Mapping) else find_recipe(recipe)
+    return _open(GivenRecipe(found, tuple(overrides or ())), DataFolder(absolute(data)), upgrade)
 
 
-def _absolute(path: str | Path) -> Path:
-    return Path(os.path.normpath(Path(path).expanduser().absolute()))
+def _open(given: GivenRecipe, data: DataFolder, upgrade: bool) -> Project:
+    loaded = load_recipe(given, CHOICES)
+    lock = Lock(loaded.path, upgrade, [file for file in loaded.files if file != loaded.path])
+    return Project(
+        loaded.options, loaded.path, loaded.written, data, lock, loaded.base, given, loaded.files
+    )

@@ -9,6 +9,7 @@ and a task fails where one of them has changed under it.
 
 import ast
 import importlib
+import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -36,7 +37,7 @@ from corpus_assets.store.fingerprint import fingerprint
 
 
 def _check_reference(reference: str) -> str:
-    module, _, function = reference.partition(":")
+    module, _, function = reference.rpartition("/")[2].partition(":")
     if module.endswith(".py") or not all(map(str.isidentifier, [*module.split("."), function])):
         raise ValueError(
             f'"{reference}" does not name a function. Write "module:function": for score() in '
@@ -144,7 +145,7 @@ class UserFunction:
 
     def load(self) -> Callable[..., Any]:
         """Import it, or take it from the last time where nothing has changed."""
-        name, _, function = self.reference.partition(":")
+        name, _, function = self.reference.rpartition("/")[2].partition(":")
         _FINDER.serve(self.modules, self.files)
         try:
             module = importlib.import_module(name)
@@ -180,16 +181,17 @@ class UserFunction:
 def find_function(
     reference: str, base: Path, option: str, depends: Sequence[str] = ()
 ) -> UserFunction:
-    """`base` is the recipe's folder."""
-    name = reference.partition(":")[0]
+    """`base` is the recipe's folder. A module elsewhere is written `folder/module:function`."""
+    depended = list(depended_on(depends, base, option))
+    name, base = _module_of(reference, base)
     modules: dict[str, _Module] = {}
     trees: list[ast.AST] = []
     wanted, unfound = list(with_parents(name)), set()
-    is_beside = _file_of(name, base) is not None
+    is_own = _file_of(name, base) is not None
     while wanted:
         if (each := wanted.pop()) in modules or each in unfound:
             continue
-        if not is_beside or not (path := _file_of(each, base)):
+        if not is_own or not (path := _file_of(each, base)):
             unfound.add(each)
             continue
         if each in sys.stdlib_module_names or _FINDER.is_taken(each, str(path)):
@@ -198,16 +200,28 @@ def find_function(
         trees.append(_parse(module, option))
         package = each if module.is_package(each) else each.rpartition(".")[0]
         wanted += imported_names(trees[-1], package)
-    if is_beside:
+    if is_own:
         digest = fingerprint({each: modules[each].source.hex() for each in sorted(modules)})
     else:
         digest = _installed_digest(name, base, option)
     unfound = {each for each in unfound if each.partition(".")[0] not in modules}
     served = {Path(module.path).resolve() for module in modules.values()}
     files = [file for file in helpers(trees, unfound, base) if file.path not in served]
-    if files := [*files, *depended_on(depends, base, option)]:
+    if files := [*files, *depended]:
         digest = fingerprint(digest, [[file.name, file.digest] for file in files])
     return UserFunction(reference, digest, option, modules, files)
+
+
+def _module_of(reference: str, base: Path) -> tuple[str, Path]:
+    folder, _, rest = reference.rpartition("/")
+    return rest.partition(":")[0], Path(os.path.normpath(base / folder))
+
+
+def is_beside(reference: str, base: Path) -> bool:
+    """Whether the function's module is the user's own, rather than an installed one."""
+    name, folder = _module_of(reference, base)
+    is_named = ":" in reference and all(map(str.isidentifier, name.split(".")))
+    return is_named and _file_of(name, folder) is not None
 
 
 def _file_of(name: str, base: Path) -> Path | None:

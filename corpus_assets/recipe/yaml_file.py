@@ -7,7 +7,7 @@ code and `2024-01-01` a folder. Aliases are expanded within a budget, which defu
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import yaml
 
@@ -22,6 +22,7 @@ MAX_DEPTH = 32
 class YamlFile:
     label: str  # how messages name the file
     lines: dict[Place, int] = field(default_factory=dict)
+    has_lines: bool = True  # a dict has none, nor has an argument
 
     def where(self, place: Place) -> str:
         """The file and the line of `place`, or of the nearest thing that holds it."""
@@ -29,18 +30,25 @@ class YamlFile:
         for key in place:
             if (*found, key) in self.lines:
                 found = (*found, key)
-        return f"{self.label}, line {self.lines.get(found, 1)}"
+        return self._at(self.lines.get(found, 1))
+
+    def _at(self, line: int) -> str:
+        return f"{self.label}, line {line}" if self.has_lines else self.label
 
     def read(self, path: Path) -> Any:
         try:
             with path.open("rb") as file:
-                root = yaml.compose(file, yaml.SafeLoader)
+                return self.parse(file)
         except FileNotFoundError:
             raise RecipeError(
                 f'There is no recipe at {self.label}. "corpus init" writes one to begin from.'
             ) from None
         except OSError as error:
             raise RecipeError(f"{self.label} cannot be read: {error.strerror}.") from None
+
+    def parse(self, text: str | BinaryIO) -> Any:
+        try:
+            root = yaml.compose(text, yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
             raise self._error(
@@ -56,7 +64,7 @@ class YamlFile:
         return None if root is None else self._value(root, (), 0)
 
     def _error(self, line: int, message: str) -> RecipeError:
-        return RecipeError(f"{self.label}, line {line + 1}: {message}")
+        return RecipeError(f"{self._at(line + 1)}: {message}")
 
     def _value(self, node: yaml.Node, place: Place, depth: int) -> Any:
         self._budget -= 1

@@ -1,6 +1,5 @@
 """`mix/<p>`, `shards/<p>` and `pack/<p>`: from tokens and verdicts to a finished pack."""
 
-import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from functools import partial
@@ -323,6 +322,6 @@ class PackAsset(OfPack):
 
     def metadata(self, shard: ShardIndex, outputs: Outputs) -> Metadata:
         project, pack_id = self.project, outputs.one(self.key).stats["id"]
-        report = ["corpus", "report", str(project.path), "--data", str(project.data.root)]
-        own = {"id": pack_id, "path": self.home / pack_id, "report": shlex.join(report)}
+        report = project.given.command("report", project.data.root)
+        own = {"id": pack_id, "path": self.home / pack_id} | ({"report": report} if report else {})
         return self._mixture(outputs) | own

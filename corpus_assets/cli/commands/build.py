@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, RecipePath
+from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, Overrides, RecipePath
 from corpus_assets.cli.terminal import print_json
 
 INTERRUPTED = 130  # as shells report Ctrl-C
@@ -48,6 +48,7 @@ def build(
     upgrade: Annotated[
         bool, typer.Option("--upgrade", help="Move the lock file's pins to the newest revisions.")
     ] = False,
+    overrides: Overrides = None,
     data: DataDir = DEFAULT_DATA,
     as_json: AsJson = False,
 ) -> None:
@@ -62,8 +63,9 @@ def build(
         from corpus_assets.cli.progress import print_summary, progress_bars
         from corpus_assets.orchestration.build import build_project
         from corpus_assets.pipeline.project import open_project
+        from corpus_assets.recipe.overrides import as_arguments
 
-        project = open_project(recipe, data, upgrade)
+        project = open_project(recipe, data, upgrade, overrides)
         with progress_bars() as progress:
             result = build_project(
                 project, data, workers, scheduler, select, partitions, force, progress, upstream
@@ -76,6 +78,7 @@ def build(
     else:
         named = [
             *([str(recipe)] if recipe else []),
+            *as_arguments(overrides or ()),
             *(["--data", str(data)] * (data != DEFAULT_DATA)),
         ]
         print_summary(result, time.monotonic() - started, shlex.join(["corpus", "report", *named]))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, RecipePath
+from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, Overrides, RecipePath
 from corpus_assets.cli.terminal import print_json
 from corpus_assets.errors import RecipeError
 from corpus_assets.wording import counted, size, visible
@@ -19,6 +19,7 @@ def gc(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what would be freed, and free nothing.")
     ] = False,
+    overrides: Overrides = None,
     data: DataDir = DEFAULT_DATA,
     as_json: AsJson = False,
 ) -> None:
@@ -26,7 +27,7 @@ def gc(
     from corpus_assets.pipeline.gc import collect
     from corpus_assets.store.data_folder import DataFolder
 
-    # Recipes share the store, so all of them count, whichever is named.
+    # Recipes share the store, so all of them count, whichever is named or set.
     if recipe is not None and not recipe.is_file():
         raise RecipeError(f"There is no recipe {recipe}. Name the data folder with --data.")
     freed = collect(DataFolder(data.expanduser().absolute()), keep, dry_run)

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, RecipePath
+from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, Overrides, RecipePath
 from corpus_assets.cli.terminal import print_json, print_table, say
 from corpus_assets.wording import compact, counted, percent, size
 
@@ -18,14 +18,19 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def plan(recipe: RecipePath = None, data: DataDir = DEFAULT_DATA, as_json: AsJson = False) -> None:
+def plan(
+    recipe: RecipePath = None,
+    overrides: Overrides = None,
+    data: DataDir = DEFAULT_DATA,
+    as_json: AsJson = False,
+) -> None:
     """Say what a build would redo and why, and the mixture to expect."""
     from corpus_assets.assets.graph import recipe_graph
     from corpus_assets.pipeline.project import open_project
     from corpus_assets.pipeline.staleness import Staleness
     from corpus_assets.reports.plan.estimates import estimate
 
-    graph = recipe_graph(open_project(recipe, data))
+    graph = recipe_graph(open_project(recipe, data, overrides=overrides))
     state = Staleness(graph)
     redo, total = state.redo(), len(list(graph.partitions()))
     if not as_json:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, RecipePath
+from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, Overrides, RecipePath
 from corpus_assets.cli.terminal import print_json, print_table, quote, say
 from corpus_assets.errors import RecipeError, suggest
 from corpus_assets.wording import counted, meaning, percent, shorten
@@ -28,6 +28,7 @@ def preview(
         int | None,
         typer.Option(min=0, metavar="N", help="Of each kind. Default: 1, and with --rule, 5."),
     ] = None,
+    overrides: Overrides = None,
     data: DataDir = DEFAULT_DATA,
     as_json: AsJson = False,
 ) -> None:
@@ -36,7 +37,7 @@ def preview(
     from corpus_assets.pipeline.project import open_project
     from corpus_assets.reports.preview import preview_source
 
-    graph = recipe_graph(open_project(recipe, data))
+    graph = recipe_graph(open_project(recipe, data, overrides=overrides))
     names = list(graph.project.recipe.sources)
     if source is not None and source not in names:
         raise RecipeError(f'The recipe has no source "{source}". {suggest(source, names)}')

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, RecipePath
+from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, Overrides, RecipePath
 from corpus_assets.cli.terminal import print_json, print_table, say
 from corpus_assets.errors import RecipeError
 from corpus_assets.wording import counted, number, shorten
@@ -27,6 +27,7 @@ def sql(
         Path | None,
         typer.Option(metavar="FILE", help="Write all rows, unredacted, to a .parquet or .jsonl."),
     ] = None,
+    overrides: Overrides = None,
     data: DataDir = DEFAULT_DATA,
     as_json: AsJson = False,
 ) -> None:
@@ -35,10 +36,12 @@ def sql(
         raise RecipeError(
             'Give a query, as in --query "SELECT fate, count(*) FROM documents GROUP BY fate".'
         )
+    from corpus_assets.pipeline.project import open_project
+    from corpus_assets.reports.finished_build import FinishedBuild
     from corpus_assets.reports.queries.sql import Query, require_writable
-    from corpus_assets.reports.queries.table import documents
+    from corpus_assets.reports.queries.table import scan_build
 
-    table = documents(recipe, data)
+    table = scan_build(FinishedBuild(open_project(recipe, data, overrides=overrides)))
     if output:
         require_writable(output.expanduser(), table)
     asked = Query(table, query)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, RecipePath
+from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, Overrides, RecipePath
 from corpus_assets.cli.commands.build import Scheduler, Workers
 from corpus_assets.cli.terminal import print_json
 
@@ -15,6 +15,7 @@ def ui(
     port: Annotated[int, typer.Option(min=1, max=65535, metavar="N", help="On loopback.")] = 3000,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    overrides: Overrides = None,
     data: DataDir = DEFAULT_DATA,
     as_json: AsJson = False,
 ) -> None:
@@ -23,7 +24,7 @@ def ui(
     from corpus_assets.pipeline.execution.workers import open_workers
     from corpus_assets.pipeline.project import open_project
 
-    project = open_project(recipe, data)
+    project = open_project(recipe, data, overrides=overrides)
     open_workers(project.data, workers, scheduler)  # refuses now what each run would refuse
 
     def on_ready(address: str) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, RecipePath
+from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, Overrides, RecipePath
 from corpus_assets.cli.terminal import print_json, print_table, quote, say
 from corpus_assets.errors import RecipeError, suggest
 from corpus_assets.wording import KEPT, counted, meaning, measurement, percent
@@ -40,6 +40,7 @@ def why(
     source: Annotated[
         str | None, typer.Option(metavar="NAME", help="Look in this source alone.")
     ] = None,
+    overrides: Overrides = None,
     data: DataDir = DEFAULT_DATA,
     as_json: AsJson = False,
 ) -> None:
@@ -50,7 +51,7 @@ def why(
     from corpus_assets.reports.finished_build import FinishedBuild
     from corpus_assets.reports.why.fates import Wanted, find, find_id
 
-    build = FinishedBuild(open_project(recipe, data))
+    build = FinishedBuild(open_project(recipe, data, overrides=overrides))
     if source is not None and source not in build.sources:
         raise RecipeError(f'The build has no source "{source}". {suggest(source, build.sources)}')
     wanted = str(text or doc_id).encode(errors="replace").decode()

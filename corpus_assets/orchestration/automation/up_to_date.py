@@ -125,7 +125,8 @@ def define_plan_sensor(loaded: Graph, reopen: Callable[[], Graph]) -> dg.SensorD
             return dg.SkipReason("A build of this recipe is running.")
         seen, started = "", time.time()
         with suppress(OSError):
-            seen = fingerprint(stamp(project.path.stat()), stamp(record.stat()), [*loaded.assets])
+            stamps = (stamp(file.stat()) for file in (*project.files, record))
+            seen = fingerprint(*stamps, [*loaded.assets])
         before, due = orjson.loads(context.cursor) if context.cursor else (None, 0)
         if seen == before and started < due:
             return dg.SkipReason("The recipe is as it was, and the input was looked at just now.")

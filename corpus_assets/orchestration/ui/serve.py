@@ -4,6 +4,7 @@ This process only supervises, so it never imports Dagster. `server` is what it s
 """
 
 import os
+import shlex
 import signal
 import socket
 import subprocess
@@ -46,7 +47,8 @@ def serve(
         **PATIENCE,
         **os.environ,
         "DAGSTER_HOME": str(project.data.dagster_home),
-        "CORPUS_RECIPE": str(project.path),
+        "CORPUS_RECIPE": str(project.given.file),
+        "CORPUS_SET": shlex.join(project.given.overrides),
         "CORPUS_DATA": str(project.data.root),
         "CORPUS_WORKERS": str(workers or ""),
         "CORPUS_SCHEDULER": scheduler or "",

@@ -15,6 +15,7 @@ from polars.io.plugins import register_io_source
 
 from corpus_assets.errors import DataError
 from corpus_assets.pipeline.project import open_project
+from corpus_assets.recipe.loading import AnyRecipe
 from corpus_assets.reports.finished_build import FinishedBuild, Lineage
 from corpus_assets.schemas.documents import DOCUMENTS_FILE, DROPPED_FILE, origins
 from corpus_assets.schemas.scores import read_scores, scores_key
@@ -33,7 +34,7 @@ COLUMNS: dict[str, type[pl.DataType]] = {
 log = logging.getLogger(__name__)
 
 
-def documents(recipe: str | Path | None = None, data: str | Path = "data") -> pl.LazyFrame:
+def documents(recipe: AnyRecipe = None, data: str | Path = "data") -> pl.LazyFrame:
     """Every row that the recipe's last build read, with its fate and scores. Nothing is redacted.
 
     Raises `DataError` where there is no such build.
