@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from corpus_assets.orchestration.build import build
     from corpus_assets.orchestration.definitions import load_definitions
     from corpus_assets.reports.queries.table import documents
+    from corpus_assets.streaming.documents import stream
 
 __all__ = [
     "CorpusError",
@@ -22,6 +23,7 @@ __all__ = [
     "documents",
     "load_definitions",
     "open_pack",
+    "stream",
 ]
 
 _HOMES = {
@@ -32,6 +34,7 @@ _HOMES = {
     "documents": "reports.queries.table",
     "load_definitions": "orchestration.definitions",
     "open_pack": "loader.pack",
+    "stream": "streaming.documents",
 }
 
 

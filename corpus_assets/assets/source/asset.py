@@ -140,6 +140,11 @@ class SourceAsset(OfSource):
         """Each stratum's pieces, in the order in which a `limit` takes them."""
         return [iter(order) for order in self._orders]
 
+    def as_listed(self) -> list[Iterator[Piece]]:
+        """As `orders`, but in the order of the files. A remote one is cut once it is reached."""
+        strata = choice.by_stratum(self._whole(self._listed))
+        return [(cut for piece in pieces for cut in piece.cut()) for pieces in strata]
+
     def sample(self, count: int) -> list[Piece]:
         """A few pieces: those that a `limit` takes first."""
         return list(itertools.islice(choice.in_turn(self.orders()), count))

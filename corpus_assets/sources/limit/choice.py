@@ -65,11 +65,15 @@ class PieceOrder:
                 files = [file for file in files if len(self._cut(file)) > turn]
 
 
-def seeded_orders(listed: Iterable[Piece], seed: int) -> list[PieceOrder]:
+def by_stratum(listed: Iterable[Piece]) -> list[list[Piece]]:
     strata: dict[str, list[Piece]] = defaultdict(list)
     for piece in listed:
         strata[piece.stratum].append(piece)
-    return [PieceOrder(strata[name], seed) for name in sorted(strata)]
+    return [strata[name] for name in sorted(strata)]
+
+
+def seeded_orders(listed: Iterable[Piece], seed: int) -> list[PieceOrder]:
+    return [PieceOrder(pieces, seed) for pieces in by_stratum(listed)]
 
 
 def in_turn(orders: Sequence[Iterator[Piece]]) -> Iterator[Piece]:

@@ -106,8 +106,13 @@ def rows_for(stats: Stats, taken: Limit) -> int:
     return int(counts[after - 1] + np.ceil(share * (counts[after] - counts[after - 1])))
 
 
-def trim_part(folder: Path, stats: Stats, count: int, seed: int | None, out: Path) -> Stats:
-    """Keep `count` of a part's rows, read or dropped: a seeded choice, or else the first."""
+def trim_part(
+    folder: Path, stats: Stats, count: int, seed: int | None, out: Path, skip: int = 0
+) -> Stats:
+    """Keep `count` of a part's rows, read or dropped: a seeded choice, or else the first.
+
+    The first `skip` of those are left out again.
+    """
     documents = read_table(folder / DOCUMENTS_FILE)
     has_dropped = (folder / DROPPED_FILE).exists()
     dropped = read_table(folder / DROPPED_FILE) if has_dropped else DROPPED.empty_table()
@@ -119,13 +124,13 @@ def trim_part(folder: Path, stats: Stats, count: int, seed: int | None, out: Pat
         keys = np.array([name_key(f"{seed}:limit:{name}") for name in names], np.uint64)
         order = np.argsort(keys, kind="stable")
     taken = np.zeros(len(places), bool)
-    taken[order[:count]] = True
+    taken[order[skip:count]] = True
     dropped = dropped.filter(taken[len(documents) :])
     documents = documents.filter(taken[: len(documents)])
     write_table(documents, out / DOCUMENTS_FILE)
     return {
         **stats,
-        "read": count,
+        "read": count - skip,
         "documents": len(documents),
         "bytes": text_bytes(documents),
         "dropped": write_dropped([dropped], out),

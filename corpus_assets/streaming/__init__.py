@@ -1,0 +1,1 @@
+"""`stream`: one source's cleaned documents as an iterator, with no build."""

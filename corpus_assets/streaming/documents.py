@@ -1,0 +1,159 @@
+"""Reads, cleans and hands out one source in this process. All that it writes is temporary."""
+
+import json
+import logging
+from collections import Counter
+from collections.abc import Generator, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pyarrow as pa
+
+from corpus_assets.assets.graph import recipe_graph
+from corpus_assets.assets.pool import PoolAsset
+from corpus_assets.assets.source.asset import SourceAsset
+from corpus_assets.cleaning.stage import clean, heavy_loss
+from corpus_assets.errors import CorpusError, DataError, RecipeError
+from corpus_assets.pipeline.execution.failures import explain
+from corpus_assets.pipeline.project import Project, open_project
+from corpus_assets.recipe.lock import Lock
+from corpus_assets.recipe.sections.limit import parse_limit
+from corpus_assets.recipe.sections.source import SourceOptions
+from corpus_assets.schemas.documents import DOCUMENTS_FILE, origins
+from corpus_assets.schemas.tables import count_values, read_table
+from corpus_assets.sources.stage import BAD_ROWS_SHOWN
+from corpus_assets.store.data_folder import DataFolder
+from corpus_assets.store.results import Stats
+from corpus_assets.streaming.parts import NO_LIMIT, Reading, read_parts
+from corpus_assets.wording import counted
+
+NAME = "stream"
+FOR_A_BUILD = ("scores", "chunk", "fim", "fim_order", "chat_template", "loss", "into", "dedup")
+BATCH_ROWS = 256  # made into Python objects at once
+
+Document = dict[str, Any]
+
+log = logging.getLogger(__name__)
+
+
+def stream(source: Mapping[str, Any], *, seed: int = 0) -> Generator[Document, None, None]:
+    """The documents of one source, written as in a recipe, after its `clean` steps and `limit`.
+
+    Each has `text`, `doc_id`, `origin` and `meta`; a chat has `messages` too, and a pair `source`
+    and `target`. Nothing is fetched until it is needed, and duplicates are not sought.
+    Raises `RecipeError` for a fault in the options, and `DataError` for the data or the machine.
+    """
+    if not isinstance(source, Mapping):
+        raise RecipeError('stream takes a source as a dict, such as {"files": "corpus/*.jsonl"}.')
+    if source.get("limit") == "auto":
+        raise RecipeError('"limit: auto" needs a pack. Give a size, or a count such as "100 docs".')
+    if unused := [key for key in FOR_A_BUILD if key in source]:
+        log.warning("Only a build uses %s, so the stream does not.", " and ".join(unused))
+    own = {key: value for key, value in source.items() if key not in unused}
+    recipe = {"name": NAME, "seed": seed, "sources": {NAME: own}}
+    return _documents(open_project(recipe | {"packs": {NAME: {"format": "text"}}}))
+
+
+def _documents(project: Project) -> Generator[Document, None, None]:
+    with TemporaryDirectory(prefix="corpus-stream-") as name:
+        scratch = Path(name)
+        graph = recipe_graph(replace(project, data=DataFolder(scratch), lock=Lock(scratch / NAME)))
+        source, pool = graph.assets[f"source/{NAME}"], graph.assets[f"pool/{NAME}"]
+        assert isinstance(source, SourceAsset) and isinstance(pool, PoolAsset)
+        ledger = _Ledger(source.source.max_bad_rows)
+        for documents in _read(source, ledger, scratch / "parts"):
+            try:
+                cleaned = clean(documents, pool.steps)
+            except CorpusError as error:
+                raise explain(error, pool) from error
+            ledger.warn(cleaned.warnings)
+            for dropped in cleaned.dropped:
+                ledger.cleaned.update(count_values(dropped["reason"]))
+            yield from _as_dicts(cleaned.documents, source.source)
+        ledger.close()
+
+
+def _read(source: SourceAsset, ledger: "_Ledger", scratch: Path) -> Iterator[pa.Table]:
+    given, project = source.source.limit, source.project
+    limit = parse_limit(given) if given else NO_LIMIT
+    how = Reading(source.row_options, limit, project.recipe.seed, project.piece_bytes, scratch)
+    try:
+        for folder, stats in read_parts(source.orders() if given else source.as_listed(), how):
+            ledger.add(stats)
+            yield read_table(folder / DOCUMENTS_FILE)
+    except (CorpusError, OSError) as error:
+        raise explain(error, source) from error
+
+
+def _as_dicts(documents: pa.Table, options: SourceOptions) -> Iterator[Document]:
+    """All of a source's documents have the same keys, which `datasets` needs."""
+    columns = [key for key in ("group", "path") if getattr(options, key)]
+    for batch in documents.to_batches(BATCH_ROWS):
+        places = origins(batch["file"], batch["record"]).to_pylist()
+        for row, origin in zip(batch.to_pylist(), places, strict=True):
+            document = {"text": row["text"], "doc_id": row["doc_id"], "origin": origin}
+            document["meta"] = json.loads(row["meta"] or "{}")
+            document |= {key: row[key] for key in columns}
+            if options.holds == "chat":
+                document["messages"] = list(map(_message, row["segments"]))
+            elif options.holds == "pair":
+                document |= {side["role"]: side["text"] for side in row["segments"]}
+            if options.tools:
+                document["tools"] = json.loads(row["tools"] or "[]")
+            yield document
+
+
+def _message(turn: dict[str, Any]) -> dict[str, Any]:
+    message = {"role": turn["role"], "content": turn["text"] or ""}
+    message |= {"name": turn["name"]} if turn["name"] else {}
+    extra: dict[str, Any] = json.loads(turn["extra"] or "{}")
+    return message | extra | message
+
+
+class _Ledger:
+    """Bad rows are told as they are met, since the reader may stop before the end."""
+
+    def __init__(self, max_bad_rows: float) -> None:
+        self._max_bad_rows = max_bad_rows
+        self._read = 0
+        self._unread, self.cleaned = Counter[str](), Counter[str]()
+        self._first: list[str] = []
+        self._said: set[str] = set()
+
+    def warn(self, warnings: list[str]) -> None:
+        for warning in warnings:
+            if warning not in self._said:
+                self._said.add(warning)
+                log.warning("%s", warning)
+
+    def add(self, stats: Stats) -> None:
+        self._read += stats["read"]
+        self._unread.update(stats["dropped"])
+        self.warn(stats.get("warnings", []))
+        if bad := _bad(stats["dropped"]):
+            self._first = [*self._first, *stats["bad_rows"]][:BAD_ROWS_SHOWN]
+            first = stats["bad_rows"][0]
+            log.warning("Left out as unreadable: %s, the first %s", counted(bad, "row"), first)
+
+    def close(self) -> None:
+        read, bad, documents = self._read, _bad(self._unread), self._read - self._unread.total()
+        if read and bad / read > self._max_bad_rows:
+            raise DataError(
+                f"{bad:,} of the {read:,} rows cannot be read, which is more than "
+                f'"max_bad_rows: {self._max_bad_rows:g}" allows. Mend them or raise it. '
+                "The first:\n  " + "\n  ".join(self._first)
+            )
+        dropped = (self._unread + self.cleaned).most_common()
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped)
+        if not documents:
+            cause = f"all of its rows were dropped: {reasons}" if read else "its input has no rows"
+            raise DataError(f"The source is empty: {cause}. Check its files and its options.")
+        if loss := heavy_loss(NAME, documents, self.cleaned):
+            log.warning("%s", loss)
+        log.info("Streamed %s. Dropped: %s.", counted(read, "row"), reasons or "none")
+
+
+def _bad(dropped: Mapping[str, int]) -> int:
+    return sum(count for reason, count in dropped.items() if reason.startswith("bad_row."))
