@@ -18,9 +18,9 @@ class Change:
             if isinstance(value, dict) and not _is_shares(value):
                 return f"{self.option} was {'added' if self.before is None else 'removed'}"
             if self.before is None:
-                return f"{self.option} was set to {_shown(value)}"
-            return f"{self.option} is no longer set (it was {_shown(value)})"
-        return f"{self.option} changed from {_shown(self.before)} to {_shown(self.after)}"
+                return f"{self.option} was set to {shown(value)}"
+            return f"{self.option} is no longer set (it was {shown(value)})"
+        return f"{self.option} changed from {shown(self.before)} to {shown(self.after)}"
 
 
 def changes(before: Any, after: Any, path: str = "") -> Iterator[Change]:
@@ -53,7 +53,7 @@ def _is_shares(options: dict[str, Any]) -> bool:
     )
 
 
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
     if isinstance(value, int) and not isinstance(value, bool):

@@ -38,7 +38,8 @@ from corpus_assets.store.fingerprint import fingerprint
 
 def _check_reference(reference: str) -> str:
     module, _, function = reference.rpartition("/")[2].partition(":")
-    if module.endswith(".py") or not all(map(str.isidentifier, [*module.split("."), function])):
+    is_named = all(map(str.isidentifier, [*module.split("."), function]))
+    if not is_named or module.endswith(".py") or reference.startswith(("/", "~")):
         raise ValueError(
             f'"{reference}" does not name a function. Write "module:function": for score() in '
             'filters.py beside the recipe, "filters:score".'

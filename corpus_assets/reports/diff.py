@@ -1,8 +1,9 @@
-"""`diff`: how two packs differ, from their manifests and spans.
+"""`diff`: how packs differ, from their manifests and spans.
 
 A document is known by its source, its id and its passage. All their names are held in memory.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,15 @@ from corpus_assets.pipeline.changes import Change, by_step, changes
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.options import Options
 from corpus_assets.recipe.sections.pack import PackOptions
-from corpus_assets.reports.pack_files import open_checked, options_of, read_spans
+from corpus_assets.reports.held_out import HeldOut, Pack, held_out, numbered, same_validation
+from corpus_assets.reports.pack_files import open_checked, passage_of, read_spans
 from corpus_assets.tokenization.files import VOCABULARY_FILES
 
 EXAMPLES = 3
 
 _NO_COUNTS = {"words": None}  # how many words were unknown is of the text, not the tokenizer
+
+Counts = dict[str, dict[str, list[int]]]  # under two keys, one for each pack
 
 
 @dataclass(frozen=True)
@@ -43,9 +47,77 @@ class Comparison:
     sources: list[Change]  # datasets, revisions and licences
     same_tokenizer: bool
     tokenizer: list[Change]
-    mixture: dict[str, dict[str, tuple[int, int]]]  # tokens by split and source, in each pack
-    ledger: dict[str, dict[str, tuple[int, int]]]  # the counts that differ, by source and fate
+    mixture: Counts  # tokens by split and source
+    ledger: Counts  # the counts that differ, by source and fate
     documents: dict[str, Turnover]
+    bytes_per_token: dict[str, list[float | None]]  # by split
+    held_out: dict[str, HeldOut]
+    same_validation: bool | None
+
+
+@dataclass(frozen=True)
+class Overview:
+    """Any number of packs. Each list has an entry for each."""
+
+    names: list[str]
+    ids: list[str]
+    recipe: dict[str, list[Any]]  # the options that differ
+    tokenizers: list[int | None]  # packs with one number share their ids
+    mixture: Counts
+    documents: dict[str, list[int]]  # by split
+    bytes_per_token: dict[str, list[float | None]]
+    held_out: dict[str, HeldOut]
+    same_validation: bool | None
+
+
+def overview(folders: Sequence[str | Path]) -> Overview:
+    packs = list(map(open_checked, folders))
+    manifests, splits = [manifest for _, manifest in packs], held_out(packs)
+    recipes = [_recipe(each) | {"name": None} for each in manifests]
+    return Overview(
+        names=[f"{each['recipe'].get('name')}/{each.get('name')}" for each in manifests],
+        ids=[each["id"] for each in manifests],
+        recipe=dict(_differing(recipes)),
+        tokenizers=numbered([tuple(_vocabulary(each)) for each in manifests]),
+        mixture=_side_by_side(*map(_tokens, manifests)),
+        documents={
+            name: [each.get("documents", 0) for each in own] for name, own in _splits(packs).items()
+        },
+        bytes_per_token=_bytes_per_token(packs),
+        held_out=splits,
+        same_validation=same_validation(splits),
+    )
+
+
+def _differing(values: list[Any], path: str = "") -> Iterator[tuple[str, list[Any]]]:
+    """A step or a source that some packs lack is one difference, besides those among the rest."""
+    given = [each for each in values if each is not None]
+    found = [change.option for each in given for change in changes(given[0], each, path)]
+    if not all(isinstance(each, dict) for each in given) or path.endswith(".mix"):
+        if found or 0 < len(given) < len(values):
+            yield path, values
+        return
+    if 0 < len(given) < len(values):
+        yield path, [None if each is None else "yes" for each in values]
+    for key in dict.fromkeys(key for each in given for key in each):
+        if any(any(changes(given[0].get(key), each.get(key), key)) for each in given):
+            inner = [(each or {}).get(key) for each in values]
+            yield from _differing(inner, f"{path}.{key}".lstrip("."))
+    if (order := f"the order of {path}") in found:
+        yield order, [each and list(each) for each in values]
+
+
+def _splits(packs: Sequence[Pack]) -> dict[str, list[dict[str, Any]]]:
+    names = dict.fromkeys(name for _, manifest in packs for name in manifest["splits"])
+    return {name: [manifest["splits"].get(name, {}) for _, manifest in packs] for name in names}
+
+
+def _bytes_per_token(packs: Sequence[Pack]) -> dict[str, list[float | None]]:
+    """None for an empty split, and for an older pack, whose manifest has no bytes."""
+    return {
+        name: [s["bytes"] / s["tokens"] if "bytes" in s and s["tokens"] else None for s in own]
+        for name, own in _splits(packs).items()
+    }
 
 
 def compare(first: str | Path, second: str | Path) -> Comparison:
@@ -57,6 +129,7 @@ def compare(first: str | Path, second: str | Path) -> Comparison:
         for source, fates in _side_by_side(_fates(a), _fates(b)).items()
     }
     shared = [source for source in a["sources"] if source in b["sources"]]
+    splits = held_out(packs)
     return Comparison(
         ids=(a["id"], b["id"]),
         same=a == b,
@@ -71,6 +144,9 @@ def compare(first: str | Path, second: str | Path) -> Comparison:
         documents=_turnover(
             _documents(*packs[0]), _documents(*packs[1]), [*ledger], same_tokenizer
         ),
+        bytes_per_token=_bytes_per_token(packs),
+        held_out=splits,
+        same_validation=same_validation(splits),
     )
 
 
@@ -121,15 +197,13 @@ def _fates(manifest: Manifest) -> dict[str, dict[str, int]]:
     }
 
 
-def _side_by_side(
-    a: dict[str, dict[str, int]], b: dict[str, dict[str, int]]
-) -> dict[str, dict[str, tuple[int, int]]]:
+def _side_by_side(*packs: dict[str, dict[str, int]]) -> Counts:
     return {
         outer: {
-            inner: (a.get(outer, {}).get(inner, 0), b.get(outer, {}).get(inner, 0))
-            for inner in {**a.get(outer, {}), **b.get(outer, {})}
+            inner: [each.get(outer, {}).get(inner, 0) for each in packs]
+            for inner in dict.fromkeys(key for each in packs for key in each.get(outer, {}))
         }
-        for outer in {**a, **b}
+        for outer in dict.fromkeys(key for each in packs for key in each)
     }
 
 
@@ -143,12 +217,9 @@ def _documents(folder: Path, manifest: Manifest) -> pl.DataFrame:
         for name, split in manifest["splits"].items()
         for entry in split["shards"]
     ]
-    chunked = [name for name in manifest["ledger"] if options_of(manifest, name).get("chunk")]
-    is_passage = pl.col("source").is_in(pl.Series(chunked, dtype=pl.String).implode())
-    passage = pl.when(is_passage).then(pl.col("origin").str.extract(r"(#\d+)$"))
     return (
         pl.concat(frames)
-        .with_columns(name=pl.col("doc_id") + passage.fill_null(""))
+        .with_columns(name=pl.col("doc_id") + passage_of(manifest))
         .with_columns(copy=pl.int_range(pl.len()).over("source", "name", order_by="origin"))
         .select("source", "name", "copy", "split", "length")
     )

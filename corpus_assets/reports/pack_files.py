@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from corpus_assets.errors import DataError
@@ -41,6 +44,7 @@ class _Split(_Shape):
     tokens: Whole
     padding: Whole
     documents: Whole
+    bytes: Whole = 0  # older packs do not say
     sources: dict[str, _Share]
     shards: list[_Shard]
 
@@ -135,6 +139,20 @@ def read_spans(folder: Path, entry: Entry, *columns: str) -> pl.DataFrame:
     except (OSError, pl.exceptions.PolarsError):
         pass
     raise DataError(f"{path} is missing or damaged. Copy or build the pack again.")
+
+
+def has_hashes(folder: Path, entry: Entry) -> bool:
+    """Older spans have none. Of a damaged file, `read_spans` says so."""
+    with suppress(OSError, pa.ArrowException):
+        return "hash" in pq.read_schema(folder / entry["spans"]).names
+    return False
+
+
+def passage_of(manifest: Manifest) -> pl.Expr:
+    """Over spans: a passage's number, as in "#2", or nothing for a whole document."""
+    chunked = [name for name in manifest["ledger"] if options_of(manifest, name).get("chunk")]
+    is_passage = pl.col("source").is_in(pl.Series(chunked, dtype=pl.String).implode())
+    return pl.when(is_passage).then(pl.col("origin").str.extract(r"(#\d+)$")).fill_null("")
 
 
 def count_rows(spans: pl.DataFrame, seq_len: int | None) -> int:

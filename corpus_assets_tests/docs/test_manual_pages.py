@@ -50,6 +50,9 @@ def schema():
 )
 def test_each_recipe_loads_and_fits_the_schema(shop, schema, text):
     recipe = whole_recipe(text)
+    if "extends" in recipe:  # its page's own test builds it, with its base
+        schema.validate(yaml.safe_load(text))
+        return
     project = open_project(shop.write("recipe.yaml", yaml.safe_dump(recipe, sort_keys=False)))
     assert list(project.recipe.sources) == list(recipe["sources"])
     schema.validate(recipe)

@@ -1,3 +1,8 @@
+import json
+import shutil
+
+import pyarrow.parquet as pq
+
 from corpus_assets_tests.workshop import prose
 
 
@@ -57,3 +62,38 @@ def test_formats_packings_repeats_and_shared_ids_change_no_document(layouts, cor
             assert found["documents"][source]["examples"] == {}
     found = corpus("diff", layouts.folder / "npy", layouts.folder / "repeated", "--json").json
     assert found["documents"]["b"]["stayed"] == 30 and found["documents"]["b"]["came"] == 0
+
+
+def test_many_packs_are_one_table_and_validation_is_known_by_content(shop, corpus):
+    def build(name, held, file="v.jsonl", **options):
+        shop.jsonl(file, held)
+        shop.recipe({"a": "a.jsonl", "v": {"files": file, "into": "val"}}, name=name, **options)
+        shop.build()
+        return shop.pack(recipe=name).folder
+
+    shop.jsonl("a.jsonl", prose(20))
+    first = build("first", ["één", "two"])
+    renamed = build("renamed", ["two", "één"], "w.jsonl", tokenizer={"vocab_size": 300})
+    edited = build("edited", ["één", "owt"])
+    found = corpus("diff", first, renamed, edited, "--json").json
+    assert found["held_out"] == {"val": {"sets": [0, 0, 1], "by": "content"}}
+    assert found["same_validation"] is False and found["tokenizers"] == [0, 1, 0]
+    assert found["bytes_per_token"]["val"][::2] == [8 / 10] * 2  # a token a byte, and two ends
+    assert found["bytes_per_token"]["train"][1] > 1
+    assert found["recipe"]["tokenizer.vocab_size"] == [None, 300, None]
+    shown = corpus("diff", first, renamed, edited).words
+    assert "first/main renamed/main edited/main" in shown and "set of documents A A B" in shown
+    assert corpus("diff", first, renamed, "--json").json["same_validation"] is True
+    assert "The val sets are not the same" in corpus("diff", first, edited).words
+
+    older = shutil.copytree(first, shop.root / "older", copy_function=shutil.copyfile)
+    manifest = json.loads((older / "manifest.json").read_text())
+    for split in manifest["splits"].values():
+        del split["bytes"]
+        for path in (older / shard["spans"] for shard in split["shards"]):
+            pq.write_table(pq.read_table(path).drop_columns(["hash", "hash_as_read"]), path)
+    (older / "manifest.json").write_text(json.dumps(manifest))
+    found = corpus("diff", older, first, renamed, "--json").json
+    assert found["held_out"] == {"val": {"sets": [0, 0, 1], "by": "ids"}}
+    assert found["bytes_per_token"]["val"][:2] == [None, 0.8]
+    assert "by ids alone" in corpus("diff", older, first).words

@@ -18,12 +18,24 @@ if TYPE_CHECKING:
 def diff(
     before: Annotated[Path, typer.Argument(help="A pack's folder.", show_default=False)],
     after: Annotated[Path, typer.Argument(help="Another.", show_default=False)],
+    more: Annotated[
+        list[Path] | None,
+        typer.Argument(help="With more, all are shown as one table.", show_default=False),
+    ] = None,
     data: DataDir = DEFAULT_DATA,
     as_json: AsJson = False,
 ) -> None:
-    """Say how two packs differ."""
-    from corpus_assets.reports.diff import compare
+    """Say how two or more packs differ."""
+    from corpus_assets.cli.side_by_side import print_overview, ratios, validation_lines
+    from corpus_assets.reports.diff import compare, overview
 
+    if more:
+        table = overview([before, after, *more])
+        if as_json:
+            print_json(asdict(table))
+        else:
+            print_overview(table)
+        return
     found = compare(before, after)
     if as_json:
         print_json(asdict(found))
@@ -46,6 +58,10 @@ def diff(
                 for fate, (a, b) in sorted(fates.items(), key=lambda f: f[0] == "kept")
             ]
             print_table(("Source", "Fate", "Before", "After", "Change"), rows, "<<>>>")
+        _section("Bytes per token", [])
+        sizes = [(split, *ratios(each)) for split, each in found.bytes_per_token.items()]
+        print_table(("Split", "Before", "After"), sizes, "<>>")
+        _section("Validation", validation_lines(found.held_out))
 
 
 def _section(title: str, lines: Iterable[str]) -> None:
