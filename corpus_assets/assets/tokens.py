@@ -11,6 +11,7 @@ from corpus_assets.recipe.sections.encoding import EncodeOptions
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
 from corpus_assets.schemas.tokens import INDEX, Vocabulary
 from corpus_assets.store.results import Part, Stats
+from corpus_assets.text.habits import what_divides
 from corpus_assets.tokenization import markers
 from corpus_assets.tokenization import stage as encoding
 from corpus_assets.tokenization.encoder import IS_COMPILED, LIBRARY_VERSION
@@ -35,6 +36,10 @@ class TokensAsset(OfSource):
     def _options(self) -> EncodeOptions:
         return self.source.only(EncodeOptions)
 
+    @property
+    def _language(self) -> str | None:
+        return self.source.side_languages[0] if self._options.chunk else None
+
     def dependencies(self) -> list[Dependency]:
         return [*super().dependencies(), Dependency("tokenizer")]
 
@@ -46,6 +51,7 @@ class TokensAsset(OfSource):
             "holds": self.source.holds,
             **self._options.settings(),
             **({"seed": self.recipe.seed} if self._options.fim else {}),
+            **({"divided by": habits} if (habits := what_divides(self._language)) else {}),
         }
 
     def describe(self) -> str:
@@ -67,7 +73,9 @@ class TokensAsset(OfSource):
     def prepare(self, tokenizer: Part, vocabulary: Vocabulary) -> encoding.Encoding:
         if self._options.fim:
             markers.require_sentinels(tokenizer)
-        return encoding.Encoding(self._options, tokenizer.folder, vocabulary, self.recipe.seed)
+        return encoding.Encoding(
+            self._options, tokenizer.folder, vocabulary, self.recipe.seed, language=self._language
+        )
 
     def plan(self, shard: ShardIndex, upstream: Outputs) -> Plan:
         tokenizer, vocabulary = upstream.one("tokenizer"), vocabulary_of(upstream)

@@ -4,13 +4,15 @@ from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import PrivateAttr
 
 from corpus_assets.cleaning.step import Step
 from corpus_assets.errors import RecipeError
 from corpus_assets.recipe.sections.rows import RowOptions
+from corpus_assets.text.buffers import Numbers
+from corpus_assets.text.habits import what_divides
 
 
 class PairStep(Step):
@@ -32,10 +34,24 @@ def sides(documents: pa.Table) -> tuple[pa.Array, pa.Array] | None:
     return (source, target) if len(source) == len(target) == len(segments) else None
 
 
-def size(texts: pa.Array, unit: Literal["characters", "words"]) -> npt.NDArray[np.int64]:
-    """Words are what white space divides."""
-    if unit == "characters":
-        return np.asarray(pc.utf8_length(texts), np.int64)
-    from corpus_assets.text.spaced_words import count_spaced_words  # numba is slow to load
+class SizeStep(Step):
+    """Measures texts, and counts their words as the source's language divides them."""
 
-    return count_spaced_words(texts)
+    _languages: tuple[str | None, str | None] = PrivateAttr(default=(None, None))
+
+    def bind(self, base: Path, source: RowOptions) -> Self:
+        bound = super().bind(base, source).model_copy()
+        bound._languages = source.side_languages
+        return bound
+
+    def depends_on(self) -> object:
+        return what_divides(*self._languages)
+
+    def sizes(self, documents: pa.Table, unit: Literal["characters", "words"]) -> list[Numbers]:
+        """Of each side of a pair, or else of the whole text."""
+        texts = sides(documents) or [documents["text"]]
+        if unit == "characters":
+            return [np.asarray(pc.utf8_length(each), np.int64) for each in texts]
+        from corpus_assets.text.word_counts import count_words  # numba is slow to load
+
+        return list(map(count_words, texts, self._languages))

@@ -52,7 +52,7 @@ def clean(documents: pa.Table, steps: Sequence[Step]) -> Cleaned:
     thresholds: dict[str, float] = {}
     warnings: list[str] = []
     is_edited, times = False, Counter[str]()
-    for step in steps:
+    for step in (inner for listed in steps for inner in listed.within()):
         if not documents.num_rows:
             break
         outcome = step.apply(documents)

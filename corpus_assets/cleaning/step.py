@@ -65,6 +65,10 @@ class Step(StepOptions):
     def apply(self, documents: pa.Table) -> StepResult:
         """Judge or edit a batch, which has at least one row. Edit through `editing.rewrite`."""
 
+    def within(self) -> list["Step"]:
+        """The steps that run in this one's place, and whose names its drops carry."""
+        return [self]
+
     def limits(self, measured: dict[str, Values]) -> list[Rule]:
         """A rule for each measure, named for the `min_` or `max_` option that bounds it."""
         return [

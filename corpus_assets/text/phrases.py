@@ -25,6 +25,7 @@ UNSPACED = (
     (0x3000, 0x9FFF),  # kana, Han
     (0x20000, 0x3FFFF),  # rarer Han
 )
+HANGUL = (0xAC00, 0xD7A3)
 NONE = -1
 _FREE = np.uint64(0)
 _SEED = np.uint64(0x9E3779B97F4A7C15)
@@ -34,16 +35,20 @@ class Phrases(NamedTuple):
     keys: Keys  # a hash table
     entries: npt.NDArray[np.int32]  # beside each key: the entry that ends there, or NONE
     first_bytes: Flags  # those that some entry begins with
+    runs_on: Flags
 
 
-def index_phrases(entries: pa.Array) -> Phrases:
+def index_phrases(entries: pa.Array, within_hangul: bool = False) -> Phrases:
     """The entries are distinct, and none is empty."""
     data, offsets = string_buffers(entries)
     first_bytes = np.zeros(256, bool)
     first_bytes[data[offsets[:-1]]] = True
-    keys, ends = _prefixes(data, offsets, _runs_on())
+    runs_on = _runs_on(within_hangul)
+    keys, ends = _prefixes(data, offsets, runs_on)
     size = 1 << (2 * len(keys)).bit_length()
-    phrases = Phrases(np.zeros(size, np.uint64), np.full(size, NONE, np.int32), first_bytes)
+    phrases = Phrases(
+        np.zeros(size, np.uint64), np.full(size, NONE, np.int32), first_bytes, runs_on
+    )
     _insert(keys, ends, phrases.keys, phrases.entries)
     return phrases
 
@@ -51,14 +56,20 @@ def index_phrases(entries: pa.Array) -> Phrases:
 def find_phrases(texts: pa.Array, phrases: Phrases) -> tuple[Numbers, Numbers]:
     """For each text, how often entries occur in it, and the number of the first or NONE."""
     data, offsets = string_buffers(texts)
-    return _find(data, offsets, _runs_on(), *phrases)
+    return _find(data, offsets, *phrases)
+
+
+def count_distinct(texts: pa.Array, phrases: Phrases, enough: int) -> Numbers:
+    """For each text, how many different entries occur in it. The search stops at `enough`."""
+    data, offsets = string_buffers(texts)
+    return _count_distinct(data, offsets, enough, *phrases)
 
 
 @cache
-def _runs_on() -> Flags:
+def _runs_on(within_hangul: bool) -> Flags:
     """By code point. Between two such characters, no word begins or ends."""
     flags: Flags = character_classes() & WORD != 0
-    for first, last in UNSPACED:
+    for first, last in (*UNSPACED, HANGUL) if within_hangul else UNSPACED:
         flags[first : last + 1] = False
     return flags
 
@@ -122,10 +133,10 @@ def _insert(prefixes: Keys, ends: Numbers, keys: Keys, entries: npt.NDArray[np.i
 def _find(
     data: Bytes,
     offsets: Offsets,
-    runs_on: Flags,
     keys: Keys,
     entries: npt.NDArray[np.int32],
     first_bytes: Flags,
+    runs_on: Flags,
 ) -> tuple[Numbers, Numbers]:
     counts, firsts = np.zeros(len(offsets) - 1, np.int64), np.full(len(offsets) - 1, NONE)
     for text in range(len(counts)):
@@ -146,3 +157,32 @@ def _find(
                     break
                 key, at = _to_next_cut(data, at, stop, runs_on, key)
     return counts, firsts
+
+
+@kernel
+def _count_distinct(
+    data: Bytes,
+    offsets: Offsets,
+    enough: int,
+    keys: Keys,
+    entries: npt.NDArray[np.int32],
+    first_bytes: Flags,
+    runs_on: Flags,
+) -> Numbers:
+    counts, last_seen_in = np.zeros(len(offsets) - 1, np.int64), np.full(len(keys), NONE)
+    for text in range(len(counts)):
+        cut, stop = offsets[text], offsets[text + 1]
+        while cut < stop and counts[text] < enough:
+            may_match = first_bytes[data[cut]]
+            key, cut = _to_next_cut(data, cut, stop, runs_on, _SEED)
+            at = cut
+            while may_match:
+                slot = _slot(keys, key)
+                if keys[slot] == _FREE:
+                    break
+                counts[text] += (entries[slot] != NONE) & (last_seen_in[slot] != text)
+                last_seen_in[slot] = text
+                if at == stop:
+                    break
+                key, at = _to_next_cut(data, at, stop, runs_on, key)
+    return np.minimum(counts, enough)

@@ -5,40 +5,55 @@ The published thresholds are used with spaCy's English tokenizer, and these rule
 - A mark at either end of a run of characters is a word of its own; dots in a row stay together.
 - But `- / \ @ ^ ~ |` cling, as in `--help` and `/usr`; and so does the dot after a lone letter.
 - Marks inside a word stay, as in `3.14` and `os.path`, unless they divide it: see `_divides`.
+
+Other languages differ from that by their `habits`, and have scripts without spaces cut as well.
 """
 
 import numpy as np
 
 from corpus_assets.text.buffers import Bytes
-from corpus_assets.text.characters import LETTER, SPACE, WORD, point_at
+from corpus_assets.text.characters import LETTER, SPACE, WORD, point_at, point_before
+from corpus_assets.text.habits import (
+    ELISION,
+    LONE_MARKS,
+    ORDINALS,
+    WHOLE_COMPOUNDS,
+    WHOLE_ENDINGS,
+    WHOLE_NUMBERED,
+)
 from corpus_assets.text.kernel import inlined, subkernel
 from corpus_assets.text.scan import (
     FOLLOWS,
-    LOWER_CASE,
     Places,
+    count,
     is_lower,
     is_upper,
     marks,
     padded,
     places,
 )
+from corpus_assets.text.unspaced import UNSPACED, cut_unspaced
 
 JOINED = 32  # one more class bit: a mark that has become part of a word
 STARTS, STOPS = 1, 2
 
-DOT, HYPHEN, COMMA, ELLIPSIS = map(ord, ".-,…")
+DOT, HYPHEN, COMMA, ELLIPSIS, COLON, DANDA = map(ord, ".-,…:।")
+APOSTROPHES = tuple(map(ord, "'’"))
+_FIRST_WIDE_MARK = 0x3000  # those of Chinese and Japanese, which no space follows
+_END_OF_CYRILLIC = 0x530
 _CLINGS = np.isin(np.arange(256), list(b"-/\\@^~|"))
 _BEFORE_LETTERS = tuple(map(ord, "-–—~:<>=/"))
 _BETWEEN_DIGITS = tuple(map(ord, "-+*^"))
 
 
 @subkernel
-def word_edges(text: Bytes, kinds: Bytes) -> Bytes:
+def word_edges(text: Bytes, kinds: Bytes, habits: int) -> Bytes:
     """For each byte, whether a word `STARTS` with it, and whether one `STOPS` before it.
 
     Marks that belong to a word become `WORD | JOINED` in `kinds`.
     """
-    _join_marks(text, kinds, marks(kinds))
+    found = marks(kinds)
+    _join_marks(text, kinds, found, habits)
     edges = padded(len(text))
     edges[0] = 0
     for i in range(len(text) - 1):
@@ -47,11 +62,18 @@ def word_edges(text: Bytes, kinds: Bytes) -> Bytes:
         apart = (((left & right & WORD) | (right & FOLLOWS)) == 0) & (not in_a_row)
         starts, stops = apart & (right & SPACE == 0), apart & (left & SPACE == 0)
         edges[i + 1] = starts * STARTS | stops * STOPS
+    if habits:
+        cut_unspaced(text, kinds, edges, STARTS | STOPS)
+    if habits & ELISION:
+        for at in found:
+            point, after = point_at(text, at)
+            if point in APOSTROPHES and kinds[at - 1] & kinds[after] & LETTER:
+                edges[after] = STARTS | STOPS
     return edges
 
 
 @inlined
-def _join_marks(text: Bytes, kinds: Bytes, found: Places) -> None:
+def _join_marks(text: Bytes, kinds: Bytes, found: Places, habits: int) -> None:
     stop = 0
     for start in found:
         if start < stop:
@@ -60,24 +82,36 @@ def _join_marks(text: Bytes, kinds: Bytes, found: Places) -> None:
         while not kinds[stop] & (SPACE | WORD):
             stop += 1
         after_word, before_word = kinds[start - 1] & WORD, kinds[stop] & WORD
-        if after_word and before_word and _divides(text, kinds, start, stop):
+        if (kinds[start - 1] | kinds[stop]) & UNSPACED:
+            continue
+        if after_word and before_word and _divides(text, kinds, start, stop, habits):
             continue
         first, last = start, stop
         while not after_word and first < last and not _CLINGS[text[first]]:
             first += 1
         while not before_word and first < last and not _CLINGS[text[last - 1]]:
             last -= 1
-        if after_word and first == last and _closes_initial(text, kinds, start):
+        if after_word and first == last and _closes_initial(text, kinds, start, habits):
             last += 1
         for i in range(first, last):
             kinds[i] |= WORD | JOINED
 
 
 @inlined
-def _divides(text: Bytes, kinds: Bytes, start: int, stop: int) -> bool:
+def _divides(text: Bytes, kinds: Bytes, start: int, stop: int, habits: int) -> bool:
     """As in `well-known`, `so--then`, `a,b`, `2-3`, `end.Next` and `wait...what`."""
     point, second = point_at(text, start)
     left, right = kinds[start - 1] & LETTER != 0, kinds[stop] & LETTER != 0
+    if habits:
+        if point >= _FIRST_WIDE_MARK or point == DANDA:
+            return True
+        if habits & LONE_MARKS and point < 0x80 and (left or right):
+            return True
+        whole = WHOLE_COMPOUNDS | WHOLE_NUMBERED * (right and not left)
+        if point == HYPHEN and second == stop and habits & whole:
+            return False
+        if point == COLON and habits & WHOLE_ENDINGS:
+            return False
     if second < stop:
         for i in range(second, stop):
             if text[i] != point:
@@ -91,14 +125,40 @@ def _divides(text: Bytes, kinds: Bytes, start: int, stop: int) -> bool:
 
 
 @inlined
-def _closes_initial(text: Bytes, kinds: Bytes, at: int) -> bool:
-    """As in `J.` and `e.g.`."""
-    if text[at] != DOT or text[at + 1] == DOT or not is_lower(text[at - 1] | LOWER_CASE):
+def _closes_initial(text: Bytes, kinds: Bytes, at: int, habits: int) -> bool:
+    """As in `J.` and `e.g.`, and in some languages `г.` and `3.`."""
+    if text[at] != DOT or text[at + 1] == DOT or habits & LONE_MARKS:
         return False
-    return bool(not kinds[at - 2] & WORD or text[at - 2] == DOT)
+    point, start = point_before(text, at)
+    if habits & ORDINALS and not kinds[start] & LETTER:
+        while kinds[start] & (WORD | LETTER | JOINED) == WORD:
+            start -= 1
+        return bool(not kinds[start] & WORD)
+    is_letter = kinds[start] & LETTER != 0 and point < (_END_OF_CYRILLIC if habits else 0x80)
+    return bool(is_letter and (not kinds[start - 1] & WORD or text[start - 1] == DOT))
 
 
 @subkernel
-def word_ranges(text: Bytes, kinds: Bytes) -> tuple[Places, Places]:
-    edges = word_edges(text, kinds)
+def word_ranges(text: Bytes, kinds: Bytes, habits: int) -> tuple[Places, Places]:
+    edges = word_edges(text, kinds, habits)
     return places(edges, STARTS, STARTS), places(edges, STOPS, STOPS)
+
+
+@subkernel
+def tally_words(text: Bytes, kinds: Bytes, habits: int) -> tuple[int, int, int, int]:
+    """Words and lone marks together; words; their characters; and the words that hold a letter."""
+    edges, size = word_edges(text, kinds, habits), len(text)
+    everything = count(edges, 0, size, STARTS, STARTS)
+    for i in range(size):  # from here on: the class of the word that starts at a byte, or 0
+        edges[i] = kinds[i] * (edges[i] & STARTS)
+    words = lettered = count(edges, 0, size, WORD, WORD)
+    characters = count(kinds, 0, size, WORD | FOLLOWS, WORD)
+    for start in places(edges, WORD | LETTER, WORD):  # the few that start with a digit or a mark
+        at = start + 1
+        while kinds[at] & (WORD | LETTER) == WORD and not edges[at]:
+            at += 1
+        if edges[at] or not kinds[at] & LETTER:
+            lettered -= 1
+            if not count(kinds, start, at, JOINED, 0):  # marks alone
+                words, characters = words - 1, characters - count(kinds, start, at, FOLLOWS, 0)
+    return everything, words, characters, lettered

@@ -10,16 +10,21 @@ from corpus_assets.text.characters import (
     LINE_BREAK,
     SPACE,
     WORD,
-    character_classes,
     point_at,
     point_before,
 )
+from corpus_assets.text.habits import GREEK_QUESTIONS, SPACED_SENTENCES, UNSPACED_WORDS
 from corpus_assets.text.kernel import inlined, kernel
+from corpus_assets.text.quality_words import APOSTROPHES
 from corpus_assets.text.repeats import up_to_eight
 from corpus_assets.text.scan import is_lower, is_upper, line_breaks, marks, scan, strip
+from corpus_assets.text.unspaced import UNSPACED, classes_for
 
 DOT, QUESTION, EXCLAMATION = map(ord, ".?!")
-_APOSTROPHES = tuple(map(ord, "'’"))
+_GREEK_QUESTIONS = (0x3B, 0x37E)
+CLOSING_QUOTES = tuple(
+    map(ord, "\"'”“’‘»«›‹」』")
+)  # some open in one language, and close in another
 _OTHER_ENDS = tuple(map(ord, "։؟۔܁।॥။።፧᙮។᠃‼‽⁇⁈⁉。﹒﹖﹗！．？｡"))
 _ABBREVIATIONS = tuple(
     np.uint64(int.from_bytes(word.encode(), "little"))
@@ -32,17 +37,28 @@ _ABBREVIATIONS = tuple(
 
 
 @inlined
-def ends_sentence(point: np.uint32) -> bool:
+def ends_sentence(point: np.uint32, habits: int) -> bool:
     """Whether it is a full stop, question mark or exclamation mark, in any common script."""
+    if habits & GREEK_QUESTIONS and point in _GREEK_QUESTIONS:
+        return True
     return point in (DOT, QUESTION, EXCLAMATION) if point < 0x80 else point in _OTHER_ENDS
 
 
-def count_sentences(texts: pa.Array) -> npt.NDArray[np.int64]:
-    return _count_all(*string_buffers(texts), character_classes())
+@inlined
+def is_punctuated(text: Bytes, start: int, stop: int, habits: int) -> bool:
+    """Whether a line ends as a sentence does. In Chinese and Japanese, `。”` and `」` do too."""
+    point, at = point_before(text, stop)
+    if habits & UNSPACED_WORDS and point in CLOSING_QUOTES and at > start:
+        return bool(point > 0x3000 or ends_sentence(point_before(text, at)[0], habits))
+    return ends_sentence(point, habits)
+
+
+def count_sentences(texts: pa.Array, habits: int = 0) -> npt.NDArray[np.int64]:
+    return _count_all(*string_buffers(texts), classes_for(habits), habits)
 
 
 @kernel
-def _count_all(data: Bytes, offsets: Offsets, classes: Bytes) -> npt.NDArray[np.int64]:
+def _count_all(data: Bytes, offsets: Offsets, classes: Bytes, habits: int) -> npt.NDArray[np.int64]:
     counts = np.zeros(len(offsets) - 1, np.int64)
     for row in range(len(counts)):
         text, kinds = scan(data[offsets[row] : offsets[row + 1]], classes)
@@ -50,10 +66,14 @@ def _count_all(data: Bytes, offsets: Offsets, classes: Bytes) -> npt.NDArray[np.
         for line in range(len(breaks) - 1):
             start, stop = strip(kinds, breaks[line], breaks[line + 1])
             counts[row] += start < stop
+        if habits & SPACED_SENTENCES:
+            for at in range(1, len(text) - 1):
+                counts[row] += text[at] == 0x20 and kinds[at - 1] & kinds[at + 1] & UNSPACED != 0
+            continue
         resume = 0
         for at in marks(kinds):
             point, after = point_at(text, at)
-            if at < resume or not ends_sentence(point):
+            if at < resume or not ends_sentence(point, habits):
                 continue
             if point == DOT and _is_other_dot(text, kinds, at):
                 continue
@@ -74,7 +94,7 @@ def _is_other_dot(text: Bytes, kinds: Bytes, at: int) -> bool:
     while kinds[start - 1] & WORD and at - start < 5:
         start -= 1
     is_letter = at - start == 1 and kinds[start] & LETTER
-    if is_letter and point_before(text, start)[0] not in _APOSTROPHES:
+    if is_letter and point_before(text, start)[0] not in APOSTROPHES:
         return True
     is_ellipsis = text[at - 1] == DOT or text[at + 1] == DOT
     return bool(is_ellipsis or up_to_eight(text, start, at) in _ABBREVIATIONS)

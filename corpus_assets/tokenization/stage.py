@@ -49,6 +49,7 @@ class Encoding:
     templates: dict[str, str] = field(default_factory=dict)
     stops: tuple[str, ...] = ()  # tokens at which the model stops generating
     chats_get_bos: bool = False
+    language: str | None = None  # by which `chunk` counts words
 
 
 def encode_texts(pool: Path, how: Encoding, out: Path, encode: Encode | None = None) -> Stats:
@@ -58,7 +59,7 @@ def encode_texts(pool: Path, how: Encoding, out: Path, encode: Encode | None = N
     index: dict[str, Any] = {}
     numbers = None
     if options.chunk:
-        passages = cut_passages(texts, options.chunk.words)
+        passages = cut_passages(texts, options.chunk.words, how.language)
         texts, numbers = passages.texts, passages.number
         index = {"row": passages.row, "text_start": passages.start, "text_stop": passages.stop}
     if options.fim:

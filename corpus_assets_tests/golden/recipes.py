@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zlib
 from dataclasses import dataclass
 
 WORDS = """harbour river market lantern keeper garden winter bridge letter morning village baker
@@ -106,10 +107,56 @@ STEPS = {
     "regex": {"drop": "(?i)lorem", "replace": {r"\briver\b": "stream"}},
     "unwrap": {"drop_headings_under": 20},
 }
+
+
+def shuffled_line(line, n):
+    """The line with its words, or its characters where it has few spaces, in another order."""
+    body, end = line.format(n=n + 2).rstrip(".。"), line[-1] * (line[-1] in ".。")
+    spaced = body.count(" ") > 5
+    units = body.split() if spaced else [body[at : at + 4] for at in range(0, len(body), 4)]
+    units.sort(key=lambda unit: zlib.crc32(f"{unit}{n}".encode()[::-1]) * (2 * n + 1) % 1009)
+    return (" " * spaced).join(units) + end
+
+
 SMALL_BPE = {"train": "bpe", "vocab_size": 330}
 TEXT_FORMATS = ("npy", "parquet", "litdata", "megatron", "nanogpt", "llmc", "datatrove", "text")
 
+PROSE = {
+    "de": "Am {n}. Mai ist die Nord-Süd-Bahn viele Stunden lang nicht gefahren und das war neu.",
+    "ru": "В {n} г. кто-то из жителей уже был на реке и видел как быстро она весной разливается.",
+    "zh": "他们在{n}年的春天来到了这座城市，并且在河边开了一家书店。",
+    "th": "เมื่อ {n} ปีก่อน เขาได้เปิดร้านหนังสือที่ริมแม่น้ำและมีคนมาอ่านทุกวัน",
+}
+
 RECIPES = {
+    "languages": Golden(
+        {
+            "shards": 1,
+            "sources": {
+                code: {
+                    "files": "pages.jsonl",
+                    "clean": [{"fineweb": code}, "c4_quality", {"length": {"max_words": 200}}],
+                    "chunk": {"words": 30},
+                }
+                for code in ("en", *PROSE)
+            },
+            "tokenizer": {"train": "bpe", "vocab_size": 330},
+            "packs": {"main": {"seq_len": 64}},
+        },
+        {
+            "pages.jsonl": jsonl(
+                {"text": text}
+                for text in (
+                    *AWKWARD,
+                    *(
+                        "\n".join(shuffled_line(line, n) for n in range(lines))
+                        for line in PROSE.values()
+                        for lines in (1, 6, 9, 30)
+                    ),
+                )
+            )
+        },
+    ),
     # A source for each step, so that one step's new version excuses no other's change.
     "steps": Golden(
         {

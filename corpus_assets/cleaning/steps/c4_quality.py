@@ -4,7 +4,7 @@ It removes lines, and then judges the page by what is left. Phrases are looked f
 page at once, and only a line with a bracket in it is copied byte by byte.
 """
 
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -12,13 +12,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.cleaning.editing import rewrite, with_column
-from corpus_assets.cleaning.step import About, Rule, Step, StepResult
+from corpus_assets.cleaning.quality import QualityStep
+from corpus_assets.cleaning.step import About, Rule, StepResult
 from corpus_assets.recipe.values import Count
 from corpus_assets.text.buffers import Bytes, Offsets, string_buffers, strings_from
-from corpus_assets.text.characters import SPACE, UNICODE_VERSION, character_classes
+from corpus_assets.text.characters import SPACE, point_before
+from corpus_assets.text.habits import SPACED_SENTENCES, UNSPACED_WORDS, habits_of
 from corpus_assets.text.kernel import inlined, kernel, subkernel
+from corpus_assets.text.quality_words import tally_words
 from corpus_assets.text.scan import FOLLOWS, LF, Places, copy, find, line_breaks, scan, strip
-from corpus_assets.text.sentences import count_sentences
+from corpus_assets.text.sentences import CLOSING_QUOTES, count_sentences, ends_sentence
+from corpus_assets.text.unspaced import classes_for
 
 # What a line can hold, as bits.
 LOREM_IPSUM, CURLY_BRACKET, JAVASCRIPT, POLICY, CITATION = 1, 2, 4, 8, 16
@@ -44,9 +48,10 @@ class LineRules(NamedTuple):
     terminal_punctuation: bool
     min_words: int
     max_word_length: int
+    habits: int
 
 
-class C4Quality(Step):
+class C4Quality(QualityStep):
     """Removes lines that are not sentences, and drops pages with code or little left (Raffel et
     al. 2020, arXiv:1910.10683)."""
 
@@ -60,7 +65,7 @@ class C4Quality(Step):
 
     terminal_punctuation: bool = True
     """Remove lines that do not end in one of `. ? ! " '`, or that end in `...`. FineWeb turns
-    this off."""
+    this off. Other languages add their own marks, and Thai has it off."""
     min_line_words: Count = 3
     """Remove lines with fewer words."""
     max_word_length: Count = 1000
@@ -78,8 +83,9 @@ class C4Quality(Step):
     min_sentences: Count = 5
     """The fewest sentences in the lines that are left."""
 
-    def depends_on(self) -> object:
-        return UNICODE_VERSION
+    @classmethod
+    def defaults_in(cls, language: str) -> dict[str, Any]:
+        return {"terminal_punctuation": False} if habits_of(language) & SPACED_SENTENCES else {}
 
     def apply(self, documents: pa.Table) -> StepResult:
         texts, found = self._keep_lines(documents["text"])
@@ -90,7 +96,7 @@ class C4Quality(Step):
         rules = [
             Rule("lorem_ipsum", found == LOREM_IPSUM),
             Rule("curly_bracket", found == CURLY_BRACKET),
-            *self.limits({"min_sentences": count_sentences(texts)}),
+            *self.limits({"min_sentences": count_sentences(texts, self.habits)}),
         ]
         return StepResult(rules, edited)
 
@@ -104,9 +110,13 @@ class C4Quality(Step):
             | self.citations * CITATION
         )
         rules = LineRules(
-            sought, self.terminal_punctuation, self.min_line_words, self.max_word_length
+            sought,
+            self.terminal_punctuation,
+            self.min_line_words,
+            self.max_word_length,
+            self.habits,
         )
-        data, offsets, found = _keep_all(*string_buffers(texts), character_classes(), rules)
+        data, offsets, found = _keep_all(*string_buffers(texts), classes_for(self.habits), rules)
         return pc.utf8_trim_whitespace(strings_from(data, offsets)), found
 
 
@@ -118,26 +128,34 @@ def _keep_all(
     ends, found = np.zeros(len(offsets), np.int64), np.zeros(len(offsets) - 1, np.uint8)
     for row in range(len(found)):
         text, kinds = scan(data[offsets[row] : offsets[row + 1]], classes)
-        size, found[row] = _keep_page(text, kinds, rules, out[ends[row] :])
+        size, found[row] = _keep_page(text, kinds, classes, rules, out[ends[row] :])
         ends[row + 1] = ends[row] + size
     return out[: ends[-1]], ends, found
 
 
 @subkernel
-def _keep_page(text: Bytes, kinds: Bytes, rules: LineRules, out: Bytes) -> tuple[int, int]:
+def _keep_page(
+    text: Bytes, kinds: Bytes, classes: Bytes, rules: LineRules, out: Bytes
+) -> tuple[int, int]:
     breaks = line_breaks(kinds)
     holds = _find_phrases(text, breaks, rules.sought)
     size = condemned = 0
     for line in range(len(holds)):
         start, stop = strip(kinds, breaks[line], breaks[line + 1])
-        if start == stop or not _has_right_words(kinds, start, stop, rules):
+        if start == stop:
+            continue
+        if rules.habits & UNSPACED_WORDS:
+            own_text, own_kinds = scan(text[start:stop], classes)
+            if tally_words(own_text, own_kinds, rules.habits)[1] < rules.min_words:
+                continue
+        elif not _has_right_words(kinds, start, stop, rules):
             continue
         if holds[line] & CITATION:
             end = size + _copy_without_citations(text[start:stop], out[size:])
         else:
             copy(text[start:stop], out[size:])
             end = size + stop - start
-        if rules.terminal_punctuation and not _is_closed(out, size, end):
+        if rules.terminal_punctuation and not _is_closed(out, size, end, rules.habits):
             continue
         if not condemned and holds[line] & LOREM_IPSUM:
             condemned = LOREM_IPSUM
@@ -177,8 +195,11 @@ def _has_right_words(kinds: Bytes, start: int, stop: int, rules: LineRules) -> b
 
 
 @inlined
-def _is_closed(text: Bytes, start: int, stop: int) -> bool:
+def _is_closed(text: Bytes, start: int, stop: int, habits: int) -> bool:
     trails_off = stop - start >= 3 and text[stop - 1] == text[stop - 2] == text[stop - 3] == DOT
+    if habits and stop > start and not trails_off:
+        point = point_before(text, stop)[0]
+        return bool(point in CLOSING_QUOTES or ends_sentence(point, habits))
     return stop > start and text[stop - 1] in CLOSING and not trails_off
 
 

@@ -10,15 +10,16 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from corpus_assets.cleaning.step import About, Step, StepResult
+from corpus_assets.cleaning.quality import QualityStep
+from corpus_assets.cleaning.step import About, StepResult
 from corpus_assets.recipe.values import Count, Fraction
 from corpus_assets.text.buffers import Bytes, Offsets, string_buffers
-from corpus_assets.text.characters import UNICODE_VERSION, character_classes, point_before
 from corpus_assets.text.kernel import kernel
 from corpus_assets.text.quality_words import STARTS, word_edges
 from corpus_assets.text.repeats import count_repeats
 from corpus_assets.text.scan import CR, EXACTLY, LF, characters, count, places, scan_with_lf, strip
-from corpus_assets.text.sentences import ends_sentence
+from corpus_assets.text.sentences import is_punctuated
+from corpus_assets.text.unspaced import classes_for
 
 Shares = npt.NDArray[np.float64]
 
@@ -28,7 +29,7 @@ RULES = (
 )
 
 
-class FinewebQuality(Step):
+class FinewebQuality(QualityStep):
     """Drops menus, lists and boilerplate (Penedo et al. 2024, arXiv:2406.17557)."""
 
     version = 2
@@ -58,21 +59,21 @@ class FinewebQuality(Step):
     max_line_breaks: float = 0.3
     """The most line breaks for each word."""
 
-    def depends_on(self) -> object:
-        return UNICODE_VERSION
-
     def apply(self, documents: pa.Table) -> StepResult:
-        return StepResult(self.limits(measure(documents["text"], self.short_line_length)))
+        measured = measure(self.texts_of(documents), self.short_line_length, self.habits)
+        return StepResult(self.limits(measured))
 
 
-def measure(texts: pa.Array, short_line_length: int) -> dict[str, Shares]:
+def measure(texts: pa.Array, short_line_length: int, habits: int = 0) -> dict[str, Shares]:
     shares = np.zeros((len(texts), len(RULES)))
-    _measure_all(*string_buffers(texts), character_classes(), short_line_length, shares)
+    _measure_all(*string_buffers(texts), classes_for(habits), habits, short_line_length, shares)
     return dict(zip(RULES, shares.T, strict=True))
 
 
 @kernel
-def _measure_all(data: Bytes, offsets: Offsets, classes: Bytes, short: int, out: Shares) -> None:
+def _measure_all(
+    data: Bytes, offsets: Offsets, classes: Bytes, habits: int, short: int, out: Shares
+) -> None:
     for row in range(len(offsets) - 1):
         text, kinds = scan_with_lf(data[offsets[row] : offsets[row + 1]], classes)
         feeds = places(text, EXACTLY, LF)
@@ -84,11 +85,11 @@ def _measure_all(data: Bytes, offsets: Offsets, classes: Bytes, short: int, out:
             if first < last:
                 starts[lines], stops[lines] = start, stop
                 lines += 1
-                punctuated += ends_sentence(point_before(text, stop)[0])
+                punctuated += is_punctuated(text, start, stop, habits)
                 shorts += characters(kinds, start, stop) <= short
         if lines:
             repeated = count_repeats(text, kinds, starts[:lines], stops[:lines])[1]
-            words = count(word_edges(text, kinds), 0, len(text), STARTS, STARTS)
+            words = count(word_edges(text, kinds, habits), 0, len(text), STARTS, STARTS)
             out[row, 0], out[row, 1] = punctuated / lines, shorts / lines
             out[row, 2] = repeated / (characters(kinds, 0, len(text)) - len(feeds))
             out[row, 3] = (len(feeds) - 2) / words

@@ -7,35 +7,33 @@ ratios per word, but not toward the number of words or their mean length.
 from typing import ClassVar
 
 import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 
-from corpus_assets.cleaning.step import About, Step, StepResult, share
+from corpus_assets.cleaning.quality import QualityStep
+from corpus_assets.cleaning.step import About, StepResult, share
+from corpus_assets.cleaning.stop_words import count_stop_words, listed_for
 from corpus_assets.recipe.values import Count, Fraction
-from corpus_assets.text.buffers import Bytes, Offsets, string_buffers
+from corpus_assets.store.fingerprint import fingerprint
+from corpus_assets.text.buffers import Bytes, Numbers, Offsets, string_buffers
 from corpus_assets.text.characters import (
-    LETTER,
-    UNICODE_VERSION,
     WORD,
-    character_classes,
     point_at,
     point_before,
 )
 from corpus_assets.text.kernel import kernel, subkernel
-from corpus_assets.text.quality_words import DOT, ELLIPSIS, HYPHEN, JOINED, STARTS, word_edges
+from corpus_assets.text.quality_words import DOT, ELLIPSIS, HYPHEN, tally_words
 from corpus_assets.text.scan import (
     CR,
     EXACTLY,
-    FOLLOWS,
     LF,
     LOWER_CASE,
     count,
     find,
     line_breaks,
-    places,
     scan,
     strip,
 )
+from corpus_assets.text.unspaced import classes_for
 
 STOP_WORDS = (b"the", b"be", b"to", b"of", b"and", b"that", b"have", b"with")
 HASH, BULLET = map(ord, "#•")
@@ -47,7 +45,7 @@ COUNTS = (
 )
 
 
-class GopherQuality(Step):
+class GopherQuality(QualityStep):
     """Drops documents that do not look like prose (Rae et al. 2021, arXiv:2112.11446)."""
 
     version = 2
@@ -67,7 +65,8 @@ class GopherQuality(Step):
             "How many of its words hold a letter. A lone mark counts as a word.", "share of words"
         ),
         "min_stop_words": About(
-            "How many of these it uses: the, be, to, of, and, that, have, with.", "distinct words"
+            "How many of its language's commonest words it uses, such as the, of and with.",
+            "distinct words",
         ),
     }
 
@@ -90,13 +89,23 @@ class GopherQuality(Step):
     min_letter_words: Fraction = 0.8
     """The smallest share of words that hold a letter."""
     min_stop_words: Count = 2
-    """The fewest of these that must occur: the, be, to, of, and, that, have, with."""
+    """The fewest stop words that must occur. In English: the, be, to, of, and, that, have, with."""
+
+    @property
+    def _other_stop_words(self) -> tuple[str, ...]:
+        """Those that take the place of English's."""
+        return tuple(self.stop_words or (listed_for(self.code) if self.habits else ()))
 
     def depends_on(self) -> object:
-        return UNICODE_VERSION
+        words = self._other_stop_words
+        return [super().depends_on(), fingerprint(words)] if words else super().depends_on()
 
     def apply(self, documents: pa.Table) -> StepResult:
-        n = measure(documents["text"])
+        texts = self.texts_of(documents)
+        n = measure(texts, self.habits)
+        if words := self._other_stop_words:
+            enough = max(self.min_stop_words, len(STOP_WORDS))
+            n["stop_words"] = count_stop_words(texts, words, enough)
         mean_length = share(n["word_characters"], n["words"])
         measured = {
             "min_words": n["words"],
@@ -113,43 +122,25 @@ class GopherQuality(Step):
         return StepResult(self.limits(measured))
 
 
-def measure(texts: pa.Array) -> dict[str, npt.NDArray[np.int64]]:
+def measure(texts: pa.Array, habits: int = 0) -> dict[str, Numbers]:
+    """Stop words are counted only for English."""
     counts = np.zeros((len(texts), len(COUNTS)), np.int64)
-    _count_all(*string_buffers(texts), character_classes(), counts)
+    _count_all(*string_buffers(texts), classes_for(habits), habits, counts)
     return dict(zip(COUNTS, counts.T, strict=True))
 
 
 @kernel
-def _count_all(data: Bytes, offsets: Offsets, classes: Bytes, out: npt.NDArray[np.int64]) -> None:
+def _count_all(data: Bytes, offsets: Offsets, classes: Bytes, habits: int, out: Numbers) -> None:
     for row in range(len(offsets) - 1):
         text, kinds = scan(data[offsets[row] : offsets[row + 1]], classes)
         counts = out[row]
-        counts[0], counts[1], counts[2], counts[3], counts[4] = _count_words(text, kinds)
+        counts[0], counts[1], counts[2], counts[3] = tally_words(text, kinds, habits)
+        if not habits:
+            for word in STOP_WORDS:
+                counts[4] += _has_word(text, kinds, word)
         counts[5] = count(text, 0, len(text), EXACTLY, HASH)
         counts[6] = _occurrences(text, b"...") + _occurrences(text, _ELLIPSIS_BYTES)
         counts[7], counts[8], counts[9] = _count_lines(text, kinds)
-
-
-@subkernel
-def _count_words(text: Bytes, kinds: Bytes) -> tuple[int, int, int, int, int]:
-    edges, size = word_edges(text, kinds), len(text)
-    everything = count(edges, 0, size, STARTS, STARTS)
-    for i in range(size):  # from here on: the class of the word that starts at a byte, or 0
-        edges[i] = kinds[i] * (edges[i] & STARTS)
-    words = lettered = count(edges, 0, size, WORD, WORD)
-    characters = count(kinds, 0, size, WORD | FOLLOWS, WORD)
-    for start in places(edges, WORD | LETTER, WORD):  # the few that start with a digit or a mark
-        at = start + 1
-        while kinds[at] & (WORD | LETTER) == WORD:
-            at += 1
-        if not kinds[at] & LETTER:
-            lettered -= 1
-            if not count(kinds, start, at, JOINED, 0):  # marks alone
-                words, characters = words - 1, characters - count(kinds, start, at, FOLLOWS, 0)
-    stop_words = 0
-    for word in STOP_WORDS:
-        stop_words += _has_word(text, kinds, word)
-    return everything, words, characters, lettered, stop_words
 
 
 @subkernel

@@ -14,10 +14,11 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from corpus_assets.cleaning.step import About, Step, StepResult
+from corpus_assets.cleaning.quality import QualityStep
+from corpus_assets.cleaning.step import About, StepResult
 from corpus_assets.recipe.values import Fraction
 from corpus_assets.text.buffers import Bytes, Offsets, string_buffers
-from corpus_assets.text.characters import SPACE, UNICODE_VERSION, character_classes
+from corpus_assets.text.characters import SPACE
 from corpus_assets.text.kernel import inlined, kernel, subkernel
 from corpus_assets.text.quality_words import word_ranges
 from corpus_assets.text.repeats import count_repeats, extend, first_places, keys_of
@@ -33,6 +34,7 @@ from corpus_assets.text.scan import (
     scan_with_lf,
     strip,
 )
+from corpus_assets.text.unspaced import classes_for
 
 Shares = npt.NDArray[np.float64]
 
@@ -47,7 +49,7 @@ RULES = (
 )
 
 
-class GopherRepetition(Step):
+class GopherRepetition(QualityStep):
     """Drops documents that repeat themselves (Rae et al. 2021, arXiv:2112.11446)."""
 
     version = 4
@@ -106,22 +108,21 @@ class GopherRepetition(Step):
     max_repeated_10_grams: Fraction = 0.1
     """The same for 10 words."""
 
-    def depends_on(self) -> object:
-        return UNICODE_VERSION
-
     def apply(self, documents: pa.Table) -> StepResult:
-        return StepResult(self.limits(measure(documents["text"])))
+        return StepResult(self.limits(measure(self.texts_of(documents), self.habits)))
 
 
-def measure(texts: pa.Array) -> dict[str, Shares]:
+def measure(texts: pa.Array, habits: int = 0) -> dict[str, Shares]:
     shares = np.zeros((len(texts), len(RULES)))
-    _measure_all(*string_buffers(texts), character_classes(), WINDOW_BYTES, shares)
+    _measure_all(*string_buffers(texts), classes_for(habits), habits, WINDOW_BYTES, shares)
     # Occurrences of the top n-gram can overlap; capped, a limit of 1 turns any rule off.
     return dict(zip(RULES, np.minimum(shares, 1).T, strict=True))
 
 
 @kernel
-def _measure_all(data: Bytes, offsets: Offsets, classes: Bytes, window: int, out: Shares) -> None:
+def _measure_all(
+    data: Bytes, offsets: Offsets, classes: Bytes, habits: int, window: int, out: Shares
+) -> None:
     for row in range(len(offsets) - 1):
         text, kinds = scan_with_lf(data[offsets[row] : offsets[row + 1]], classes)
         first, last = strip(kinds, 0, len(text))
@@ -140,7 +141,7 @@ def _measure_all(data: Bytes, offsets: Offsets, classes: Bytes, window: int, out
             while kinds[until] & FOLLOWS:
                 until += 1
             own = (text, kinds) if end - 1 <= window else scan(text[at:until], classes)
-            _add_grams(own[0], own[1], size, out[row, 4:])
+            _add_grams(own[0], own[1], habits, size, out[row, 4:])
             at = until
 
 
@@ -161,8 +162,8 @@ def _split(kinds: Bytes, feeds: Places, into_paragraphs: bool) -> tuple[Places, 
 
 
 @subkernel
-def _add_grams(text: Bytes, kinds: Bytes, size: int, out: Shares) -> None:
-    starts, stops = word_ranges(text, kinds)
+def _add_grams(text: Bytes, kinds: Bytes, habits: int, size: int, out: Shares) -> None:
+    starts, stops = word_ranges(text, kinds, habits)
     words = keys_of(text, starts, stops)
     live = max(len(words) - 1, 0)  # how many grams may repeat: each has a first word and a key
     heads, keys = np.empty(live, np.uint32), np.empty(live, np.uint64)

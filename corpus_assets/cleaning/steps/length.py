@@ -8,15 +8,15 @@ import pyarrow as pa
 from pydantic import model_validator
 
 from corpus_assets.cleaning.editing import turn_counts
-from corpus_assets.cleaning.pairs import sides, size
-from corpus_assets.cleaning.step import About, Step, StepResult, Values
+from corpus_assets.cleaning.pairs import SizeStep
+from corpus_assets.cleaning.step import About, StepResult, Values
 from corpus_assets.errors import RecipeError
 from corpus_assets.recipe.options import Mistake
 from corpus_assets.recipe.sections.rows import RowOptions
 from corpus_assets.recipe.values import Count
 
 
-class Length(Step):
+class Length(SizeStep):
     """Drops documents that are too short or too long. Each side of a pair must pass on its own."""
 
     rules: ClassVar = {
@@ -36,7 +36,7 @@ class Length(Step):
     max_characters: Count | None = None
     """The most characters."""
     min_words: Count | None = None
-    """The fewest words, as white space divides them."""
+    """The fewest words, as white space or the source's [language](languages.md) divides them."""
     max_words: Count | None = None
     """The most words."""
     min_turns: Count | None = None
@@ -63,14 +63,13 @@ class Length(Step):
     def bind(self, base: Path, source: RowOptions) -> Self:
         if self._is_bounded("turns") and source.holds != "chat":
             raise RecipeError('Only chats have turns. Bound words, or give the source "messages".')
-        return self
+        return super().bind(base, source)
 
     def apply(self, documents: pa.Table) -> StepResult:
-        texts = sides(documents) or [documents["text"]]
         measured: dict[str, Values] = {}
         for unit in ("characters", "words"):
             if self._is_bounded(unit):
-                sizes = [size(each, unit) for each in texts]
+                sizes = self.sizes(documents, unit)
                 measured |= {f"min_{unit}": np.min(sizes, 0), f"max_{unit}": np.max(sizes, 0)}
         turns = turn_counts(documents["segments"])
         return StepResult(self.limits(measured | {"min_turns": turns, "max_turns": turns}))

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from corpus_assets.cleaning.pairs import PairStep, sides, size
+from corpus_assets.cleaning.pairs import PairStep, SizeStep
 from corpus_assets.cleaning.step import About, StepResult, share
 
 
-class LengthRatio(PairStep):
+class LengthRatio(SizeStep, PairStep):
     """Drops pairs in which one side is much longer than the other."""
 
     shorthand = "max"
@@ -23,8 +23,8 @@ class LengthRatio(PairStep):
     max: float = Field(default=3, ge=1)
     """The most that the longer side may be, as a multiple of the shorter."""
     unit: Literal["words", "characters"] = "words"
-    """What is counted. Use `characters` where a side has no spaces between its words."""
+    """What is counted. Where a side has no spaces, `words` needs the source's `language`."""
 
     def apply(self, documents: pa.Table) -> StepResult:
-        sizes = [size(side, self.unit) for side in sides(documents) or ()]
+        sizes = self.sizes(documents, self.unit)
         return StepResult(self.limits({"max": share(np.max(sizes, 0), np.min(sizes, 0))}))

@@ -1,6 +1,6 @@
 """How a source's `clean` list is written: each entry a name, or a name with options."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
     BeforeValidator,
@@ -21,6 +21,14 @@ class StepOptions(Options):
     def name(self) -> str:
         """A step is named for its module."""
         return type(self).__module__.rpartition(".")[2]
+
+    def named_language(self) -> str | None:
+        """The language that this step says its source is in."""
+        return None
+
+    def in_language(self, language: str) -> Self:
+        """The step as it applies to a source in that language."""
+        return self
 
 
 def _parse_step(given: Any, info: ValidationInfo) -> Any:

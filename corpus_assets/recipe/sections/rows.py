@@ -144,6 +144,11 @@ class RowOptions(Options):
     def holds(self) -> Literal["text", "chat", "pair"]:
         return "pair" if self.parallel else "chat" if self.messages else "text"
 
+    @property
+    def side_languages(self) -> tuple[str | None, str | None]:
+        """The language of each side of a pair, or that of a text twice. None if none is named."""
+        return None, None
+
     @field_validator("where")
     @classmethod
     def _valid_condition(cls, where: str | None) -> str | None:

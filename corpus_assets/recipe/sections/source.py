@@ -16,8 +16,9 @@ from pydantic import (
 
 from corpus_assets.errors import suggest
 from corpus_assets.recipe.options import Mistake, Options, Place, choices
-from corpus_assets.recipe.sections.clean import Steps
+from corpus_assets.recipe.sections.clean import StepOptions, Steps
 from corpus_assets.recipe.sections.encoding import EncodeOptions
+from corpus_assets.recipe.sections.language import SideLanguages, SourceLanguage, is_unset
 from corpus_assets.recipe.sections.limit import LimitOptions
 from corpus_assets.recipe.sections.rows import RowOptions
 from corpus_assets.recipe.sections.scorers import ScoreOptions
@@ -64,10 +65,35 @@ class SplitOptions(Options):
 class SourceOptions(
     ScoreOptions, MatchOptions, SplitOptions, EncodeOptions, LimitOptions, RowOptions
 ):
+    language: SourceLanguage = Field(default=None, exclude_if=is_unset)
+    """The [language](languages.md) for counting words and for the quality steps, such as `zh`; for
+    pairs, `{source: en, target: zh}`. By default: the first that a quality step names."""
     clean: Steps = Field(default_factory=list)
     """Cleaning steps, applied in order. With none, text reaches the tokenizer unchanged."""
     max_bad_rows: Fraction = 0.01
     """The build fails when a larger share of the source's rows cannot be read."""
+
+    @field_validator("clean")
+    @classmethod
+    def _in_its_language(cls, steps: list[StepOptions], info: ValidationInfo) -> list[StepOptions]:
+        language = info.data.get("language") or _named_by(steps)
+        return [s.in_language(language) for s in steps] if isinstance(language, str) else steps
+
+    @property
+    def side_languages(self) -> tuple[str | None, str | None]:
+        if isinstance(self.language, SideLanguages):
+            return self.language.source, self.language.target
+        language = self.language or _named_by(self.clean)
+        return language, language
+
+    def check_within(self, recipe: Any, at: Place) -> None:
+        super().check_within(recipe, at)
+        if isinstance(self.language, SideLanguages) and self.holds != "pair":
+            raise Mistake('Only pairs have two languages. Write "language: zh".', *at, "language")
+
+
+def _named_by(steps: list[StepOptions]) -> str | None:
+    return next(filter(None, (step.named_language() for step in steps)), None)
 
 
 def _parse_source(given: Any, info: ValidationInfo) -> Any:

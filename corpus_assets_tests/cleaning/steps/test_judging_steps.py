@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corpus_assets.cleaning.pairs import size
 from corpus_assets.errors import DataError, RecipeError
 from corpus_assets.recipe.sections.rows import RowOptions
 from corpus_assets.text.phrases import find_phrases, index_phrases
+from corpus_assets.text.word_counts import count_words
 from corpus_assets_tests.cleaning import twins
 from corpus_assets_tests.cleaning.applying import chat, pair, parse, reasons, run
 
@@ -21,7 +21,7 @@ CHINESE = "今天早上天气很冷，所以我们待在家里看书。"
 
 @given(twins.TEXTS)
 def test_words_are_counted_as_split_finds_them(texts):
-    assert size(pa.array(texts), "words").tolist() == [len(text.split()) for text in texts]
+    assert count_words(pa.array(texts)).tolist() == [len(text.split()) for text in texts]
 
 
 def test_length_bounds_are_inclusive():

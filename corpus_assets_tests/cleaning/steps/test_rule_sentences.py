@@ -15,7 +15,7 @@ CASES = [
     *(
         (name, OPTIONS.get(name), False)
         for name in STEPS
-        if name == "language" or name not in (*FOR_PAIRS, "call", "regex")
+        if name == "language" or name not in (*FOR_PAIRS, "call", "regex", "fineweb")
     ),
     *((name, options, True) for name, options in FOR_PAIRS.items()),
 ]

@@ -1,0 +1,31 @@
+"""The commonest words of a language, which prose cannot do without, from Stopwords ISO."""
+
+import unicodedata
+from functools import cache
+
+import pyarrow as pa
+
+from corpus_assets.text.buffers import Numbers
+from corpus_assets.text.phrases import Phrases, count_distinct, index_phrases
+
+LONGEST = 4  # characters. The lists also hold rarer words, which tend to be longer
+
+
+@cache
+def listed_for(language: str) -> tuple[str, ...]:
+    """Without English words, or English would pass for any language. Empty if there is no list."""
+    import stopwordsiso  # it reads every list, which English has no use for
+
+    words = stopwordsiso.stopwords(language) - stopwordsiso.stopwords("en")
+    return tuple(sorted(w for w in words if len(w) <= LONGEST and any(map(str.isalpha, w))))
+
+
+def count_stop_words(texts: pa.Array, words: tuple[str, ...], enough: int) -> Numbers:
+    """How many different ones each text uses, up to `enough`."""
+    return count_distinct(texts, _index(words), enough)
+
+
+@cache
+def _index(words: tuple[str, ...]) -> Phrases:
+    distinct = sorted({unicodedata.normalize("NFC", word) for word in words})
+    return index_phrases(pa.array(distinct), within_hangul=True)  # Korean's are endings
