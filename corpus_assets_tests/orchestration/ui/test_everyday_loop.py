@@ -57,7 +57,8 @@ def test_the_planning_sensor_reports_only_what_is_new(deployment):
     shop, instance = deployment.shop, deployment.instance
     with_threshold(deployment, 1)
     deployment.launch()
-    served = served_definitions({"CORPUS_RECIPE": str(shop.path), "CORPUS_DATA": str(shop.data)})
+    variant = shop.write("v/v.yaml", "extends: ../recipe.yaml\nname: recipe")  # its base is edited
+    served = served_definitions({"CORPUS_RECIPE": str(variant), "CORPUS_DATA": str(shop.data)})
     sensor = served.resolve_sensor_def("plan_corpus_recipe_sensor")
 
     def sense(cursor=None):
