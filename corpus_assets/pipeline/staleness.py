@@ -126,7 +126,7 @@ def _worded(change: Change) -> str:
     if "version" in path:
         return _RELEASE
     if change.before is not None and change.after is not None:
-        if path == ["code"]:
+        if path in (["code"], ["reader"]):
             return "its function, or a file that this depends on, changed"
         if "what it reads" in path:
             step = ".".join(path[: path.index("what it reads")])

@@ -6,7 +6,7 @@ nothing old, and a change of `shards` reads nothing twice.
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -36,6 +36,7 @@ class Reject:
     record: int
     reason: str
     detail: str
+    known: Mapping[str, str] = field(default_factory=dict)  # columns that were read all the same
 
 
 @dataclass(frozen=True)

@@ -3,20 +3,24 @@
 import codecs
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, BinaryIO, ClassVar, NamedTuple
+from typing import Annotated, BinaryIO, ClassVar, NamedTuple, Self
 
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from corpus_assets.errors import DataError
 from corpus_assets.plugins import Plugins
 from corpus_assets.recipe.options import Mistake, Options, require_known
+from corpus_assets.recipe.sections.rows import ReaderCall
+from corpus_assets.recipe.user_code import UserFunction, find_function
+from corpus_assets.recipe.values import ByteSize
 from corpus_assets.schemas.documents import MAX_DOCUMENT_BYTES, TEXT
+from corpus_assets.sources.extractors import Extractor
 from corpus_assets.sources.pieces import Reject, Rows
 
 LIMIT = f"{MAX_DOCUMENT_BYTES // 10**6} MB, the limit for one document"
@@ -41,6 +45,11 @@ def _check_encoding(name: str) -> str:
 Encoding = Annotated[str, AfterValidator(_check_encoding)]
 
 
+def is_unset(value: object) -> bool:
+    """For `exclude_if`: an option that is not given stays out of every fingerprint."""
+    return value is None
+
+
 class CsvForm(NamedTuple):
     """What a dataset's card says of its CSV files, and so is not found from their bytes."""
 
@@ -52,11 +61,38 @@ class CsvForm(NamedTuple):
 
 class ReadOptions(Options):
     format: str | None = None
-    """jsonl, json, parquet, arrow, csv, tsv or text. By default each file's bytes tell."""
+    """jsonl, json, parquet, arrow, csv, tsv, text, warc, wet or html. By default each file's bytes
+    tell, but an HTML file is then read as text. In an archive, the format of its members."""
     encoding: Encoding | None = None
     """The encoding of files that have no byte order mark. By default UTF-8."""
     separator: str | None = Field(default=None, min_length=1)
     """For plain text: what divides documents. By default a file is one document."""
+    extract: Extractor | None = Field(default=None, exclude_if=is_unset)
+    """What takes the text from a crawled page: `resiliparse`, the default, or `trafilatura`, which
+    is slower and more exact."""
+    read: ReaderCall | None = Field(default=None, exclude_if=is_unset)
+    """A reader of your own, in place of `format`: `{call: "module:function"}`."""
+    zstd_window: ByteSize | None = Field(default=None, exclude_if=is_unset)
+    """The memory that each worker may take to unpack a zstd file, up to `2GiB`, which is what
+    `zstd --long=31` needs. By default 128 MiB."""
+
+    @field_validator("zstd_window")
+    @classmethod
+    def _possible_window(cls, size: int | None) -> int | None:
+        if size is not None and not 1 << 20 <= size <= 1 << 31:
+            raise Mistake('A window of zstd is from 1MiB to 2GiB. Reddit\'s dumps need "2GiB".')
+        return size
+
+    @model_validator(mode="after")
+    def _one_way_to_read(self) -> Self:
+        for key in ("format", "encoding", "separator", "extract"):
+            if self.read and getattr(self, key):
+                raise Mistake(
+                    f'The function of "read" gets the bytes as they are. Remove "{key}".', key
+                )
+        if self.extract and self.format not in (None, "warc", "html"):
+            raise Mistake(f'"extract" is for warc and html, not for {self.format}.', "extract")
+        return self
 
     @field_validator("format")
     @classmethod
@@ -68,6 +104,17 @@ class ReadOptions(Options):
     @property
     def csv_form(self) -> CsvForm | None:
         return None
+
+    @property
+    def excluded_members(self) -> Sequence[str]:
+        """Patterns for what to leave out of an archive."""
+        return ()
+
+    def own_reader(self, base: Path) -> UserFunction | None:
+        """`base` is the recipe's folder."""
+        if self.read is None:
+            return None
+        return find_function(self.read.call, base, "read", self.read.depends)
 
     def for_reading(self) -> "ReadOptions":
         """These options alone, of a source that has others too."""
@@ -82,8 +129,14 @@ class Cut(NamedTuple):
     digest: str  # of those bytes
     size: int  # about how many bytes it holds, unpacked
     first_record: int = 1
-    groups: Sequence[int] | None = None  # row groups, in a format that has them
+    groups: Sequence[int] | None = None  # which row groups, or which share of the file's records
     rows: int | None = None  # where the format says
+    mark: str = ""  # follows the file's name in origins, where records are counted from the cut
+
+
+def range_mark(start: int, length: int) -> str:
+    """Offsets are of one width, so that names sort in the file's order."""
+    return f"@{start:0{len(str(length))}}" if start else ""
 
 
 class MissingColumn(DataError):
@@ -120,6 +173,32 @@ class Request:
     batch_bytes: int
     record_bytes: int = MAX_DOCUMENT_BYTES
     csv_form: CsvForm | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
+    exclude: Sequence[str] = ()  # of an archive's members
+    function: UserFunction | None = None  # of `read`
+    extractor: Extractor | None = None  # only where its version is in the piece's identity
+    keys: Mapping[str, str | None] = field(default_factory=dict)  # columns that a file may lack
+
+    @classmethod
+    def of(
+        cls,
+        file: str,
+        options: ReadOptions,
+        batch_bytes: int,
+        exclude: Sequence[str],
+        function: UserFunction | None,
+    ) -> Self:
+        """With no columns as yet."""
+        return cls(
+            file,
+            (),
+            options.separator,
+            batch_bytes,
+            csv_form=options.csv_form,
+            options=options.for_reading(),
+            exclude=tuple(exclude),
+            function=function,
+        )
 
     def rows(
         self,
@@ -161,6 +240,10 @@ class Reader(ABC):
 
     def cut(self, path: Path, request: Request) -> list[Cut] | None:
         """Cut an uncompressed file. None where it cannot be entered in the middle."""
+        return None
+
+    def cut_packed(self, path: Path, compression: str, request: Request) -> list[Cut] | None:
+        """Cut a compressed file, so that each cut can be unpacked by itself."""
         return None
 
     @abstractmethod

@@ -5,6 +5,7 @@ small read and a `stat` of each file, and only a file written to since is hashed
 no `stat` shows is found by `is_sound`, which a build asks before it reads a result.
 """
 
+import os
 import shutil
 import time
 import uuid
@@ -144,7 +145,7 @@ class Store:
 
     def produce(self, key: str, work: Work) -> Result:
         """Run `work` in a folder aside, then put that folder under `key`."""
-        started = time.process_time()
+        started = _cpu_seconds()
         draft = self.drafts / uuid.uuid4().hex
         draft.mkdir(parents=True)
         try:
@@ -156,7 +157,7 @@ class Store:
                 "sizes": {name: path.stat().st_size for name, path in files.items()},
                 "hashes": {name: hash_file(path) for name, path in files.items()},
                 "stats": stats,
-                "seconds": time.process_time() - started,
+                "seconds": _cpu_seconds() - started,
             }
             if standing := self._find_same(key, record["hashes"], stats):
                 return standing
@@ -195,3 +196,9 @@ class Store:
 
 def _sealed(record: dict[str, Any], written: dict[str, int]) -> bytes:
     return seal({"format_version": FORMAT_VERSION, **record, "written": written})
+
+
+def _cpu_seconds() -> float:
+    """With that of the processes that a task started and waited for."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system

@@ -7,7 +7,7 @@ import json
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from corpus_assets.sources.io.detection import detect, read_rows
+from corpus_assets.sources.io.detection import detect, prepared, read_rows
 from corpus_assets.sources.reader import ReadOptions, Request
 from corpus_assets.sources.rows.cells import as_values
 
@@ -42,8 +42,9 @@ def flatten(batches, columns):
 
 def read_bytes(content, name, columns=("text",), size=1 << 20, limit=10**8, **options):
     stream = io.BytesIO(content)
-    layout = detect(stream, name, ReadOptions(**options))
-    request = Request(name, columns, options.get("separator"), size, limit)
+    layout = detect(stream, name, told := ReadOptions(**options))
+    request = Request(name, columns, told.separator, size, limit, options=told)
+    request, _ = prepared(request, layout.format)
     return flatten(read_rows(stream, layout, request), columns)
 
 

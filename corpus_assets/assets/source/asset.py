@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from pathlib import PurePosixPath
 from typing import Any
 
 import pyarrow as pa
@@ -18,11 +19,13 @@ from corpus_assets.pipeline.partitions import Excused, Outcome, Outputs, Plan, S
 from corpus_assets.recipe.sections.limit import parse_limit
 from corpus_assets.recipe.sections.rows import RowOptions
 from corpus_assets.recipe.sections.source import SourceOptions
+from corpus_assets.recipe.user_code import UserFunction
 from corpus_assets.schemas.documents import DOCUMENTS, DOCUMENTS_FILE, DROPPED_FILE
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.sources import stage as storing
 from corpus_assets.sources.limit import choice
 from corpus_assets.sources.pieces import Listing, Piece
+from corpus_assets.sources.reader import ReadOptions
 from corpus_assets.sources.remote import urls
 from corpus_assets.sources.rows import calls
 from corpus_assets.store.fingerprint import fingerprint
@@ -39,6 +42,10 @@ class SourceAsset(OfSource):
 
     def settings(self) -> dict[str, Any]:
         settings = {**self.reader.settings, "input": self._input}
+        if self._own_reader:
+            settings["reader"] = self._own_reader.digest
+        if "max_urls" in self._input:
+            settings["seed"] = self.recipe.seed
         if self.source.limit is not None:
             settings |= {"limit": self.source.limit, "seed": self.recipe.seed}
         if self.source.limit == "auto":
@@ -54,6 +61,11 @@ class SourceAsset(OfSource):
     @cached_property
     def row_options(self) -> RowOptions:
         return calls.bind(self.source, self.project.base)
+
+    @cached_property
+    def _own_reader(self) -> UserFunction | None:
+        source = self.source
+        return source.own_reader(self.project.base) if isinstance(source, ReadOptions) else None
 
     @cached_property
     def reader(self) -> PieceTasks:
@@ -214,6 +226,10 @@ class SourceAsset(OfSource):
         missing = {task.label for outcome in outcomes for task in outcome.missing}
         touched = [files for name, files in pieces.items() if name in missing]
         now = set().union(*pieces.values())
+        # The members of an archive are named as if it were their folder.
+        before = {
+            next((str(p) for p in PurePosixPath(n).parents if str(p) in now), n) for n in before
+        }
         gone = sorted(before - now) if now and self.source.limit is None else []
         if new := sorted(set().union(*touched) - before):
             yield f"{counted(len(new), 'new file')} ({listed(new)})"

@@ -73,6 +73,13 @@ class Call(Options):
     _function: Any = PrivateAttr(default=None)  # set by sources.calls.bind
 
 
+class ReaderCall(Options):
+    call: FunctionName
+    """`module:function`. It is given each file, open and unpacked, and yields a dict a row."""
+    depends: Strings = Field(default_factory=list)
+    """Files or folders that the function reads. A change to one rebuilds the source."""
+
+
 class Turn(Options):
     role: Template
     """Who speaks: system, user, assistant, tool, or a speaker's name. A template."""

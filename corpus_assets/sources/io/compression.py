@@ -4,14 +4,21 @@ import bz2
 import gzip
 import lzma
 import re
+import sys
 import zlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 
 from corpus_assets.errors import DataError
 from corpus_assets.sources.io.streams import CHUNK_BYTES, chunks_of, from_chunks
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 _MAGIC = {
     "gzip": rb"\x1f\x8b",
@@ -27,12 +34,19 @@ def detect(head: bytes) -> str | None:
     return next((name for name, magic in _MAGIC.items() if re.match(magic, head)), None)
 
 
-def unpacked(stream: BinaryIO, compression: str | None, label: str) -> BinaryIO:
-    """All members or frames, as one stream. Damage is reported, never read as an early end."""
-    return stream if compression is None else from_chunks(_unpack(stream, compression, label))
+def unpacked(
+    stream: BinaryIO, compression: str | None, label: str, window: int | None = None
+) -> BinaryIO:
+    """All members or frames, as one stream. Damage is reported, never read as an early end.
+
+    `window` is the memory that zstd may take, where that is not its own limit.
+    """
+    if compression is None:
+        return stream
+    return from_chunks(_unpack(stream, compression, label, window))
 
 
-def _unpack(stream: BinaryIO, compression: str, label: str) -> Iterator[bytes]:
+def _unpack(stream: BinaryIO, compression: str, label: str, window: int | None) -> Iterator[bytes]:
     failures: list[OSError] = []  # the stream's own, which say nothing of the file
 
     def packed() -> Iterator[bytes]:
@@ -46,18 +60,24 @@ def _unpack(stream: BinaryIO, compression: str, label: str) -> Iterator[bytes]:
         if compression in ("bzip2", "xz"):
             start = bz2.BZ2Decompressor if compression == "bzip2" else lzma.LZMADecompressor
             yield from _members(packed(), start)
+        elif compression == "zstd" and window:
+            limit: dict[int, int] = {
+                zstd.DecompressionParameter.window_log_max: (window - 1).bit_length()
+            }
+            yield from _members(packed(), partial(zstd.ZstdDecompressor, options=limit))
         else:
             source = from_chunks(packed())
             is_gzip = compression == "gzip"
             file = gzip.open(source) if is_gzip else pa.CompressedInputStream(source, "zstd")  # noqa: SIM115
             yield from chunks_of(file, 4 * CHUNK_BYTES)  # type: ignore[arg-type,unused-ignore]
-    except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
+    except (EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, OSError) as error:
         if failures:
             raise failures[0] from None
         if "too much memory" in str(error):
             raise DataError(
-                f"{label} was packed with a window of over 128 MB, as by zstd --long=31. "
-                "Unpack it with that option, and read the result."
+                f"{label} was packed with a window of over {(window or 1 << 27) >> 20:,} MiB, as "
+                'by zstd --long=31. Set "zstd_window: 2GiB" to let each worker take that much '
+                "memory."
             ) from None
         raise DataError(
             f"{label} is cut off or damaged ({compression}: {error}). Fetch it again."

@@ -1,42 +1,46 @@
 """What a file is: its compression, encoding and format, told from its first bytes."""
 
 import codecs
+import io
+import itertools
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import PurePath
 from typing import BinaryIO, NamedTuple
 
 from corpus_assets.errors import DataError
-from corpus_assets.sources.io import compression, streams
+from corpus_assets.sources import extractors
+from corpus_assets.sources.io import archives, compression, own_reader, streams, tables
 from corpus_assets.sources.io.delimited import LINES, Delimiter
-from corpus_assets.sources.pieces import Rows
+from corpus_assets.sources.pieces import Reject, Rows
 from corpus_assets.sources.reader import READERS, Cut, ReadOptions, Request
 
 HEAD_BYTES = 1 << 16
 _HIGH_BYTES = bytes(range(128, 256))
-_MARKUP = (".html", ".htm", ".xhtml", ".xml")
+MEMBER_HEAD_BYTES = 1 << 22  # enough to unpack a head from, where a member is compressed itself
+_PAGES = (".html", ".htm", ".xhtml")
+_MARKUP = (*_PAGES, ".xml")
+_OF_CRAWLS = ("warc", "wet", "html")
 _ERROR_PAGE = re.compile(
     rb"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype html|html[\s>]|head>|error>)", re.I | re.S
 )
 _NOT_DATA = {
     rb"version https://git-lfs": 'a Git LFS pointer, not the data. Run "git lfs pull"',
     rb"(\.\./)*\.?(git)?/annex/objects/": 'a git-annex pointer, not the data. Run "git annex get"',
-    rb"PK\x03\x04": "a zip archive or a spreadsheet. Unpack it, or save it as CSV",
     rb"\xd0\xcf\x11\xe0": "an Office file. Save it as CSV or text",
-    rb"(?s:.{257})ustar[ \0]": "a tar archive. Unpack it",
     rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18": "packed with 7z, RAR or LZ4. Unpack it",
     rb"%PDF-\d": 'a PDF. Extract its text, or leave it out with "exclude"',
     rb"\x89PNG|\xff\xd8\xff": 'an image. Leave it out with "exclude"',
     rb"\x80[\x04\x05]\x95": "a pickle, which is never loaded. Save it as Parquet or JSON Lines",
     rb"\x93NUMPY": 'a NumPy array, not text. Leave it out with "exclude"',
-    rb"WARC/\d\.\d+\r\n": "a WARC or WET archive. Extract its pages to JSON Lines",
     rb"SQLite format 3\0": "a SQLite database. Export the table as CSV or JSON Lines",
 }
 _ANY_NOT_DATA = re.compile(b"|".join(_NOT_DATA))
 
 
 class FileType(NamedTuple):
-    format: str
+    format: str  # a reader's, a kind of archive, or the user's own reader
     compression: str | None
     encoding: str | None  # None is UTF-8
 
@@ -51,19 +55,28 @@ def detect(stream: BinaryIO, name: str, options: ReadOptions) -> FileType:
         )
     if packing := compression.detect(head):
         stream.seek(0)
-        head = compression.unpacked(stream, packing, name).read(HEAD_BYTES)
+        head = compression.unpacked(stream, packing, name, options.zstd_window).read(HEAD_BYTES)
     stream.seek(0)
-    file = PurePath(name.lower())
-    extension = (file.with_suffix("") if file.suffix in compression.SUFFIXES else file).suffix
+    if options.read:
+        _require_no_pointer(head, name)
+        return FileType(own_reader.FORMAT, packing, None)
+    if archive := archives.detect(head):
+        return FileType(archive, packing, None)
+    if options.format not in (None, "warc", "wet") and READERS["warc"].confidence(head):
+        raise DataError(f'{name} is a WARC or WET archive, not {options.format}. Remove "format".')
+    extension = _extension(name)
     encoding = streams.marked_encoding(head) or _unless_utf8(options.encoding, head)
     _require_data(head, name, encoding)
     if encoding in ("utf-16", "utf-32"):  # with no mark, so the zeros of ASCII tell the order
         encoding += "-be" if head[:1] == b"\0" else "-le"
     text = head.decode(encoding or "utf-8", "replace").removeprefix("\ufeff").encode()
+    is_told_html = options.extract and not options.format and extension in _PAGES
+    if options.format == "html" or is_told_html:
+        return FileType("html", packing, None)
     if _ERROR_PAGE.match(text) and extension not in _MARKUP:
         raise DataError(
             f"{name} is an HTML or XML page, as a failed download or a login leaves, not the data. "
-            'Fetch it again, or if the page is what you want, end its name in ".html".'
+            'Fetch it again, or if the page is what you want, set "format: html".'
         )
 
     is_told_text = options.separator is not None and extension in READERS["text"].extensions
@@ -83,6 +96,34 @@ def detect(stream: BinaryIO, name: str, options: ReadOptions) -> FileType:
     return FileType(format, packing, encoding)
 
 
+def _extension(name: str) -> str:
+    file = PurePath(name.lower())
+    return (file.with_suffix("") if file.suffix in compression.SUFFIXES else file).suffix
+
+
+def likely_format(name: str, options: ReadOptions) -> str | None:
+    """For a file that nobody has looked into: its format, as far as `prepared` has to know."""
+    if options.read:
+        return own_reader.FORMAT
+    if (extension := _extension(name)) in archives.SUFFIXES:
+        return "tar"
+    return options.format or {".warc": "warc", ".wet": "wet"}.get(extension)
+
+
+def prepared(request: Request, format: str | None) -> tuple[Request, list[object]]:
+    """The request for a file of a format, and what its rows depend on besides the usual."""
+    options = request.options
+    if request.function:
+        return request, [request.function.reference, request.function.digest]
+    if format not in (*_OF_CRAWLS, *archives.MAGIC) and not options.extract:
+        return request, []
+    has_pages = format != "wet" and options.format in (None, "warc", "html")
+    extractor = (options.extract or "resiliparse") if has_pages else None
+    told = [options.format, options.encoding, bool(options.extract)]
+    members = list(request.exclude) if format in archives.MAGIC else []
+    return replace(request, extractor=extractor), [extractors.identity(extractor), told, members]
+
+
 def _unless_utf8(encoding: str | None, head: bytes) -> str | None:
     """A folder may mix UTF-8 with a one-byte encoding, whose accents never pass for UTF-8."""
     if encoding is None or head.isascii() or len(_HIGH_BYTES.decode(encoding, "replace")) < 128:
@@ -96,6 +137,13 @@ def _unless_utf8(encoding: str | None, head: bytes) -> str | None:
 
 def _of_empty(extension: str) -> str:
     return next((name for name in READERS if extension in READERS[name].extensions), "jsonl")
+
+
+def _require_no_pointer(head: bytes, name: str) -> None:
+    """The user's own reader may know any format, but a pointer is never the data."""
+    for magic, what in _NOT_DATA.items():
+        if "pointer" in what and re.match(magic, head):
+            raise DataError(f"{name} is {what}.")
 
 
 def _require_data(head: bytes, name: str, encoding: str | None) -> None:
@@ -123,9 +171,38 @@ def delimiter_of(layout: FileType, options: ReadOptions) -> Delimiter | None:
 def read_rows(
     stream: BinaryIO, layout: FileType, request: Request, cut: Cut | None = None
 ) -> Iterator[Rows]:
-    """Read a whole file, or the cut that the stream holds. Only Parquet and Arrow files seek."""
-    reader, cut = READERS[layout.format], cut or Cut(0, 0, "", 0)
-    stream = compression.unpacked(stream, layout.compression, request.file)
-    if not reader.binary:
-        stream = streams.as_utf8(stream, layout.encoding, at_start=cut.start == 0)
-    return reader.read(stream, cut, request)
+    """Read a whole file, or the cut that the stream holds. Only Parquet, Arrow and zip seek."""
+    cut = cut or Cut(0, 0, "", 0)
+    window = request.options.zstd_window
+    stream = compression.unpacked(stream, layout.compression, request.file, window)
+    if layout.format in archives.MAGIC:
+        members = archives.members(stream, layout.format, cut, request)
+        return (rows for member in members for rows in _read_member(member, request))
+    if keys := tables.partition_keys(request.file, request.columns):
+        request = replace(request, keys=keys)
+    if layout.format == own_reader.FORMAT:
+        batches = own_reader.read(stream, request)
+    else:
+        if not (reader := READERS[layout.format]).binary:
+            stream = streams.as_utf8(stream, layout.encoding, at_start=cut.start == 0)
+        batches = reader.read(stream, cut, request)
+    return (tables.with_keys(rows, keys) for rows in batches) if keys else batches
+
+
+def _read_member(member: archives.Member, request: Request) -> Iterator[Rows]:
+    request = replace(request, file=member.name)
+    if member.chunks is None:
+        yield request.only([Reject(member.name, 0, "archive.link", "it is not a regular file")])
+        return
+    whole = streams.from_chunks(member.chunks)
+    head = b"".join(streams.chunks_of(whole, limit=MEMBER_HEAD_BYTES))
+    stream: BinaryIO = io.BytesIO(head)
+    layout = detect(stream, member.name, request.options)
+    if layout.format in archives.MAGIC:
+        raise DataError(
+            f"{member.name} is an archive within an archive. Unpack the outer one, or leave this "
+            'one out with "exclude".'
+        )
+    if len(head) == MEMBER_HEAD_BYTES:
+        stream = streams.from_chunks(itertools.chain([head], streams.chunks_of(whole)))
+    yield from read_rows(stream, layout, request)

@@ -120,7 +120,8 @@ class Records:
 
     def __init__(self, request: Request, at_start: bool, bare_text: bool = False) -> None:
         self._request, self._bare_text = request, bare_text
-        self._unseen = [c for c in request.columns if c != WHOLE_ROW] if at_start else []
+        needed = [c for c in request.columns if c != WHOLE_ROW and c not in request.keys]
+        self._unseen = needed if at_start else []
         self._present: dict[str, None] = {}
         self._objects = self._bytes = 0
 

@@ -25,6 +25,8 @@ def stored_paths(schema: pa.Schema, request: Request) -> list[list[str]]:
         if column == cells.WHOLE_ROW:
             paths += [[name] for name in schema.names]
             continue
+        if column in request.keys and cells.first_step(column, schema.names) is None:
+            continue
         names: list[str] = []
         kind, rest = pa.struct(schema), column
         while rest and pa.types.is_struct(kind):
@@ -76,7 +78,9 @@ def _selected(batch: pa.RecordBatch, request: Request) -> pa.Table:
     columns = {}
     for path in request.columns:
         if (column := cells.select(batch, path)) is None:
-            raise request.lacks(path, batch.schema.names)
+            if path not in request.keys:
+                raise request.lacks(path, batch.schema.names)
+            column = pa.nulls(len(batch), TEXT)
         column.validate(full=True)
         column = cells.plain(column)
         columns[path] = column.cast(TEXT) if column.type in (*_BYTES, pa.string_view()) else column

@@ -2,28 +2,30 @@
 
 import re
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pathspec import GitIgnoreSpec
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from corpus_assets.chance import name_key
 from corpus_assets.errors import DataError
 from corpus_assets.recipe.options import Mistake
-from corpus_assets.recipe.values import Strings
+from corpus_assets.recipe.values import PositiveCount, Strings
 from corpus_assets.sources.local.globs import find_files, without_root
 from corpus_assets.sources.local.pieces import list_pieces
 from corpus_assets.sources.pieces import Listing, Piece, Source
-from corpus_assets.sources.reader import ReadOptions
+from corpus_assets.sources.reader import ReadOptions, is_unset
 from corpus_assets.sources.remote.file import S3Login, public
 from corpus_assets.sources.remote.pieces import remote_pieces
+from corpus_assets.sources.remote.url_list import read_url_list
 from corpus_assets.sources.remote.urls import (
     MirrorOptions,
     check_url,
     find_mirrored,
     find_remote,
     is_url,
-    read_url_list,
     url_warnings,
     without_secrets,
 )
@@ -44,11 +46,14 @@ class Files(Source, ReadOptions, MirrorOptions):
     """A file, a folder or a glob, relative to the recipe; a URL (`https://`, `hf://`, `s3://`); or
     a list of them."""
     urls: str | None = None
-    """A file that lists more URLs, one a line."""
+    """A file that lists more URLs, one a line. It may be compressed, and remote itself."""
+    max_urls: PositiveCount | None = Field(default=None, exclude_if=is_unset)
+    """Takes only so many of the list's URLs, drawn by the recipe's seed."""
     url_base: str | None = None
-    """The start of the URLs that `mirror` stands for. By default RedPajama's, or else the host."""
+    """The start of the URLs, which a list may leave out and which `mirror` stands for. For a
+    mirror it is by default RedPajama's, or else the host."""
     exclude: Strings = Field(default_factory=list)
-    """Files to leave out, written as in .gitignore."""
+    """Files to leave out, written as in .gitignore. It reaches into archives too."""
     settle: Annotated[float, BeforeValidator(_parse_duration)] | None = None
     """Leaves out files modified within this time, such as `10m`: they may still be written to."""
 
@@ -66,6 +71,14 @@ class Files(Source, ReadOptions, MirrorOptions):
             )
         return self
 
+    @model_validator(mode="after")
+    def _sound_list(self) -> Self:
+        if self.max_urls and not self.urls:
+            raise Mistake('"max_urls" draws from a list. Add "urls", or remove it.', "max_urls")
+        if self.urls and is_url(self.urls):
+            check_url(self.urls)
+        return self
+
     @field_validator("files")
     @classmethod
     def _sound_urls(cls, patterns: list[str]) -> list[str]:
@@ -76,18 +89,14 @@ class Files(Source, ReadOptions, MirrorOptions):
     def pieces(self, listing: Listing) -> list[Piece]:
         local = [pattern for pattern in self.files if not is_url(pattern)]
         files = self._settled(find_files(local, listing, self.exclude)) if local else {}
-        urls = [
-            *filter(is_url, self.files),
-            *(read_url_list(self.urls, listing) if self.urls else ()),
-        ]
+        login = S3Login(self.anonymous, self.requester_pays)
+        urls = [*filter(is_url, self.files), *self._listed_urls(login, listing)]
         if not urls:
             return list_pieces(files, self, listing)
         excluded = GitIgnoreSpec.from_lines(self.exclude).match_file
         copies, urls = find_mirrored(urls, self.url_base, self.mirror_folder(listing))
         copies = {name: path for name, path in sorted(copies.items()) if not excluded(name)}
-        found = find_remote(
-            urls, self.url_base, S3Login(self.anonymous, self.requester_pays), listing
-        )
+        found = find_remote(urls, self.url_base, login, listing)
         remote = [file for file in found if not excluded(file.name)]
         if not (files or copies or remote):
             raise DataError('"exclude" leaves out every file. Narrow it.', "exclude")
@@ -101,6 +110,22 @@ class Files(Source, ReadOptions, MirrorOptions):
             for piece in remote_pieces(remote, self, listing)
         ]
         return [*list_pieces(files | copies, self, listing), *fetched]
+
+    @property
+    def excluded_members(self) -> Sequence[str]:
+        return self.exclude
+
+    def _listed_urls(self, login: S3Login, listing: Listing) -> list[str]:
+        urls = read_url_list(self.urls, self.url_base, login, listing) if self.urls else []
+        if not self.max_urls:
+            return urls
+
+        def draw(url: str) -> int:
+            """By path, so that another host of the same files gives the same ones."""
+            path = public(url).removeprefix(public(self.url_base or "")).lstrip("/")
+            return name_key(f"{listing.seed}:urls:{path}")
+
+        return sorted(dict.fromkeys(urls), key=draw)[: self.max_urls]
 
     def _settled(self, files: dict[str, Path]) -> dict[str, Path]:
         if not self.settle:
@@ -117,13 +142,14 @@ class Files(Source, ReadOptions, MirrorOptions):
 
     def settings(self) -> dict[str, Any]:
         files = [without_secrets(each) if is_url(each) else each for each in self.files]
-        return super().settings() | {"files": files}
+        urls = without_secrets(self.urls) if self.urls and is_url(self.urls) else self.urls
+        return super().settings() | {"files": files, "urls": urls}
 
     def describe(self) -> str:
         named = [public(pattern) if is_url(pattern) else pattern for pattern in self.files]
-        return (
-            f"the files {', '.join([*named, *([f'listed in {self.urls}'] if self.urls else ())])}"
-        )
+        if self.urls:
+            named.append(f"listed in {public(self.urls) if is_url(self.urls) else self.urls}")
+        return f"the files {', '.join(named)}"
 
     def portable(self) -> dict[str, object]:
         def shown(pattern: str) -> str:

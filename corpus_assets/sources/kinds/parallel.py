@@ -128,6 +128,12 @@ class ParallelPiece(Piece):
         return request.rows(pa.table({name: known[name] for name in columns}), records, rejects)
 
 
+def _whole(name: str, extents: list[Extent]) -> Extent:
+    if [extent.layout.format for extent in extents] != ["text"]:
+        raise DataError(f"{name} is an archive. Unpack it, and name the file of lines in it.")
+    return extents[0]
+
+
 class Parallel(Source):
     parallel: Sides
     """Two files, plain or compressed, with a pair on each line. Its columns: source, target."""
@@ -147,8 +153,8 @@ class Parallel(Source):
         anchored = any(Path(name).expanduser().is_absolute() for name in given)
         names = relative_names(paths, [path.parent for path in paths] if anchored else [], listing)
         options = ReadOptions(format="text", encoding=self.encoding)
-        (source,), (target,) = (
-            list_extents(name, path, options, listing)
+        source, target = (
+            _whole(name, list_extents(name, path, options, listing))
             for name, path in zip(names, paths, strict=True)
         )
         reach = max(1, (source.cut.size + target.cut.size) // listing.piece_bytes)

@@ -5,30 +5,17 @@ import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path, PurePath
 
 import orjson
 from pathspec import GitIgnoreSpec
 
 from corpus_assets.errors import DataError
+from corpus_assets.sources.io.names import fits, printable
+from corpus_assets.sources.io.tables import DELTA_LOG, delta_refusal
 from corpus_assets.sources.pieces import Listing
 
-# What Spark, Windows, macOS and `datasets` leave beside the data.
-NOT_DATA = frozenset(
-    (
-        *("_SUCCESS", "_metadata", "_common_metadata", "__MACOSX", "Thumbs.db", "desktop.ini"),
-        *("_temporary", "_spark_metadata"),
-        *("dataset_dict.json", "dataset_info.json", "dataset_infos.json"),
-    )
-)
-_MARKER = re.compile(r"_(started|committed)_\w*\d+|.*_\$folder\$")  # of Databricks and of Hadoop
 SAVED_DATASET = frozenset(("state.json", "dataset_info.json"))  # what marks a `save_to_disk` folder
-
-
-def printable(name: str) -> str:
-    """A file name as valid text, whatever its bytes."""
-    return name if name.isascii() else os.fsencode(name).decode("utf-8", "backslashreplace")
 
 
 def without_root(pattern: str) -> str:
@@ -65,6 +52,8 @@ def find_files(
                 "files",
             )
         kept = _not_excluded(matches, exclude, root, listing) if exclude else matches
+        if kept != [root / given.name]:  # a file that is named by itself is only a file
+            _require_no_delta(kept)
         new = sorted(set(kept) - seen, key=str)
         seen.update(new)
         names = relative_names(new, [root] if given.is_absolute() else [], listing)
@@ -79,6 +68,13 @@ def find_files(
                 f'{path} is a link to nothing. Restore its target, or leave it out with "exclude".'
             )
     return dict(sorted(found.items()))
+
+
+def _require_no_delta(paths: Sequence[Path]) -> None:
+    folders = {path.parent for path in paths}
+    for folder in sorted(folders.union(*(each.parents for each in folders))):
+        if os.path.isdir(folder / DELTA_LOG):  # noqa: PTH112 - false where it may not be looked at
+            raise delta_refusal(folder)
 
 
 def _spellings(name: str, folders: Sequence[str]) -> Iterator[str]:
@@ -152,18 +148,6 @@ def _search(
                 yield from _search(folder / name, inside, (*above, real), listing)
         elif not rest and (entry.is_symlink() or entry.is_file()):
             yield folder / name
-
-
-def fits(name: str, pattern: str) -> bool:
-    """Whether the name of a file or a folder, here or remote, fits one part of a glob."""
-    if name == pattern:
-        return True
-    if name in NOT_DATA or _MARKER.fullmatch(name):
-        return False
-    if name.startswith((".", "~$")) and name[0] != pattern[0]:
-        return False
-    stem, dot, extensions = name.partition(".")
-    return fnmatchcase(name, pattern) or fnmatchcase(stem + dot + extensions.lower(), pattern)
 
 
 def _saved_dataset(folder: Path, entries: dict[str, os.DirEntry[str]]) -> list[str]:

@@ -14,9 +14,11 @@ import pyarrow as pa
 
 from corpus_assets.chance import name_key
 from corpus_assets.errors import DataError
+from corpus_assets.recipe.user_code import UserFunction
 from corpus_assets.sources import reader
-from corpus_assets.sources.io import compression, streams
-from corpus_assets.sources.io.detection import FileType, detect, read_rows
+from corpus_assets.sources.crawl import sandbox
+from corpus_assets.sources.io import archives, compression, streams
+from corpus_assets.sources.io.detection import FileType, detect, prepared, read_rows
 from corpus_assets.sources.io.json_records import SEARCH_BYTES
 from corpus_assets.sources.pieces import Listing, Piece, Rows, bundle
 from corpus_assets.sources.reader import READERS, Cut, MissingColumn, ReadOptions, Request
@@ -41,12 +43,14 @@ class Extent:
     cut: Cut
     request: Request
     is_whole: bool  # whether the cut depends on all of the file's bytes
+    depends_on: Sequence[object] = ()  # code and options that only some formats use
 
     def identity(self) -> object:
         cut, request = self.cut, self.request
         place = [cut.start == 0, cut.first_record, cut.groups and list(cut.groups)]
         told = [request.separator, request.csv_form and list(request.csv_form)]
-        return [reader.VERSION, request.file, *self.layout, *told, cut.digest, *place]
+        usual = [reader.VERSION, request.file, *self.layout, *told, cut.digest, *place]
+        return [*usual, *self.depends_on]
 
     def rows(self, columns: Sequence[str]) -> Iterator[Rows]:
         request = replace(self.request, columns=columns)
@@ -55,7 +59,7 @@ class Extent:
                 try:
                     yield from read_rows(self._window(file), self.layout, request, self.cut)
                 except MissingColumn:
-                    if self.is_whole:
+                    if self.is_whole or READERS[self.layout.format].binary:
                         raise
                     # The column may begin in a later cut. This raises again where it does not.
                     file.seek(0)
@@ -100,7 +104,7 @@ class FilePiece(Piece):
 
     def rows(self, columns: Sequence[str]) -> Iterator[Rows]:
         batches = itertools.chain.from_iterable(each.rows(columns) for each in self.extents)
-        return joined(batches, self.extents[0].request.batch_bytes // 4)
+        return of_piece(batches, self.extents[0].request.batch_bytes)
 
     @property
     def size(self) -> int:
@@ -114,6 +118,14 @@ class FilePiece(Piece):
     @property
     def file_names(self) -> Sequence[str]:
         return [extent.request.file for extent in self.extents]
+
+
+def of_piece(batches: Iterable[Rows], piece_bytes: int) -> Iterator[Rows]:
+    """The batches of all of a piece's files, which share one process for extracting pages."""
+    try:
+        yield from joined(batches, piece_bytes // 4)
+    finally:
+        sandbox.release()
 
 
 def joined(batches: Iterable[Rows], size: int) -> Iterator[Rows]:
@@ -147,10 +159,10 @@ def _concatenate(batches: list[Rows]) -> Rows:
 def list_pieces(files: dict[str, Path], options: ReadOptions, listing: Listing) -> list[Piece]:
     pieces: list[Piece] = []
     small: list[Extent] = []
-    size = listing.piece_bytes
+    size, function = listing.piece_bytes, options.own_reader(listing.base)
     for name, path in files.items():
         try:
-            extents = list_extents(name, path, options, listing)
+            extents = list_extents(name, path, options, listing, function)
         except (DataError, OSError) as error:
             if listing.unreadable is None:
                 raise
@@ -169,25 +181,50 @@ def list_pieces(files: dict[str, Path], options: ReadOptions, listing: Listing) 
     return pieces
 
 
-def list_extents(name: str, path: Path, options: ReadOptions, listing: Listing) -> list[Extent]:
-    request = Request(name, (), options.separator, listing.piece_bytes, csv_form=options.csv_form)
-    given = [options.format, options.encoding, options.separator]
+def list_extents(
+    name: str,
+    path: Path,
+    options: ReadOptions,
+    listing: Listing,
+    function: UserFunction | None = None,
+) -> list[Extent]:
+    request = Request.of(name, options, listing.piece_bytes, options.excluded_members, function)
+    given: list[object] = [options.format, options.encoding, options.separator]
+    if options.extract or options.read:
+        given += [bool(options.extract), bool(options.read)]
     key = fingerprint(reader.VERSION, name, given, listing.piece_bytes)[:16]
     file_stamp, found = listing.files.get(path, lambda path: _scan(path, options, request), key)
     layout, length, cuts = FileType(*found[0]), found[1], [Cut(*cut) for cut in found[2]]
+    request, depends_on = prepared(request, layout.format)
     return [
-        Extent(path, file_stamp, layout, cut, request, cut.stop - cut.start == length)
+        Extent(
+            path,
+            file_stamp,
+            layout,
+            cut,
+            replace(request, file=name + cut.mark),
+            cut.stop - cut.start == length,
+            depends_on,
+        )
         for cut in cuts
     ]
+
+
+def _cut(path: Path, layout: FileType, request: Request) -> list[Cut] | None:
+    if layout == ("zip", None, None):
+        return archives.cut_zip(path, request)
+    if layout.format not in READERS or layout.encoding:
+        return None
+    if layout.compression:
+        return READERS[layout.format].cut_packed(path, layout.compression, request)
+    return READERS[layout.format].cut(path, request)
 
 
 def _scan(path: Path, options: ReadOptions, request: Request) -> list[Any]:
     with path.open("rb") as file:
         layout = detect(file, request.file, options)
     length = path.stat().st_size
-    is_plain = not layout.compression and not layout.encoding
-    cuts = READERS[layout.format].cut(path, request) if is_plain else None
-    if cuts is None:
+    if (cuts := _cut(path, layout, request)) is None:
         size = length * (compression.TYPICAL_RATIO if layout.compression else 1)
         cuts = [Cut(0, length, hash_file(path), size)]
     return [list(layout), length, [list(cut) for cut in cuts]]

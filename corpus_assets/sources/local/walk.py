@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
-from corpus_assets.sources.local.globs import printable
+from corpus_assets.sources.io.names import printable
 
 
 class TreeFile(NamedTuple):

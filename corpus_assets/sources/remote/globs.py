@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from corpus_assets.sources.local.globs import SAVED_DATASET, fits, glob_parts
+from corpus_assets.sources.io.names import fits
+from corpus_assets.sources.io.tables import require_no_delta
+from corpus_assets.sources.local.globs import SAVED_DATASET, glob_parts
 
 
 def fixed_part(pattern: str) -> str:
@@ -26,6 +28,7 @@ def matching(pattern: str, paths: Iterable[str]) -> list[str]:
     else:
         parts = glob_parts(pattern.split("/"))
         found = [path for path in listed if _fit(path.split("/"), parts)]
+    require_no_delta(found, listed)
     return sorted(path for path in found if not _is_beside_saved_dataset(path, listed))
 
 

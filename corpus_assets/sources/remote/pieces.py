@@ -1,4 +1,4 @@
-"""Pieces of remote files: row groups of Parquet, byte ranges of lines, or else whole files.
+"""Pieces of remote files: row groups of Parquet, byte ranges of records, or else whole files.
 
 A file is looked into once, and only when a build or a `limit` reaches it. Nobody counts the lines
 before a byte range, so origins there read `file@offset:record`.
@@ -17,15 +17,24 @@ import pyarrow.parquet as pq
 
 from corpus_assets.chance import name_key
 from corpus_assets.errors import DataError
+from corpus_assets.recipe.user_code import UserFunction
 from corpus_assets.schemas.documents import MAX_DOCUMENT_BYTES
 from corpus_assets.sources import reader
-from corpus_assets.sources.io import compression
+from corpus_assets.sources.crawl.members import STEP, Members, is_packed_by_record
+from corpus_assets.sources.io import compression, own_reader, streams
 from corpus_assets.sources.io.delimited import Delimiter
-from corpus_assets.sources.io.detection import FileType, delimiter_of, detect, read_rows
+from corpus_assets.sources.io.detection import (
+    FileType,
+    delimiter_of,
+    detect,
+    likely_format,
+    prepared,
+    read_rows,
+)
 from corpus_assets.sources.io.tabular import reporting_damage
-from corpus_assets.sources.local.pieces import SMALL_SHARE, joined
+from corpus_assets.sources.local.pieces import SMALL_SHARE, of_piece
 from corpus_assets.sources.pieces import Listing, Piece, Rows, bundle
-from corpus_assets.sources.reader import LIMIT, READERS, Cut, ReadOptions, Request
+from corpus_assets.sources.reader import LIMIT, READERS, Cut, ReadOptions, Request, range_mark
 from corpus_assets.sources.readers.parquet import cut_groups
 from corpus_assets.sources.remote.file import RemoteFile, remembered
 from corpus_assets.store.atomic import write_file
@@ -53,13 +62,21 @@ class Access:
     options: ReadOptions
     piece_bytes: int
     cache: Path
+    exclude: Sequence[str] = ()
+    function: UserFunction | None = None
+    format: str | None = None  # of the one file that it is for, once that was looked into
 
     def identity(self, file: RemoteFile) -> list[object]:
-        return [reader.VERSION, file.identity(), self.options.settings()]
+        told = {k: v for k, v in self.options.settings().items() if k != "zstd_window"}
+        return [reader.VERSION, file.identity(), told, *self._prepared(file.name, 1)[1]]
 
     def request(self, name: str, columns: Sequence[str], share: int = 1) -> Request:
-        options, size = self.options, max(self.piece_bytes // share, 1)
-        return Request(name, columns, options.separator, size, csv_form=options.csv_form)
+        return replace(self._prepared(name, share)[0], columns=columns)
+
+    def _prepared(self, name: str, share: int) -> tuple[Request, list[object]]:
+        size = max(self.piece_bytes // share, 1)
+        request = Request.of(name, self.options, size, self.exclude, self.function)
+        return prepared(request, self.format or likely_format(name, self.options))
 
     def tail_path(self, file: RemoteFile) -> Path:
         return self.cache / f"{fingerprint(file.identity())}.footer"
@@ -87,19 +104,24 @@ class WholeFiles(Piece):
 
     def rows(self, columns: Sequence[str]) -> Iterator[Rows]:
         batches = (rows for file in self.files for rows in self._read(file, columns))
-        return joined(batches, self.access.piece_bytes // 4)
+        return of_piece(batches, self.access.piece_bytes)
 
     def _read(self, file: RemoteFile, columns: Sequence[str]) -> Iterator[Rows]:
         with contextlib.ExitStack() as stack:
-            stream = cast(BinaryIO, stack.enter_context(_stream(file, ahead=True)))
+            stream_of = stack.enter_context(_stream(file, ahead=True))
+            stream = cast(BinaryIO, stream_of)
             if self.access.is_short(file):
                 stream = io.BytesIO(stream.read())
             layout = detect(stream, file.name, self.access.options)
-            if layout == PARQUET and not self.access.is_short(file):  # its server gives no ranges
+            # Parquet comes here only where its server gives no ranges.
+            seeks = layout == PARQUET or (layout.format == "zip" and not stream_of.honours_range)
+            if seeks and not self.access.is_short(file):
                 copy = stack.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(stream, copy, 1 << 20)
                 copy.seek(0)
                 stream = copy
+            elif layout.format == own_reader.FORMAT:  # which may read a line at a time
+                stream = cast(BinaryIO, io.BufferedReader(cast(Any, stream), streams.CHUNK_BYTES))
             yield from read_rows(stream, layout, self.access.request(file.name, columns))
 
     @property
@@ -127,7 +149,9 @@ class Unopened(WholeFiles):
         layout, size = FileType(*found["layout"]), access.piece_bytes
         # Workers then go straight to where the Hub sent this process, however many they are.
         file = replace(file, location=file.known_location())
+        access = replace(access, format=layout.format)
         pieces: list[Piece] = []
+        by_record = found.get("by_record")
         if cuts := found.get("cuts"):
             slot = self.slot
             for number, (cut, packed) in enumerate(cuts):
@@ -137,12 +161,11 @@ class Unopened(WholeFiles):
                     RowGroups(f"{file.name}#{number}", slot, reach, file, access, cut, packed)
                 )
                 slot += reach
-        elif file.size and found["ranged"] and delimiter_of(layout, access.options):
+        elif file.size and found["ranged"] and (by_record or delimiter_of(layout, access.options)):
+            kind = MemberRange if by_record else ByteRange
             for number, start in enumerate(range(0, file.size, size)):
                 name, stop = f"{file.name}#{number}", min(start + size, file.size)
-                pieces.append(
-                    ByteRange(name, self.slot + number, 1, file, access, layout, start, stop)
-                )
+                pieces.append(kind(name, self.slot + number, 1, file, access, layout, start, stop))
         else:
             unpacked = _unpacked_size(file, layout.compression is not None) or FEWEST_CUTS * size
             reach = max(1, unpacked // size)
@@ -156,13 +179,18 @@ def _is_named_parquet(file: RemoteFile) -> bool:
 
 def _look_into(file: RemoteFile, access: Access) -> dict[str, Any]:
     with _stream(file) as stream:
-        may_be = _is_named_parquet(file) and access.options.format in (None, "parquet")
+        may_be = _is_named_parquet(file) and likely_format(file.name, access.options) in (
+            None,
+            "parquet",
+        )
         if may_be and stream.read(4) == b"PAR1":
             layout = PARQUET
         else:
             stream.seek(0)
             layout = detect(cast(BinaryIO, stream), file.name, access.options)
         found: dict[str, Any] = {"layout": list(layout), "ranged": stream.honours_range}
+        if layout.format in ("warc", "wet") and layout.compression == "gzip":
+            found["by_record"] = is_packed_by_record(cast(BinaryIO, stream))
         if layout != PARQUET or not stream.honours_range or file.size is None:
             return found
         stream.seek(-FOOTER_GUESS, io.SEEK_END)
@@ -272,9 +300,25 @@ class ByteRange(_OfFile):
 
     @property
     def file_names(self) -> Sequence[str]:
-        """Offsets are of one width, so that names sort in the file's order."""
-        width = len(str(self.file.size))
-        return [f"{self.file.name}@{self.start:0{width}}" if self.start else self.file.name]
+        return [self.file.name + range_mark(self.start, self.file.size or 0)]
+
+
+@dataclass(frozen=True)
+class MemberRange(ByteRange):
+    """The records that start within the range, of a WARC file that packs each by itself."""
+
+    def rows(self, columns: Sequence[str]) -> Iterator[Rows]:
+        return of_piece(self._read(columns), self.access.piece_bytes)
+
+    def _read(self, columns: Sequence[str]) -> Iterator[Rows]:
+        length = self.file.size or 0
+        with _stream(self.file) as stream:
+            file = Members(cast(BinaryIO, stream), length, self.size + STEP)
+            if (first := file.start_within(self.start, self.stop)) is None:
+                return
+            packed = file.chunks(first, file.start_within(self.stop, length) or length)
+            request = self.access.request(self.file_names[0], columns)
+            yield from read_rows(streams.from_chunks(packed), self.layout, request)
 
 
 def remote_pieces(
@@ -282,7 +326,8 @@ def remote_pieces(
 ) -> list[Piece]:
     """It asks nothing of the network."""
     size = listing.piece_bytes
-    access = Access(options.for_reading(), size, listing.remote)
+    function = options.own_reader(listing.base)
+    access = Access(options.for_reading(), size, listing.remote, options.excluded_members, function)
     pieces: list[Piece] = []
     small: list[RemoteFile] = []
     for file in files:

@@ -191,29 +191,3 @@ def find_mirrored(
             )
         copies |= {each: folder / each for each in found}
     return copies, remote
-
-
-def read_url_list(given: str, listing: Listing) -> list[str]:
-    path = listing.base / Path(given).expanduser()
-    try:
-        content = path.read_bytes()
-        lines = content.decode(
-            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        )
-    except (FileNotFoundError, IsADirectoryError):
-        raise DataError(
-            f"There is no file {path}. Paths are relative to the recipe.", "urls"
-        ) from None
-    except UnicodeDecodeError:
-        raise DataError(f"{given} is not text. It should hold one URL a line.", "urls") from None
-    urls = []
-    for number, line in enumerate(lines.splitlines(), 1):
-        if (url := line.strip()) and not url.startswith("#"):
-            try:
-                check_url(url)
-            except Mistake as mistake:
-                raise DataError(f"{given}, line {number}: {mistake}", "urls") from None
-            urls.append(url)
-    if not urls:
-        raise DataError(f"{given} holds no URL. It should hold one a line.", "urls")
-    return urls

@@ -50,7 +50,7 @@ def named_columns(options: RowOptions) -> dict[str, str]:
 
 
 def convert(rows: Rows, options: RowOptions) -> Converted:
-    dropped = [_rejected(rows.rejects)] if rows.rejects else []
+    dropped = [_rejected(rows.rejects, options)] if rows.rejects else []
     if options.where and len(rows.records):
         rows = _apply_where(rows, options, dropped)
     if not len(rows.records):
@@ -122,13 +122,14 @@ def _dropped(
     return fill_table(DROPPED, columns)
 
 
-def _rejected(rejects: list[Reject]) -> pa.Table:
+def _rejected(rejects: list[Reject], options: RowOptions) -> pa.Table:
     file = pa.array([reject.file for reject in rejects], TEXT)
     record = pa.array([reject.record for reject in rejects], pa.int64())
+    named = pa.array([reject.known.get(options.id or "") for reject in rejects], TEXT)
     columns = {
         "file": file,
         "record": record,
-        "doc_id": origins(file, record),
+        "doc_id": pc.coalesce(named, origins(file, record)),
         "reason": [reject.reason for reject in rejects],
         "detail": [reject.detail for reject in rejects],
     }

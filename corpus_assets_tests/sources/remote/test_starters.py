@@ -8,6 +8,7 @@ import yaml
 
 from corpus_assets.cli.commands.init import init
 from corpus_assets.recipe.starters import STARTERS
+from corpus_assets_tests.sources.crawl import crawls
 from corpus_assets_tests.sources.remote import layouts
 from corpus_assets_tests.sources.remote.contents import jsonl, parquet
 from corpus_assets_tests.stand_in_hub import card
@@ -44,6 +45,7 @@ def test_no_starter_goes_untested():
         "stories",
         "code",
         "web",
+        "crawl",
         "quality",
         "chat",
         "long-context",
@@ -70,6 +72,23 @@ def test_code(shop, hub, monkeypatch):
     shop.build()
     ledger = shop.pack(recipe="code").ledger
     assert (ledger["mine"]["kept"], ledger["public"]["kept"]) == (4, 6)
+
+
+def test_crawl(shop, hub, monkeypatch):
+    start(shop, hub, monkeypatch, "crawl")
+    shop.path.write_text(
+        shop.path.read_text().replace("https://data.commoncrawl.org", f"{hub.url}/web")
+    )
+    source = yaml.safe_load(shop.path.read_text())["sources"]["crawl"]
+    paths = [f"crawl-data/segments/{n}.warc.gz" for n in range(source["max_urls"] + 3)]
+    hub.web[source["urls"].partition("/web/")[2]] = gzip.compress("\n".join(paths).encode())
+    for n, path in enumerate(paths):
+        pages = [crawls.response(crawls.html(*page(3 * n + k).split("\n"))) for k in range(3)]
+        hub.web[path] = crawls.by_record([crawls.INFO, *pages, crawls.response(b"", status=404)])
+    shop.build()
+    ledger = shop.pack(recipe="crawl").ledger["crawl"]
+    assert ledger["read"] == 4 * source["max_urls"] == 4 * ledger["dropped"]["warc.status"]
+    assert ledger["kept"] > 5
 
 
 def test_web(shop, hub, monkeypatch):

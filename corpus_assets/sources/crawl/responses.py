@@ -1,0 +1,133 @@
+"""From a record to the page in it, as its server meant it, or to the reason why it has none."""
+
+import io
+import re
+import zlib
+from contextlib import suppress
+from email.message import Message
+from typing import TYPE_CHECKING, NamedTuple
+
+from corpus_assets.errors import DataError
+from corpus_assets.sources.crawl.records import Record
+from corpus_assets.sources.io import compression
+
+if TYPE_CHECKING:
+    from fastwarc.warc import HeaderMap
+
+MAX_PAGE_BYTES = 8 * 10**6  # Common Crawl itself keeps 5 MiB of a page
+MAX_HEADER_BYTES = 1 << 18
+
+_HTML_TYPES = ("text/html", "application/xhtml+xml")
+_OPENS_AS_HTML = re.compile(
+    rb"(?:\xef\xbb\xbf|\s|<\?xml[^>]*>|<!--.*?-->)*+"
+    rb"<(!doctype\s+html|html|head|body|title|meta|script|style|table|div|h1|p)[\s>]",
+    re.IGNORECASE | re.DOTALL,
+)
+_BINARY = re.compile(rb"%PDF-|(?!\xff\xfe|\xfe\xff)[^\0]{0,512}\0")
+_CHUNK = re.compile(rb"[0-9a-fA-F]+[ \t]*(;[^\r\n]*)?\r?\n")
+
+
+class NoPage(Exception):
+    """Its arguments are a cause, which the ledger has as `warc.<cause>`, and a detail."""
+
+
+class Page(NamedTuple):
+    html: bytes
+    charset: str | None  # as its server named it
+
+
+def too_large() -> NoPage:
+    return NoPage("too_large", f"over {MAX_PAGE_BYTES // 10**6} MB")
+
+
+def page_in(record: Record) -> Page:
+    if record.type == "revisit":
+        raise NoPage("revisit", "the crawler had stored it before")
+    identified = record.headers.get("WARC-Identified-Payload-Type")
+    if record.content is None:
+        raise too_large()
+    body, http, named = record.content, None, record.headers.get("Content-Type") or ""
+    if record.type == "response" and (
+        named.lower().startswith("application/http") or body.startswith(b"HTTP/")
+    ):
+        http, body = _parse(body)
+        named = http.get("Content-Type") or ""
+        if (status := http.status_code or 0) // 100 != 2:
+            raise NoPage("status", f"HTTP {status}")
+    kind = (identified or named).partition(";")[0].strip().lower()
+    try:
+        _require_whole(record, http, body)
+        body = body if http is None else _decoded(body, http)
+    except NoPage:
+        if not kind or kind in _HTML_TYPES or _OPENS_AS_HTML.match(body):
+            raise
+        raise NoPage("not_html", kind) from None
+    if not _OPENS_AS_HTML.match(body):
+        if kind not in _HTML_TYPES:
+            raise NoPage("not_html", kind or "of no stated type")
+        if _BINARY.match(body):
+            raise NoPage("not_html", f"binary, though sent as {kind}")
+    header = Message()
+    header["Content-Type"] = named
+    return Page(body, header.get_content_charset())
+
+
+def _parse(response: bytes) -> tuple["HeaderMap", bytes]:
+    from fastwarc.warc import WarcRecord
+
+    record = WarcRecord()
+    record.set_bytes_content(response)
+    record.is_http = True
+    with suppress(OSError):
+        record.parse_http("none", MAX_HEADER_BYTES, quirks_mode=True)
+        if record.http_headers.status_code is not None:
+            return record.http_headers, record.reader.read()
+    raise NoPage("malformed", "its HTTP headers cannot be read")
+
+
+def _require_whole(record: Record, http: "HeaderMap | None", body: bytes) -> None:
+    if (cause := record.headers.get("WARC-Truncated")) is not None:
+        raise NoPage("truncated", f"the crawler cut it off ({cause or 'no cause given'})")
+    if "WARC-Segment-Number" in record.headers or (http is not None and http.status_code == 206):
+        raise NoPage("truncated", "it is one part of a longer response")
+    if http is not None and "Transfer-Encoding" not in http:
+        stated = (http.get("Content-Length") or "").strip()
+        if re.fullmatch("[0-9]{1,18}", stated) and int(stated) > len(body):
+            raise NoPage("truncated", f"{len(body):,} of its {int(stated):,} bytes are there")
+
+
+def _decoded(body: bytes, http: "HeaderMap") -> bytes:
+    """Some crawlers store a body decoded and keep its headers, so the bytes must agree."""
+    from fastwarc.stream_io import BrotliReader, ChunkedReader
+
+    coding, most = (http.get("Content-Encoding") or "").strip().lower(), MAX_PAGE_BYTES + 1
+    if "chunked" in (http.get("Transfer-Encoding") or "").lower() and _CHUNK.match(body):
+        try:
+            body = ChunkedReader(io.BytesIO(body)).read()
+        except OSError:
+            raise NoPage("truncated", "its chunks break off") from None
+    try:
+        if packing := compression.detect(body):
+            body = compression.unpacked(io.BytesIO(body), packing, "").read(most)
+        elif coding == "br" and not _is_markup(body):
+            body = BrotliReader(io.BytesIO(body)).read(most)
+        elif coding == "deflate" and not _is_markup(body):
+            body = _inflated(body, most)
+    except (DataError, OSError, zlib.error):
+        raise NoPage("malformed", "its compressed body is cut off or damaged") from None
+    if len(body) > MAX_PAGE_BYTES:
+        raise too_large()
+    return body
+
+
+def _is_markup(body: bytes) -> bool:
+    return not body or _OPENS_AS_HTML.match(body) is not None
+
+
+def _inflated(body: bytes, most: int) -> bytes:
+    """Servers send deflate both with zlib's header and without."""
+    has_header = body[0] & 15 == 8 and int.from_bytes(body[:2]) % 31 == 0
+    stream = zlib.decompressobj(15 if has_header else -15)
+    if len(data := stream.decompress(body, most)) < most and not stream.eof:
+        raise zlib.error
+    return data

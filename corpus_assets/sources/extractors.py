@@ -1,0 +1,33 @@
+"""The libraries of the extra `crawl`, which are imported only where a crawl is read."""
+
+from functools import cache
+from importlib import import_module, metadata
+from typing import Literal
+
+from corpus_assets.errors import DataError
+
+Extractor = Literal["resiliparse", "trafilatura"]
+VERSION = 1
+"""Of all that turns a crawl's bytes into rows, besides the libraries."""
+
+
+def require(file: str, *modules: str) -> None:
+    try:
+        for module in modules:
+            import_module(module)
+    except ImportError:
+        raise DataError(f'{file} needs the extra "crawl": install corpus-assets[crawl].') from None
+
+
+@cache
+def _version(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def identity(extractor: Extractor | None) -> list[object]:
+    """For a fingerprint. Resiliparse decodes every page, whichever library extracts it."""
+    used = dict.fromkeys(["resiliparse", extractor] if extractor else [])
+    return [VERSION, *([package, _version(package)] for package in used)]

@@ -1,0 +1,29 @@
+"""HTML: a file is one page. It is chosen only by the recipe, since `text` takes such files too."""
+
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from corpus_assets.sources.crawl import pages
+from corpus_assets.sources.crawl.responses import MAX_PAGE_BYTES, NoPage, Page, too_large
+from corpus_assets.sources.io.streams import chunks_of
+from corpus_assets.sources.pieces import Reject, Rows
+from corpus_assets.sources.reader import Cut, Reader, Request
+
+
+class Html(Reader):
+    extensions = ()
+    binary = True
+
+    def confidence(self, head: bytes) -> int:
+        return 0
+
+    def read(self, stream: BinaryIO, cut: Cut, request: Request) -> Iterator[Rows]:
+        html = b"".join(chunks_of(stream, limit=MAX_PAGE_BYTES + 1))
+        row: pages.Capture | Reject
+        try:
+            if len(html) > MAX_PAGE_BYTES:
+                raise too_large()
+            row = pages.Capture(0, pages.text_of(Page(html, request.options.encoding), request))
+        except NoPage as why:
+            row = pages.rejected(request, 0, why)
+        yield from pages.as_rows([row], request)

@@ -1,0 +1,100 @@
+"""WARC: a row for each page that was captured. Its other records describe the crawl."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, ClassVar
+
+from corpus_assets.sources.crawl import pages
+from corpus_assets.sources.crawl.members import Members, is_packed_by_record
+from corpus_assets.sources.crawl.records import CAPTURES, Record, records
+from corpus_assets.sources.crawl.responses import (
+    MAX_HEADER_BYTES,
+    MAX_PAGE_BYTES,
+    NoPage,
+    page_in,
+    too_large,
+)
+from corpus_assets.sources.pieces import Reject, Rows
+from corpus_assets.sources.reader import Cut, Reader, Request, range_mark
+from corpus_assets.store.fingerprint import hash_file
+
+MAGIC = rb"WARC/\d\.\d+\r\n"
+
+
+class Warc(Reader):
+    extensions: ClassVar[tuple[str, ...]] = (".warc",)
+    binary = True
+    # Of a file that cannot be entered in the middle. Each unpacks all of it, and extracts a share.
+    most_lanes: ClassVar[int] = 8
+
+    def confidence(self, head: bytes) -> int:
+        return 2 * bool(re.match(MAGIC, head))
+
+    def cut(self, path: Path, request: Request) -> list[Cut]:
+        starts, number = [(0, 1)], 1
+        with path.open("rb") as file:
+            for record in records(file, request, 0):
+                if record.start - starts[-1][0] >= request.batch_bytes:
+                    starts.append((record.start, number))
+                number += record.type in CAPTURES
+        return [
+            Cut(start, stop, hash_file(path, start, stop), stop - start, first)
+            for (start, first), (stop, _) in itertools.pairwise([*starts, (path.stat().st_size, 0)])
+        ]
+
+    def cut_packed(self, path: Path, compression: str, request: Request) -> list[Cut] | None:
+        length, size = path.stat().st_size, request.batch_bytes
+        if length <= size * 3 // 2:
+            return None
+        with path.open("rb") as file:
+            if compression == "gzip" and is_packed_by_record(file):
+                members = Members(file, length)
+                found = ((members.start_within(at, at + size), at) for at in range(0, length, size))
+                starts = [(start, at) for start, at in found if start is not None]
+                return [
+                    Cut(a, b, hash_file(path, a, b), b - a, mark=range_mark(at, length))
+                    for (a, at), (b, _) in itertools.pairwise([*starts, (length, 0)])
+                ]
+        if (lanes := min(self.most_lanes, -(-length // size))) == 1:
+            return None
+        digest = hash_file(path)
+        return [Cut(0, length, digest, length // lanes, groups=[k, lanes]) for k in range(lanes)]
+
+    def read(self, stream: BinaryIO, cut: Cut, request: Request) -> Iterator[Rows]:
+        lane, lanes = cut.groups or (0, 1)
+        every = records(stream, request, MAX_PAGE_BYTES + MAX_HEADER_BYTES)
+        numbered = enumerate((each for each in every if each.type in CAPTURES), cut.first_record)
+        own = itertools.islice(numbered, lane, None, lanes)
+        return pages.as_rows((_row(number, record, request) for number, record in own), request)
+
+
+def _row(number: int, record: Record, request: Request) -> pages.Capture | Reject:
+    url = record.headers.get("WARC-Target-URI")
+    if url and url.startswith("<"):  # as wget writes it
+        url = url.strip("<>")
+    try:
+        if record.type != "conversion":
+            text = pages.text_of(page_in(record), request)
+        else:
+            text = _converted(record)
+    except NoPage as why:
+        return pages.rejected(request, number, why, url)
+    except UnicodeDecodeError as error:
+        detail = f"byte {error.start + 1} is not UTF-8"
+        return Reject(request.file, number, "bad_row.encoding", detail)
+    return pages.Capture(number, text, url, record.headers.get("WARC-Date"))
+
+
+def _converted(record: Record) -> str:
+    kind = (record.headers.get("Content-Type") or "text/plain").lower()
+    if not kind.startswith("text/plain"):
+        raise NoPage("not_html", f"converted to {kind}")
+    if record.content is None:
+        raise too_large()
+    if "WARC-Truncated" in record.headers:
+        raise NoPage("truncated", "the crawler cut it off")
+    if not (text := record.content.decode()).strip():
+        raise NoPage("no_text", "the crawler found none")
+    return text

@@ -1,0 +1,216 @@
+import gzip
+import json
+import os
+import re
+import signal
+import sys
+import zlib
+from collections import Counter
+
+import brotli
+import pytest
+import zstandard
+
+from corpus_assets.errors import DataError, RecipeError
+from corpus_assets.sources import extractors
+from corpus_assets.sources.crawl import pages, sandbox
+from corpus_assets.wording import meaning
+from corpus_assets_tests.sources.crawl.crawls import (
+    INFO,
+    REQUEST,
+    by_record,
+    html,
+    record,
+    response,
+)
+from corpus_assets_tests.sources.reading import build_source, read_bytes, texts_of
+
+SAID = "The farmer walked to the café in the morning, and then went home."
+RUSSIAN = "Утром крестьянин пошёл на рынок, купил хлеба и молока, а потом вернулся домой к детям."
+JAPANESE = "農夫は朝、市場へ歩いて行き、パンと牛乳を買ってから、子供たちの待つ家に帰りました。"
+PAGE = html(SAID)
+GZIP, CHUNKED = {"Content-Encoding": "gzip"}, {"Transfer-Encoding": "chunked"}
+
+
+def chunked(body):
+    parts = [body[at : at + 50] for at in range(0, len(body), 50)]
+    return b"".join(b"%x\r\n%s\r\n" % (len(part), part) for part in [*parts, b""])
+
+
+def typed(kind):
+    return {"Content-Type": kind}
+
+
+def outcome(one):
+    """What becomes of a record, which must not harm the page after it."""
+    (_, found), after = read_bytes(INFO + REQUEST + one + response(PAGE), "a.warc")
+    assert after == (2, (SAID,))
+    return found if isinstance(found, str) else found[0]
+
+
+AS_STORED = {
+    "chunked": response(chunked(PAGE), CHUNKED),
+    "gzip": response(gzip.compress(PAGE), GZIP),
+    "x-gzip": response(gzip.compress(PAGE), {"Content-Encoding": "x-gzip"}),
+    "chunked gzip": response(chunked(gzip.compress(PAGE)), CHUNKED | GZIP),
+    "br": response(brotli.compress(PAGE), {"Content-Encoding": "br"}),
+    "zstd": response(zstandard.compress(PAGE), {"Content-Encoding": "zstd"}),
+    "deflate": response(zlib.compress(PAGE), {"Content-Encoding": "deflate"}),
+    "bare deflate": response(zlib.compress(PAGE, wbits=-15), {"Content-Encoding": "deflate"}),
+    "decoded by the crawler": response(PAGE, CHUNKED | GZIP),
+    "br, decoded by the crawler": response(PAGE, {"Content-Encoding": "br"}),
+    "no coding at all": response(PAGE, {"Content-Encoding": "UTF-8"}),
+    "no type": response(PAGE, typed(None)),
+    "wrong type": response(b"\n<!-- a -->" + PAGE, typed("application/octet-stream")),
+    "a fragment": response(SAID.encode(), typed("TEXT/HTML")),
+    "headers end in LF": record("response", b"HTTP/1.0 200 OK\nServer: old\n\n" + PAGE),
+    "resource": record("resource", PAGE, typed("text/html")),
+    "conversion": record("conversion", SAID.encode(), typed("text/plain")),
+    "UTF-8 sent as Latin-1": response(PAGE, typed("text/html; charset=iso-8859-1")),
+    "Latin-1": response(html(SAID, encoding="latin-1"), typed('text/html; Charset="latin1"')),
+    "unknown charset": response(PAGE, typed("text/html; charset=rot13")),
+    "UTF-16": response(html(SAID, encoding="utf-16")),
+    "a stray byte": response(PAGE + b"<!-- \xff -->", typed("text/html; charset=utf-8")),
+}
+
+
+@pytest.mark.parametrize("name", AS_STORED)
+def test_a_page_is_the_same_however_it_was_sent(name):
+    assert outcome(AS_STORED[name]) == SAID
+
+
+@pytest.mark.parametrize(
+    ("text", "charset"),
+    [(RUSSIAN, "windows-1251"), (JAPANESE, "shift_jis"), (JAPANESE, "iso-2022-jp")],
+)
+@pytest.mark.parametrize(
+    ("sent", "meta"),
+    [("{}", ""), ("", "{}"), ("", ""), ("utf-8", ""), ("iso-8859-1", "{}"), ("{}", "utf-8")],
+)
+def test_a_charset_that_is_wrong_or_missing(text, charset, sent, meta):
+    page = html(text, head=meta and f'<meta charset="{meta.format(charset)}">', encoding=charset)
+    assert outcome(response(page, typed(f"text/html; charset={sent.format(charset)}"))) == text
+
+
+NO_PAGES = [
+    ("status", response(PAGE, status=404)),
+    ("status", response(PAGE, status=301)),
+    ("not_html", response(b'{"a": 1}', typed("application/json"))),
+    ("not_html", response(b"%PDF-1.4 words")),
+    ("not_html", response(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")),
+    ("not_html", response(b"%PDF", typed("application/pdf"), warc={"WARC-Truncated": "length"})),
+    ("not_html", response(b"<rss>a</rss>", warc={"WARC-Identified-Payload-Type": "text/xml"})),
+    ("not_html", record("response", b"a.example. 60 IN A 192.0.2.1", typed("text/dns"))),
+    ("truncated", response(PAGE, warc={"WARC-Truncated": "length"})),
+    ("truncated", response(PAGE, {"Content-Length": 9000})),
+    ("truncated", response(PAGE, status=206)),
+    ("truncated", response(chunked(PAGE)[:-30], CHUNKED)),
+    ("malformed", response(gzip.compress(PAGE)[:-12], GZIP)),
+    ("malformed", response(brotli.compress(PAGE)[:-5], {"Content-Encoding": "br"})),
+    ("malformed", record("response", b"what?", typed("application/http"))),
+    ("no_text", response(html(head="<script>let a = 1</script>"))),
+    ("no_text", response(b"")),
+    ("revisit", record("revisit", b"HTTP/1.1 200 OK\r\n\r\n")),
+    ("too_large", response(html("word " * 2_000_000))),
+    ("too_large", response(gzip.compress(html("word " * 2_000_000), 1), GZIP)),
+    ("too_large", response(brotli.compress(b" " * 10**7, quality=1), {"Content-Encoding": "br"})),
+    ("too_complex", response(html("<div>" * 50_000 + SAID))),
+]
+
+
+@pytest.mark.parametrize(("cause", "one"), NO_PAGES, ids=[cause for cause, _ in NO_PAGES])
+def test_a_response_without_a_page_is_in_the_ledger(cause, one):
+    assert outcome(one) == f"warc.{cause}"
+    assert meaning(f"warc.{cause}")
+
+
+def test_a_page_that_would_take_all_memory_or_time_is_set_aside(monkeypatch):
+    # Each paragraph reopens every tag that was left open, and each attribute is sought in the rest.
+    reopened = "<p>" + "".join(f"<b id={n}>" for n in range(400)) + "</p><p>x" * 100_000
+    attributes = "<p " + " ".join(f"a{n}=1" for n in range(500_000)) + ">"
+    sandbox.release()
+    monkeypatch.setattr(sandbox, "MEMORY_BYTES", 40 << 20)
+    assert outcome(response(html(reopened))) == "warc.too_complex"
+    monkeypatch.setitem(pages.CPU_SECONDS, "resiliparse", 0.2)
+    assert outcome(response(html(attributes))) == "warc.too_complex"
+    sandbox.release()
+
+
+def end_by(number):
+    os.kill(os.getpid(), number)
+
+
+def test_a_kill_from_outside_is_not_laid_to_the_page():
+    with pytest.raises(DataError, match="was ended"):
+        sandbox.call(1, end_by, signal.SIGKILL)
+    with pytest.raises(sandbox.OverLimit):
+        sandbox.call(1, end_by, signal.SIGSEGV)
+
+
+def test_columns_and_the_ledger_name_the_url(shop):
+    found = response(PAGE, url="<http://a.example/1>")
+    shop.write("a.warc.gz", by_record([INFO, found, response(PAGE, None, 500, "http://b.example")]))
+    (kept,), (lost,) = build_source(shop, {"files": "a.warc.gz", "id": "url", "keep": "date"})
+    assert (kept["doc_id"], kept["text"]) == ("http://a.example/1", SAID)
+    assert json.loads(kept["meta"]) == {"date": "2024-05-18T01:58:10Z"}
+    assert (lost["doc_id"], lost["detail"]) == ("http://b.example", "http://b.example: HTTP 500")
+
+
+def test_an_html_file_is_extracted_only_where_the_recipe_says_so(shop):
+    shop.write("a.html.gz", gzip.compress(PAGE))
+    assert texts_of(shop, {"files": "a.html.gz"}) == [PAGE.decode()]
+    assert texts_of(shop, {"files": "a.html.gz", "format": "html"}) == [SAID]
+    assert texts_of(shop, {"files": "a.html.gz", "extract": "resiliparse"}) == [SAID]
+    with pytest.raises(RecipeError, match="is for warc and html"):
+        texts_of(shop, {"files": "a.html.gz", "format": "wet", "extract": "trafilatura"})
+
+
+def test_another_version_of_the_extractor_redoes_pages_and_nothing_else(shop, monkeypatch):
+    shop.write("a.warc", response(PAGE))
+    shop.write("b.wet", record("conversion", b"text"))
+    shop.recipe({"warc": "a.warc", "wet": "b.wet"})
+
+    def identities():
+        return [shop.graph().assets[f"source/{s}"].pieces()[0].identity() for s in ("warc", "wet")]
+
+    before = identities()
+    monkeypatch.setattr(extractors, "_version", lambda package: "99")
+    assert [a == b for a, b in zip(before, identities(), strict=True)] == [False, True]
+
+
+@pytest.mark.parametrize("library", ["fastwarc", "resiliparse.extract.html2text"])
+def test_without_the_extra_the_message_says_what_to_install(monkeypatch, library):
+    monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(DataError, match=r"a.warc needs .*corpus-assets\[crawl\]"):
+        read_bytes(response(PAGE), "a.warc")
+
+
+def test_common_crawls_own_files(samples):
+    for name in ("whirlwind.warc.gz", "whirlwind.warc.wet.gz"):
+        content = (samples / "crawl" / name).read_bytes()
+        ((_, (text, url)),) = read_bytes(content, name, ("text", "url"))
+        assert url == "https://an.wikipedia.org/wiki/Escopete"
+        assert "Escopete ye un municipio d'a provincia de Guadalachara" in text
+
+
+def fours(text):
+    words = re.findall(r"\w+", text)
+    return Counter(tuple(words[at : at + 4]) for at in range(max(len(words) - 3, bool(words))))
+
+
+@pytest.mark.parametrize(
+    ("extract", "least"),
+    [("resiliparse", 0.92), pytest.param("trafilatura", 0.95, marks=pytest.mark.slow)],
+)
+def test_extraction_agrees_with_labelled_articles(samples, extract, least):
+    precisions, recalls = [], []
+    for name, label in json.loads((samples / "crawl/gold/articles.json").read_bytes()).items():
+        content = (samples / f"crawl/articles/{name}.html.gz").read_bytes()
+        ((_, row),) = read_bytes(content, "a.html", extract=extract)
+        found, true = fours("" if isinstance(row, str) else row[0]), fours(label["articleBody"])
+        shared = (found & true).total()
+        precisions += [shared / found.total()] if found else []
+        recalls += [shared / true.total()] if true else []
+    precision, recall = sum(precisions) / len(precisions), sum(recalls) / len(recalls)
+    print(f"F1 {(f1 := 2 * precision * recall / (precision + recall)):.4f}")
+    assert f1 >= least

@@ -1,0 +1,125 @@
+import gzip
+import io
+import itertools
+import random
+
+import pytest
+import zstandard
+from warcio.archiveiterator import ArchiveIterator
+
+from corpus_assets.errors import DataError
+from corpus_assets.sources.crawl.members import Members
+from corpus_assets_tests.sources.crawl.crawls import (
+    INFO,
+    REQUEST,
+    by_record,
+    html,
+    record,
+    response,
+)
+from corpus_assets_tests.sources.reading import build_source, read_bytes
+from corpus_assets_tests.sources.remote.conftest import hub  # noqa: F401
+from corpus_assets_tests.workshop import prose
+
+PIECE = 40_000
+
+
+def page(text, number, rng):
+    padding = f"<script>{rng.randbytes(rng.randrange(3000)).hex()}</script>"
+    return response(html(text, head=padding), url=f"http://a.example/{number}")
+
+
+def crawl(seed=0, count=60):
+    """Pages, and among them downloads that are WARC files themselves."""
+    rng, texts = random.Random(seed), prose(count, seed, words=20)
+    records = [INFO]
+    for number, text in enumerate(texts):
+        records += [REQUEST, page(text, number, rng)]
+        if number % 25 == 10:
+            inner = [page("Never a document.", n, rng) for n in range(50)]
+            for body in (by_record(inner), b"".join(inner)):
+                records.append(response(body, {"Content-Type": "application/warc"}))
+    return records, texts
+
+
+RECORDS, TEXTS = crawl()
+LAYOUTS = {
+    "by record": by_record(RECORDS),
+    "stored": by_record(RECORDS, 0),
+    "whole": gzip.compress(b"".join(RECORDS)),
+    "joined": by_record(RECORDS[:50]) + gzip.compress(b"".join(RECORDS[50:])),
+    "plain": b"".join(RECORDS),
+    "zstd": zstandard.compress(b"".join(RECORDS)),
+}
+
+
+def pieces_of(shop):
+    return shop.graph(PIECE).assets["source/s"].pieces()
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_large_file_is_shared_and_gives_each_response_once(shop, layout):
+    shop.write("a.warc.gz", LAYOUTS[layout])
+    documents, dropped = build_source(shop, {"files": "a.warc.gz", "id": "url"}, PIECE)
+    assert [document["text"] for document in documents] == TEXTS
+    assert [row["reason"] for row in dropped] == ["warc.not_html"] * 4
+    assert len({(row["file"], row["record"]) for row in documents + dropped}) == 64
+    assert len(pieces_of(shop)) > 2
+    theirs = ArchiveIterator(io.BytesIO(LAYOUTS["plain"]))
+    urls = [r.rec_headers["WARC-Target-URI"] for r in theirs if r.rec_type == "response"]
+    assert sorted(row["doc_id"] for row in documents + dropped) == sorted(urls)
+
+
+@pytest.mark.parametrize("layout", ["stored", "joined", "whole"])
+def test_a_remote_file_gives_what_a_local_one_does(shop, hub, layout):  # noqa: F811
+    hub.web["a.warc.gz"] = shop.write("web/a.warc.gz", LAYOUTS[layout]).read_bytes()
+    local = build_source(shop, {"files": "web/a.warc.gz"}, PIECE)
+    assert build_source(shop, {"files": f"{hub.url}/web/a.warc.gz"}, PIECE) == local
+    assert (len(pieces_of(shop)) > 1) == (layout not in ("whole", "plain"))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_only_true_records_are_taken_for_starts(seed):
+    members = [by_record([each], 0) for each in crawl(seed, 20)[0]]
+    starts = [0, *itertools.accumulate(map(len, members))][:-1]
+    content = b"".join(members)
+    assert content.count(b"\x1f\x8b\x08") > len(starts) + 20
+    file = Members(io.BytesIO(content), len(content))
+    for at in range(0, len(content), 5003):
+        true = next((start for start in starts if at <= start < at + 30_000), None)
+        assert file.start_within(at, at + 30_000) == true
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_no_cut_within_a_record_passes_for_the_end(pack):
+    records = [INFO, REQUEST, record("conversion", b"text\n"), record("metadata", b"")]
+    ends = set(itertools.accumulate(map(len, records)))
+    whole = b"".join(records)
+    for length in set(range(1, len(whole))) - ends:
+        with pytest.raises(DataError, match=r"a\.warc is cut off or damaged"):
+            read_bytes(pack(whole[:length]), "a.warc")
+    assert read_bytes(pack(whole), "a.warc") == [(1, ("text\n",))]
+
+
+@pytest.mark.parametrize("layout", ["by record", "whole", "plain"])
+@pytest.mark.parametrize("where", ["local", "remote"])
+def test_a_large_file_that_is_cut_off_fails_by_name(shop, hub, layout, where):  # noqa: F811
+    hub.web["a.warc.gz"] = shop.write("a.warc.gz", LAYOUTS[layout][:-5]).read_bytes()
+    files = "a.warc.gz" if where == "local" else f"{hub.url}/web/a.warc.gz"
+    with pytest.raises(DataError, match=r"a\.warc\.gz\S* is cut off or damaged"):
+        build_source(shop, {"files": files}, PIECE)
+
+
+def test_a_limit_reads_few_of_a_files_pieces(shop):
+    shop.write("a.warc.gz", by_record(crawl(count=10)[0] * 40))
+    documents, _ = build_source(shop, {"files": "a.warc.gz", "limit": "5 docs"}, PIECE)
+    assert len(documents) == 5
+    assert len(list(shop.data.glob("store/source/*/*"))) <= 3 < len(pieces_of(shop)) / 4
+
+
+def test_a_small_remote_file_whose_name_hides_its_pages_needs_the_format(shop, hub):  # noqa: F811
+    """Or else the extractor's version would not be in its fingerprint."""
+    hub.web["download"] = response(html("One page."))
+    with pytest.raises(DataError, match='Set "format: warc"'):
+        build_source(shop, {"files": f"{hub.url}/web/download"})
+    assert len(build_source(shop, {"files": f"{hub.url}/web/download", "format": "warc"})[0]) == 1

@@ -1,0 +1,207 @@
+"""Archives, long windows, partitioned folders and the user's own reader."""
+
+import gzip
+import io
+import json
+import tarfile
+import zipfile
+
+import pytest
+import zstandard
+
+from corpus_assets.errors import DataError, RecipeError
+from corpus_assets.sources.io import detection
+from corpus_assets_tests.sources.crawl import crawls
+from corpus_assets_tests.sources.reading import WRITERS, build_source, jsonl, read_bytes, texts_of
+from corpus_assets_tests.sources.remote.conftest import hub  # noqa: F401
+from corpus_assets_tests.workshop import prose
+
+
+def tar(members):
+    sink = io.BytesIO()
+    with tarfile.open(fileobj=sink, mode="w") as archive:
+        for name, content in members:
+            entry = tarfile.TarInfo(name)
+            if content is None:
+                entry.type, entry.linkname = tarfile.SYMTYPE, "a.txt"
+            entry.size = len(content or b"")
+            archive.addfile(entry, io.BytesIO(content or b""))
+    return sink.getvalue()
+
+
+def zipped(members):
+    sink = io.BytesIO()
+    with zipfile.ZipFile(sink, "w") as archive:
+        for name, content in members:
+            entry = zipfile.ZipInfo(name)
+            entry.external_attr = (0o120777 if content is None else 0o100644) << 16
+            archive.writestr(entry, content or b"a.txt", zipfile.ZIP_DEFLATED)
+    return sink.getvalue()
+
+
+ARCHIVES = {"a.tar": tar, "a.tgz": lambda members: gzip.compress(tar(members)), "a.zip": zipped}
+
+
+@pytest.fixture(params=["local", "remote"])
+def place(request, shop):
+    """Puts a file under `web/`, and gives what `files` takes for it."""
+
+    def local(name, content):
+        return str(shop.write(f"web/{name}", content).relative_to(shop.root))
+
+    def remote(name, content):
+        (server := request.getfixturevalue("hub")).web[name] = content
+        return f"{server.url}/web/{name}"
+
+    return local if request.param == "local" else remote
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+@pytest.mark.parametrize("name", ARCHIVES)
+def test_each_member_is_read_by_its_format(shop, place, name):
+    rows = {kind: [{"text": f"from {kind}", "n": "1"}] for kind in WRITERS}
+    members = [(f"./d/x.{kind}", write(rows[kind])) for kind, write in WRITERS.items()]
+    members += [
+        ("y.jsonl.gz", gzip.compress(jsonl([{"text": "packed"}]))),
+        ("c.warc", crawls.response(crawls.html("A page."))),
+        ("../out.txt", b"first"),
+        ("../out.txt", b"second"),
+        ("link", None),
+        ("__MACOSX/._x.jsonl", b"\0\5\26\7"),
+        ("logo.png", b"\x89PNG"),
+    ]
+    source = {"files": place(name, ARCHIVES[name](members)), "exclude": "*.png"}
+    documents, dropped = build_source(shop, source, 2000)
+    assert {row["file"].removeprefix(f"web/{name}/"): row["text"] for row in documents} == {
+        **{f"d/x.{kind}": f"from {kind}" for kind in WRITERS},
+        "y.jsonl.gz": "packed",
+        "c.warc": "A page.",
+        "../out.txt": "first",
+        "./../out.txt": "second",
+    }
+    assert [(row["file"], row["reason"]) for row in dropped] == [
+        (f"web/{name}/link", "archive.link")
+    ]
+    assert not list(shop.root.parent.rglob("out.txt"))
+    with pytest.raises(DataError, match=f"{name}/logo.png is an image"):
+        build_source(shop, {"files": source["files"]}, 2000)
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "parquet", "feather", "csv"])
+def test_a_member_that_is_longer_than_its_head_is_streamed(monkeypatch, kind):
+    monkeypatch.setattr(detection, "MEMBER_HEAD_BYTES", 3000)
+    texts = prose(40)
+    content = tar([(f"x.{kind}", WRITERS[kind]([{"text": text} for text in texts]))])
+    assert [text for _, (text,) in read_bytes(content, "a.tar")] == texts
+
+
+def test_an_archive_that_is_cut_off_or_damaged_fails():
+    members = [("a.txt", b"a" * 600), ("b.txt", b"b" * 512)]
+    whole = tar(members)
+    cut_off = [whole[:length] for length in (300, 512, 900, 1536, 1700, 2048, 2560)]
+    for content in [*cut_off, whole[:1536] + b"?" + whole[1537:], zipped(members)[:-1]]:
+        with pytest.raises(DataError, match=r"a\.x is cut off or damaged"):
+            read_bytes(content, "a.x")
+    assert len(read_bytes(whole + tar([("c.txt", b"c")]), "joined.tar")) == 3
+
+
+@pytest.mark.parametrize(
+    ("members", "cause"),
+    [
+        ([("inner.tar", tar([("a.txt", b"a")]))], "inner.tar is an archive within an archive"),
+        ([("[Content_Types].xml", b"<a/>")], "is a spreadsheet"),
+        ([("t/_delta_log/0.json", b"{}")], "a.zip/t is a Delta table"),
+    ],
+)
+def test_archives_that_are_refused(members, cause):
+    with pytest.raises(DataError, match=cause):
+        read_bytes(zipped(members), "a.zip")
+
+
+def test_a_long_window_needs_the_option(shop, place):
+    form = zstandard.ZstdCompressionParameters(window_log=31)
+    packer = zstandard.ZstdCompressor(compression_params=form).compressobj()
+    frame = packer.compress(jsonl([{"text": "a post"}])) + packer.flush()
+    files = place("RC_2020.zst", frame * 2)
+    with pytest.raises(DataError, match='"zstd_window: 2GiB"'):
+        texts_of(shop, {"files": files})
+    assert texts_of(shop, {"files": files, "zstd_window": "2GB"}) == ["a post"] * 2
+    with pytest.raises(DataError, match="cut off"):
+        read_bytes(frame + frame[:-1], "a.zst", zstd_window="2GiB")
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_partition_keys_are_columns(kind):
+    content = WRITERS[kind]([{"text": "a", "year": "1999"}])
+    name = f"t/lang=de%2FAT/year=2024/by=__HIVE_DEFAULT_PARTITION__/x=1.{kind}"
+    ((_, row),) = read_bytes(content, name, ("text", "lang", "year", "by"))
+    assert row == ("a", "de/AT", "1999", None)
+    with pytest.raises(DataError, match='no column "x"'):
+        read_bytes(content, name, ("text", "x"))
+
+
+def test_a_condition_on_partition_keys(shop, place):
+    content = WRITERS["parquet"]([{"text": "a"}])
+    files = [place(f"year={year}/0.parquet", content) for year in (999, 2024)]
+    source = {"files": files, "where": "year > 2000", "keep": "year"}
+    (kept,), (dropped,) = build_source(shop, source)
+    assert (json.loads(kept["meta"]), dropped["reason"]) == ({"year": "2024"}, "where")
+
+
+def test_a_delta_table_is_refused(shop, hub):  # noqa: F811
+    table = {"t/_delta_log/0.json": b"{}", "t/y=1/0.parquet": WRITERS["parquet"]([{"text": "a"}])}
+    hub.add("o/d", table)
+    for name, content in table.items():
+        shop.write(name, content)
+    for files in ("t", "t/y=1", "**/*.parquet", "hf://datasets/o/d/t/*/*.parquet"):
+        with pytest.raises(DataError, match="t is a Delta table"):
+            texts_of(shop, {"files": files})
+    assert texts_of(shop, {"files": "t/y=1/0.parquet"}) == ["a"]
+
+
+READER = """
+from pathlib import Path
+from xml.etree import ElementTree
+
+def pages(file):
+    row = {"mark": Path(%r).read_text()}
+    for _, element in ElementTree.iterparse(file):
+        if element.tag == "page":
+            row["body"] = element.text%s
+            yield row
+"""
+
+
+def test_a_reader_of_ones_own_is_fingerprinted_with_what_it_depends_on(shop, place):
+    mark = str(shop.write("mark.txt", "!"))
+    shop.write("readers.py", READER % (mark, ""))
+    dump = gzip.compress(b"<?xml version='1.0'?><all><page>a</page><page>b</page></all>")
+    read = {"call": "readers:pages", "depends": "mark.txt"}
+    source = {"files": place("dump.gz", dump), "read": read, "text": "{body}{mark}"}
+    assert texts_of(shop, source) == ["a!", "b!"]
+    shop.write("mark.txt", "?")
+    assert texts_of(shop, source) == ["a?", "b?"]
+    shop.write("readers.py", READER % (mark, ".upper()"))
+    assert texts_of(shop, source) == ["A?", "B?"]
+    assert [row["record"] for row in shop.stored("source/s")] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("yield {'text': 'a'}; 1 / 0", r"a.bin, row 2: .*ZeroDivisionError.*own.py, line 1"),
+        ("yield 'a'", "gave str. It must yield a dict"),
+        ("pass", "returned NoneType"),
+        ("yield {'body': 'a'}", 'no column "text". It has: body'),
+    ],
+)
+def test_a_reader_that_fails_is_named_with_its_file(shop, body, cause):
+    shop.write("own.py", f"def rows(file): {body}")
+    shop.write("a.bin", b"%PDF-1.4")
+    with pytest.raises(DataError, match=cause):
+        texts_of(shop, {"files": "a.bin", "read": {"call": "own:rows"}})
+
+
+def test_a_reader_of_ones_own_takes_no_format(shop):
+    with pytest.raises(RecipeError, match='Remove "format"'):
+        texts_of(shop, {"files": "a", "format": "csv", "read": {"call": "own:rows"}})
