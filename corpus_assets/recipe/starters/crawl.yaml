@@ -13,11 +13,7 @@ sources:
     id: url
     keep: [date]
     clean:               # in order; "corpus preview" shows what each would drop
-      - language: en
-      - gopher_repetition
-      - gopher_quality
-      - c4_quality: {terminal_punctuation: false}
-      - fineweb_quality
+      - fineweb: {language: en}
       - redact_pii
 
 dedup: {near: {threshold: 0.75}}

@@ -15,11 +15,6 @@ import pyarrow as pa
 from corpus_assets.errors import DataError
 from corpus_assets.sources.io.streams import CHUNK_BYTES, chunks_of, from_chunks
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
 _MAGIC = {
     "gzip": rb"\x1f\x8b",
     "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",  # or a skippable frame, as pzstd writes
@@ -61,16 +56,13 @@ def _unpack(stream: BinaryIO, compression: str, label: str, window: int | None) 
             start = bz2.BZ2Decompressor if compression == "bzip2" else lzma.LZMADecompressor
             yield from _members(packed(), start)
         elif compression == "zstd" and window:
-            limit: dict[int, int] = {
-                zstd.DecompressionParameter.window_log_max: (window - 1).bit_length()
-            }
-            yield from _members(packed(), partial(zstd.ZstdDecompressor, options=limit))
+            yield from _long_frames(packed(), window)
         else:
             source = from_chunks(packed())
             is_gzip = compression == "gzip"
             file = gzip.open(source) if is_gzip else pa.CompressedInputStream(source, "zstd")  # noqa: SIM115
             yield from chunks_of(file, 4 * CHUNK_BYTES)  # type: ignore[arg-type,unused-ignore]
-    except (EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, OSError) as error:
+    except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
         if failures:
             raise failures[0] from None
         if "too much memory" in str(error):
@@ -82,6 +74,20 @@ def _unpack(stream: BinaryIO, compression: str, label: str, window: int | None) 
         raise DataError(
             f"{label} is cut off or damaged ({compression}: {error}). Fetch it again."
         ) from None
+
+
+def _long_frames(chunks: Iterator[bytes], window: int) -> Iterator[bytes]:
+    """Arrow's zstd takes no limit for the window."""
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+
+    limit: dict[int, int] = {zstd.DecompressionParameter.window_log_max: (window - 1).bit_length()}
+    try:
+        yield from _members(chunks, partial(zstd.ZstdDecompressor, options=limit))
+    except zstd.ZstdError as error:
+        raise OSError(error) from None
 
 
 def _members(chunks: Iterator[bytes], start: Callable[[], Any]) -> Iterator[bytes]:
