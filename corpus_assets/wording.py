@@ -113,3 +113,10 @@ def measurement(value: float | None, threshold: float | None) -> str:
 def meaning(reason: str) -> str:
     """What a reason that is no step's rule says about a document."""
     return _MEANINGS.get(reason) or _MEANINGS.get(reason.partition(".")[0], "")
+
+
+def cannot_grow(cause: str) -> str:
+    return (
+        f"Nothing was appended, since the pack's old shards would be wrong: {cause}. Undo that, or "
+        'start the pack anew with "corpus build --rebase".'
+    )

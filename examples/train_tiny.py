@@ -1,10 +1,11 @@
-"""Trains a tiny transformer on a pack, on the CPU, and prints its validation loss by source.
+"""Trains a tiny transformer on a pack, on the CPU, and prints how it does on each source.
 
 corpus build
 python examples/train_tiny.py data/packs/demo/main
 """
 
 import argparse
+import math
 
 import torch
 from torch import nn
@@ -38,12 +39,18 @@ class Tiny(nn.Module):
 
 @torch.no_grad()
 def validate(model: Tiny, step: int, folder: str, sources: list[str]) -> None:
+    """A loss is for each token, so only bits per byte compare across tokenizers."""
     for source in [*sources, None]:
         rows = open_pack(folder, "val", source)
         if len(rows):
             order = list(rows.order(batch_size=min(BATCH_SIZE, len(rows))))[:VALIDATION_BATCHES]
             losses = [model(**batch) for batch in DataLoader(rows.examples(), batch_sampler=order)]
-            print(f"step {step:4}  {source or 'all':<12} val loss {sum(losses) / len(losses):.3f}")
+            loss = sum(losses) / len(losses)
+            split = rows.manifest["splits"]["val"]
+            held = split["sources"][source] if source else split
+            bits = loss / math.log(2) * held["tokens"] / held["bytes"]
+            figures = f"bits per byte {bits:.3f}  val loss {loss:.3f}"
+            print(f"step {step:4}  {source or 'all':<12} {figures}")
 
 
 def main() -> None:

@@ -1,4 +1,5 @@
 import json
+import math
 import subprocess
 import sys
 
@@ -38,3 +39,6 @@ def test_the_example_learns_from_the_demo_pack_built_beside_transformers(shop):
         float(line.split()[-1]) for line in printed.splitlines() if "all" in line.split()
     )
     assert last < first - 1
+    val = shop.pack(recipe="demo").manifest["splits"]["val"]
+    bits = last * math.log2(math.e) * val["tokens"] / val["bytes"]
+    assert abs(float(printed.split()[-4]) - bits) < 0.002

@@ -4,6 +4,7 @@ The modules with kernels are imported only where the recipe needs them, since nu
 """
 
 import unicodedata
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,11 +12,12 @@ import pyarrow.parquet as pq
 
 from corpus_assets.assets.documents import OfSource
 from corpus_assets.assets.pool import cleaning_warnings
+from corpus_assets.assets.signed import signed_corpus
 from corpus_assets.assets.source.benchmark import benchmark_dependencies, index_task
 from corpus_assets.assets.source.checks import SOURCE_CHECKS, source_size, sources_of
 from corpus_assets.dedup import signatures
 from corpus_assets.dedup import stage as deciding
-from corpus_assets.dedup.corpus import Corpus, SignedPart
+from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.split_changes import change_warning
 from corpus_assets.pipeline.asset import Asset, Metadata, Prospect, labelled
 from corpus_assets.pipeline.notices import notice_of_compiling
@@ -31,6 +33,7 @@ from corpus_assets.pipeline.partitions import (
 from corpus_assets.recipe.sections.dedup import DedupOptions
 from corpus_assets.recipe.sections.source import SplitOptions
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
+from corpus_assets.schemas.earlier import Held
 from corpus_assets.schemas.hashes import AS_READ_FILE
 from corpus_assets.schemas.tables import add_counts
 from corpus_assets.schemas.verdicts import DROPPED_VERDICTS
@@ -97,7 +100,13 @@ class DedupAsset(Asset):
     checks = SOURCE_CHECKS
 
     def dependencies(self) -> list[Dependency]:
-        return [Dependency(f"signatures/{name}") for name in self.recipe.sources]
+        signed = (f"signatures/{name}" for name in self.recipe.sources)
+        return [Dependency(key) for key in (*signed, *self._earlier)]
+
+    @property
+    def _earlier(self) -> list[str]:
+        keys = (f"earlier/{name}" for name in self.recipe.packs)
+        return [key for key in keys if key in self.graph.assets]
 
     def settings(self) -> dict[str, Any]:
         return {
@@ -126,10 +135,10 @@ class DedupAsset(Asset):
         if self.recipe.decontaminate:
             (index,) = yield [index_task(self.graph, upstream)]
             warnings += index.stats["warnings"]
-        parts = [(name, p) for name in self._sources for p in upstream.all(f"signatures/{name}")]
-        signed = [SignedPart(name, p.name, p.folder, p.stats["documents"]) for name, p in parts]
-        corpus, options = Corpus(self._sources, signed), self._options
-        inputs = fingerprint([[name, part.name, part.digest] for name, part in parts], warnings)
+        corpus, signed = signed_corpus(self.recipe, upstream)
+        earlier = [part for key in self._earlier for part in upstream.all(key)]
+        corpus, options = replace(corpus, earlier=list(map(Held.of, earlier))), self._options
+        inputs = fingerprint(signed, warnings, [[part.name, part.digest] for part in earlier])
         work = partial(deciding.decide, corpus, options, self.recipe.seed, warnings)
         (verdicts,) = yield [self.task(inputs, work)]
         if options.threshold is not None:

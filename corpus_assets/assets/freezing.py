@@ -16,7 +16,9 @@ _UPGRADED = {"version": None, "unicode": None}  # settings that are not the reci
 def freezes(project: Project, freeze: bool | None, file: Path) -> bool:
     if freeze is not None:
         return freeze
-    return project.recipe.schedule is not None or project.unattended or file.exists()
+    recipe = project.recipe
+    grows = recipe.schedule is not None or any(pack.append for pack in recipe.packs.values())
+    return grows or project.unattended or file.exists()
 
 
 def in_use(asset: Asset, last: LastBuild) -> Part | None:

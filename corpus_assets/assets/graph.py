@@ -2,7 +2,8 @@
 
 from corpus_assets.assets.content import tokenizer_assets, tokens_assets
 from corpus_assets.assets.dedup import DedupAsset, SignaturesAsset
-from corpus_assets.assets.pack.assets import MixAsset, PackAsset, ShardsAsset
+from corpus_assets.assets.pack.assets import pack_assets
+from corpus_assets.assets.pack.earlier import EarlierAsset
 from corpus_assets.assets.pack.publish import PublishAsset
 from corpus_assets.assets.pool import PoolAsset
 from corpus_assets.assets.scores.assets import ScoresAsset
@@ -17,14 +18,13 @@ STAGES: list[Stage] = [
     BenchmarkAsset.each,
     PoolAsset.each,
     SignaturesAsset.each,
+    EarlierAsset.each,
     DedupAsset.each,
     scorer_assets,
     ScoresAsset.each,
     tokenizer_assets,
     tokens_assets,
-    MixAsset.each,
-    ShardsAsset.each,
-    PackAsset.each,
+    pack_assets,
     PublishAsset.each,
 ]
 

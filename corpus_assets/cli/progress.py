@@ -9,6 +9,7 @@ from rich import progress as bars
 from rich.table import Column, Table
 
 from corpus_assets.cli.terminal import console
+from corpus_assets.formats.growth import history
 from corpus_assets.formats.manifest import open_manifest
 from corpus_assets.pipeline.execution.tasks import Progress
 from corpus_assets.reports.summary import BuildResult
@@ -82,6 +83,10 @@ def print_summary(result: BuildResult, seconds: float, report: str) -> None:
         if len(splits) > 1:
             shares = (f"{percent(each['tokens'], total)} {split}" for split, each in splits.items())
             out.print(f"\nShares of the tokens: {', '.join(shares)}.", end="")
+        if earlier := manifest.get("appended_to"):
+            count = sum(len(split["shards"]) for split in splits.values())
+            added = count - sum(history(manifest)[-1]["shards"].values())
+            out.print(f"\nIt adds {counted(added, 'shard')} to the pack {earlier}.", end="")
         out.print(
             f"\nPack {name}, {total:,} tokens: {visible(path.removesuffix('/manifest.json'))}"
         )

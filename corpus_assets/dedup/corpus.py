@@ -10,6 +10,7 @@ import numpy.typing as npt
 
 from corpus_assets.dedup.signatures import SIGNATURES_FILE
 from corpus_assets.recipe.sections.source import SplitOptions
+from corpus_assets.schemas.earlier import Held
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.text.buffers import Flags, Numbers
 
@@ -25,6 +26,7 @@ class SignedPart(NamedTuple):
 class Corpus:
     sources: dict[str, SplitOptions]
     parts: Sequence[SignedPart]  # source by source
+    earlier: Sequence[Held] = ()  # the finished packs that the verdicts must agree with
 
     def __len__(self) -> int:
         return sum(part.documents for part in self.parts)
@@ -45,10 +47,18 @@ class Corpus:
             start += count
 
     def deduplicated(self) -> Flags:
-        """For each document, whether its source takes part in deduplication."""
+        """For each document, whether it may be dropped as a duplicate."""
         flags = np.empty(len(self), bool)
         for source, span in self.source_spans():
             flags[span] = self.sources[source].dedup
+        return flags & ~self.held(own=True)
+
+    def held(self, own: bool) -> Flags:
+        """Which documents lie in the old shards of a growing pack, or else in another's pack."""
+        flags = np.zeros(len(self), bool)
+        for each in self.earlier:
+            if each.is_own == own:
+                flags |= each.flags()
         return flags
 
     def columns(self, **dtypes: npt.DTypeLike) -> list[npt.NDArray[Any]]:

@@ -27,7 +27,11 @@ def rank_documents(corpus: Corpus) -> Ranks:
 
 
 def precedence(corpus: Corpus, ranks: Ranks) -> Ranks:
-    """The same, but held-out sources come first, and then those that go into `train`."""
+    """The same, but held-out sources come first, and then those that go into `train`.
+
+    The old shards of a growing pack come before all. What a pack from elsewhere holds comes just
+    after the held-out sources, so that its near-duplicates are the ones to go.
+    """
 
     def tier(entry: tuple[str, slice]) -> tuple[bool, bool]:
         into = corpus.sources[entry[0]].into
@@ -38,6 +42,12 @@ def precedence(corpus: Corpus, ranks: Ranks) -> Ranks:
     for _, span in sorted(corpus.source_spans(), key=tier):
         places[span] = ranks[span] - np.uint32(span.start) + np.uint32(start)
         start += span.stop - span.start
+    if corpus.earlier:
+        leads = corpus.held(own=False)
+        for source, span in corpus.source_spans():
+            leads[span] |= corpus.sources[source].into not in (None, TRAIN)
+        order = np.lexsort((places, ~leads, ~corpus.held(own=True)))
+        places[order] = np.arange(len(places), dtype=np.uint32)
     return places
 
 

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
+import numpy.typing as npt
 
-from corpus_assets.chance import draw
+from corpus_assets.chance import Keys
 from corpus_assets.dedup.corpus import Corpus
-from corpus_assets.dedup.signatures import NO_GROUP
-from corpus_assets.dedup.splits import Splits, drawn_by, split_names
 from corpus_assets.recipe.sections.dedup import DedupOptions, Size
 from corpus_assets.store.results import Stats
 from corpus_assets.text.buffers import Flags
@@ -15,33 +14,35 @@ from corpus_assets.wording import counted, size
 
 
 def draw_sized(
-    corpus: Corpus, splits: Splits, kept: Flags, options: DedupOptions, seed: int
+    corpus: Corpus,
+    splits: npt.NDArray[np.int8],
+    draws: Keys,
+    is_drawn: Flags,
+    kept: Flags,
+    sizes: dict[int, Size],
 ) -> None:
-    """Move documents from train to each split that has a size. Only the `kept` ones count."""
-    if not options.held_sizes:
-        return
+    """Move documents from train to each split that has a size. Only the `kept` ones count.
+
+    The documents of a group share their draw, and one stays where it is unless it `is_drawn`.
+    """
     from corpus_assets.dedup.quota import fill  # numba
 
-    names, (groups, units) = split_names(corpus, options), drawn_by(corpus, options)
-    units = draw(np.where(groups == NO_GROUP, units, groups), seed, "size")
-    del groups
     (lengths,) = corpus.columns(bytes=np.uint32)
-    drawn = [span for name, span in corpus.source_spans() if corpus.sources[name].into is None]
+    spans = [span for name, span in corpus.source_spans() if corpus.sources[name].into is None]
     owners = np.full(len(corpus), -1, np.int32)
-    for number, span in enumerate(drawn):
-        owners[span] = number
+    for owner, span in enumerate(spans):
+        owners[span] = owner
     order = np.flatnonzero(owners >= 0)
-    order = order[np.argsort(units[order], kind="stable")]
-    is_free = splits == 0
-    for name, wanted in options.held_sizes.items():
+    order = order[np.argsort(draws[order], kind="stable")]
+    for number, wanted in sizes.items():
         amounts = kept * (lengths if wanted.unit == "bytes" else np.uint32(1))
         whole, held, there = (
-            np.array([amounts[span][chosen[span]].sum() for span in drawn], np.int64)
-            for chosen in (kept, splits != 0, splits == names.index(name))
+            np.array([amounts[span][chosen[span]].sum() for span in spans], np.int64)
+            for chosen in (kept, splits != 0, splits == number)
         )
         lacking = wanted.amount - (there if wanted.per_source else there.sum(keepdims=True))
-        taken = fill(order, units, owners, amounts, is_free, whole // 2 - held, lacking)
-        splits[taken], is_free[taken] = names.index(name), False
+        is_free = is_drawn & (splits == 0)
+        splits[fill(order, draws, owners, amounts, is_free, whole // 2 - held, lacking)] = number
 
 
 def size_warnings(corpus: Corpus, sources: Stats, options: DedupOptions) -> Iterator[str]:

@@ -8,9 +8,10 @@ import numpy.typing as npt
 from corpus_assets.chance import Keys, draw, fraction
 from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.signatures import NO_GROUP
+from corpus_assets.dedup.sized import draw_sized
 from corpus_assets.errors import DataError
 from corpus_assets.recipe.sections.dedup import DedupOptions
-from corpus_assets.schemas.verdicts import TRAIN
+from corpus_assets.schemas.verdicts import NO_SPLIT, TRAIN
 from corpus_assets.store.results import Stats
 from corpus_assets.text.buffers import Flags
 
@@ -25,39 +26,80 @@ def split_names(corpus: Corpus, options: DedupOptions) -> list[str]:
     return list(dict.fromkeys([TRAIN, *options.holdout, *ready]))
 
 
-def drawn_by(corpus: Corpus, options: DedupOptions) -> list[Keys]:
-    """Each document's group, and the hash that stands for it where it has none."""
-    text = {"source": "as_read", "cleaned": "cleaned"}[options.split_by]
-    return corpus.columns(group=np.uint64, **{text: np.uint64})
+def assign_splits(
+    corpus: Corpus, originals: Flags, kept: Flags, options: DedupOptions, seed: int
+) -> Splits:
+    """Each document's index into `split_names`.
 
-
-def assign_splits(corpus: Corpus, originals: Flags, options: DedupOptions, seed: int) -> Splits:
-    """Each document's index into `split_names`, before splits of a stated size are drawn.
-
-    `originals` are neither contaminated nor a copy of an earlier one.
+    `originals` are neither contaminated nor a copy of an earlier one. Those and the copies that
+    are no duplicates are `kept`.
     """
     names = split_names(corpus, options)
-    groups, texts = drawn_by(corpus, options)
+    drawn_by = {"source": "as_read", "cleaned": "cleaned"}[options.split_by]
+    groups, units = corpus.columns(group=np.uint64, **{drawn_by: np.uint64})
     shares = options.held_shares
     edges = np.cumsum(list(shares.values()))
     numbers = np.array([*map(names.index, shares), names.index(TRAIN)], np.int8)
-    splits = np.empty(len(corpus), np.int8)
+    splits, is_drawn = np.empty(len(corpus), np.int8), np.ones(len(corpus), bool)
     for part, span in corpus.spans():
         if (into := corpus.sources[part.source].into) is not None:
-            splits[span], groups[span] = names.index(into), NO_GROUP
+            splits[span], groups[span], is_drawn[span] = names.index(into), NO_GROUP, False
         else:
-            keys = np.where(groups[span] == NO_GROUP, texts[span], groups[span])
+            keys = units[span] = np.where(groups[span] == NO_GROUP, units[span], groups[span])
             splits[span] = numbers[np.searchsorted(edges, fraction(keys, seed, "split"), "right")]
-    if counts := options.held_groups:
-        training = (splits == names.index(TRAIN)) & originals
-        # A group of nothing but copies would leave its split empty.
-        free = np.unique(groups[training & (groups != NO_GROUP)])
-        _require_groups(sum(counts.values()), len(free), (groups[training] == NO_GROUP).any())
-        free = free[np.argsort(draw(free, seed, "groups"))]
-        for split, count in counts.items():
-            splits[np.isin(groups, free[:count])] = names.index(split)
-            free = free[count:]
+    if corpus.earlier:
+        settled = _settled(corpus, names, units, is_drawn)
+        is_drawn &= settled == NO_SPLIT
+        np.copyto(splits, settled, where=settled != NO_SPLIT)
+    if counts := {names.index(name): count for name, count in options.held_groups.items()}:
+        _draw_groups(splits, groups, is_drawn, originals, counts, seed)
+    del groups
+    if sizes := {names.index(name): size for name, size in options.held_sizes.items()}:
+        draw_sized(corpus, splits, draw(units, seed, "size"), is_drawn, kept, sizes)
     return splits
+
+
+def _settled(corpus: Corpus, names: list[str], units: Keys, is_drawn: Flags) -> Splits:
+    """The split that earlier packs gave each document, or else the rest of its group."""
+    settled = np.full(len(corpus), NO_SPLIT, np.int8)
+    for held in corpus.earlier:
+        if not held.is_own:  # where they disagree, a document that was trained on stays in train
+            splits = held.numbered_as(names)
+            np.copyto(settled, splits, where=is_drawn & (splits >= 0) & (settled != 0))
+    for held in corpus.earlier:
+        if held.is_own:
+            splits = held.numbered_as(names)
+            np.copyto(settled, splits, where=is_drawn & (splits >= 0))
+    undecided = np.flatnonzero(is_drawn & (settled == NO_SPLIT))
+    for number in range(len(names)):
+        joins = np.isin(units[undecided], units[settled == number])
+        settled[undecided[joins]], undecided = number, undecided[~joins]
+    return settled
+
+
+def _draw_groups(
+    splits: Splits,
+    groups: Keys,
+    is_drawn: Flags,
+    originals: Flags,
+    counts: dict[int, int],
+    seed: int,
+) -> None:
+    has_group = groups != NO_GROUP
+    lacking = {
+        number: max(count - len(np.unique(groups[has_group & (splits == number)])), 0)
+        for number, count in counts.items()
+    }
+    training = (splits == 0) & originals
+    # A group of nothing but copies would leave its split empty.
+    is_free = training & has_group & is_drawn
+    free = np.unique(groups[is_free])
+    if wanted := sum(lacking.values()):
+        _require_groups(wanted, len(free), (training & ~is_free).any())
+    free = free[np.argsort(draw(free, seed, "groups"))]
+    for number, count in lacking.items():
+        splits[np.isin(groups, free[:count])] = number
+        free = free[count:]
 
 
 def _require_groups(wanted: int, present: int, has_ungrouped: Any) -> None:

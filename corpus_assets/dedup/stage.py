@@ -17,7 +17,7 @@ from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.exact import Copies, find_copies
 from corpus_assets.dedup.precedence import precedence, rank_documents
 from corpus_assets.dedup.signatures import MATCHES_FILE
-from corpus_assets.dedup.sized import draw_sized, size_warnings
+from corpus_assets.dedup.sized import size_warnings
 from corpus_assets.dedup.split_changes import write_identities
 from corpus_assets.dedup.splits import assign_splits, real_shares, split_names, split_warnings
 from corpus_assets.recipe.sections.dedup import DedupOptions
@@ -68,11 +68,9 @@ def decide(
     _write_contents(corpus, out)
 
     is_duplicate = corpus.deduplicated()[copies.documents] & (options.dedup != "none")
-    splits = assign_splits(corpus, originals, options, seed)
     kept = originals.copy()
     kept[copies.documents[~is_duplicate]] = True
-    draw_sized(corpus, splits, kept, options, seed)
-    verdicts["split"] = splits
+    splits = verdicts["split"] = assign_splits(corpus, originals, kept, options, seed)
     is_leak = ~is_duplicate & (splits[copies.documents] != splits[copies.originals])
     duplicates = twinned(copies.documents[is_duplicate], EXACT, copies.originals[is_duplicate])
     dropped = [contaminated, duplicates]
@@ -103,11 +101,10 @@ def amend(
     verdicts = np.array(Verdicts(draft.folder).rows)
     if options.held_sizes and all(source.dedup for source in corpus.sources.values()):
         # No kept document has a kept twin now, so drawing again among them leaks nothing.
-        kept = verdicts["split"] != NO_SPLIT
+        originals = verdicts["split"] != NO_SPLIT
+        kept = originals.copy()
         kept[near["document"].to_numpy()] = False
-        splits = assign_splits(corpus, verdicts["split"] != NO_SPLIT, options, seed)
-        draw_sized(corpus, splits, kept, options, seed)
-        verdicts["split"] = splits
+        verdicts["split"] = assign_splits(corpus, originals, kept, options, seed)
     for name in (IDENTITIES_FILE, CONTENTS_FILE):
         link_file(draft.folder / name, out / name)
     warnings = draft.stats["warnings"][: draft.stats["lasting_warnings"]]

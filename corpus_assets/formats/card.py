@@ -28,6 +28,7 @@ def data_card(manifest: Manifest) -> str:
         _fenced(FORMATS[manifest["format"]].usage(manifest), "python"),
         "## Mixture",
         _mixture(manifest),
+        *_earlier_packs(manifest),
         *_slices(manifest),
         *_unknown_words(manifest),
         *_chats(manifest),
@@ -107,6 +108,13 @@ def _mixture(manifest: Manifest) -> str:
             rows.append([name, source, *counts, *shares])
     header = ("Split", "Source", "Documents", "Tokens", "Share", "Planned", "Epochs")
     return _table(header, rows, texts=2)
+
+
+def _earlier_packs(manifest: Manifest) -> Iterator[str]:
+    if named := [f"`{each['id']}`" for each in manifest.get("after", ())]:
+        yield f"It trains on no document of the packs that it comes after: {', '.join(named)}."
+    if earlier := manifest.get("appended_to"):
+        yield f"It was appended to the pack `{earlier}`, whose shards are its first, unchanged."
 
 
 def _slices(manifest: Manifest) -> Iterator[str]:

@@ -152,7 +152,7 @@ def require_shards_fit(
 ) -> None:
     """`sizes` has the ids in each shard of each split."""
     most = FORMATS[name].max_shard_size(vocabulary, seq_len)
-    largest = max(size for each in sizes.values() for size in each)
+    largest = max((size for each in sizes.values() for size in each), default=0)
     if most is not None and largest > most:
         enough = max(max(int(sum(s) * HEADROOM / most), len(s)) for s in sizes.values()) + 1
         raise RecipeError(

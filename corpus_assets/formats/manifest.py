@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 
 from corpus_assets.errors import DataError
-from corpus_assets.formats.format import Manifest
+from corpus_assets.formats.format import Entry, Manifest
 
 # A pack states the lowest version that describes it. In 2, a `parquet` pack of documents may have
 # `labels`, which a reader of version 1 would take for the targets of pairs.
@@ -46,3 +47,13 @@ def open_manifest(given: str | Path) -> tuple[Path, Manifest]:
     if version not in FORMAT_VERSIONS:
         raise DataError(f"{given} is in pack format {version}. Upgrade corpus-assets to read it.")
     return folder, manifest
+
+
+def shard_number(entry: Entry) -> int:
+    """The number in a shard's file names. Empty shards are not listed, so it is not its place."""
+    numbered = re.search(r"/([0-9]{1,9})\.", entry["spans"])
+    return int(numbered[1]) if numbered else 0  # a split that is one file
+
+
+def manifest_text(manifest: Manifest) -> str:
+    return json.dumps(manifest, indent=2, ensure_ascii=False) + "\n"

@@ -1,14 +1,14 @@
 """Writes a shard with its spans, and joins shards into a pack."""
 
 import copy
-import json
 from collections.abc import Iterable
 from pathlib import Path
 
 from corpus_assets.formats.card import data_card
 from corpus_assets.formats.files import write_tables
 from corpus_assets.formats.format import FORMATS, Entry, Manifest
-from corpus_assets.formats.manifest import CARD_FILE, MANIFEST_FILE, pack_id, sha256
+from corpus_assets.formats.growth import Version, grow
+from corpus_assets.formats.manifest import CARD_FILE, MANIFEST_FILE, manifest_text, pack_id, sha256
 from corpus_assets.schemas.shards import Shard
 from corpus_assets.store.atomic import link_file
 from corpus_assets.store.results import Part, Stats
@@ -35,14 +35,18 @@ def assemble(
     shards: Iterable[Part],
     replaced: dict[str, str],
     warnings: list[str],
+    more: dict[str, Path],
+    old: Version | None,
     out: Path,
 ) -> Stats:
     """Link the files into `out`, let the format join them, and add the card and the manifest.
 
     `replaced` holds files that take the place of the tokenizer's. `warnings` are passed on,
-    with the format's own.
+    with the format's own. `more` are further files, and `old` is the pack that the shards add to.
     """
-    hashes: dict[str, str] = {}
+    described, hashes = grow(old, described, out) if old else (described, {})
+    for name, path in more.items():
+        link_file(path, out / name)
     for part in (tokenizer, *shards):
         hashes |= part.stats.get("sha256", {})
         for name in part.result.sizes.keys() - replaced:
@@ -61,6 +65,5 @@ def assemble(
     files = sorted(path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file())
     manifest["sha256"] = {name: hashes.get(name) or sha256(out / name) for name in files}
     manifest["id"] = pack_id(manifest)
-    content = json.dumps(manifest, indent=2, ensure_ascii=False) + "\n"
-    (out / MANIFEST_FILE).write_text(content, "utf-8")
+    (out / MANIFEST_FILE).write_text(manifest_text(manifest), "utf-8")
     return {"id": manifest["id"], **({"warnings": warnings} if warnings else {})}

@@ -11,6 +11,7 @@ import numpy as np
 
 from corpus_assets.errors import DataError, suggest
 from corpus_assets.formats.format import FORMATS, NO_LOSS, Manifest
+from corpus_assets.formats.growth import current_folder, history
 from corpus_assets.formats.manifest import open_manifest
 from corpus_assets.loader.order import Order
 from corpus_assets.loader.shard import ShardRows
@@ -86,7 +87,10 @@ class PackRows:
         epochs: int = 1,
         resume: Mapping[str, Any] | None = None,
     ) -> Order:
-        """Shuffled batches of row numbers for one rank. `resume` is what `Order.state` gave."""
+        """Shuffled batches of row numbers for one rank.
+
+        `resume` is what `Order.state` gave, for this pack or for one that it was appended to.
+        """
         return Order(
             {"pack": self.manifest["id"], "split": self.split, "source": self.source},
             len(self),
@@ -96,13 +100,19 @@ class PackRows:
             world_size=world_size,
             epochs=epochs,
             resume=resume,
+            earlier={
+                each["id"]: self._starts[each["shards"].get(self.split, 0)]
+                for each in history(self.manifest)
+            },
         )
 
     def _decoder(self, side: str) -> Callable[[Iterable[int]], str]:
         from corpus_assets.tokenization.decoding import decoder  # a trainer needs no tokenizers
 
         if side not in self._decoders:
-            self._decoders[side] = decoder(self.folder, self.manifest, side)
+            self._decoders[side] = decoder(
+                current_folder(self.folder, self.manifest), self.manifest, side
+            )
         return self._decoders[side]
 
     def _find(self, index: int) -> tuple[ShardRows, int]:

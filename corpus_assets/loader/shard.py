@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from corpus_assets.errors import DataError
 from corpus_assets.formats.format import FORMATS, Entry, Manifest
+from corpus_assets.formats.growth import current_folder
 from corpus_assets.schemas.shards import Counts
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.schemas.tokens import Ids, Mask
@@ -88,7 +89,7 @@ class ShardRows:
 
     def _read(self, read: Callable[[Path, Entry, Manifest], T]) -> T:
         try:
-            return read(self._folder, self._entry, self._manifest)
+            return read(current_folder(self._folder, self._manifest), self._entry, self._manifest)
         except (FileNotFoundError, ValueError, EOFError) as error:
             raise DataError(
                 f"A file of the shard {self._folder / self._entry['tokens']} is missing or cut "

@@ -1,6 +1,7 @@
 """`build`: one real Dagster run over the assets that may be out of date, or none if none are."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from corpus_assets.assets.graph import recipe_graph
@@ -34,13 +35,14 @@ def build(
     force: bool = False,
     upgrade: bool = False,
     upstream: bool = False,
+    rebase: bool = False,
 ) -> BuildResult:
     """Materialize what is missing or out of date. The options are those of `corpus build`.
 
     `recipe` is a file, or a dict whose paths are relative to the working folder.
     Raises `RecipeError` for a fault in the recipe, and `DataError` for the data or the machine.
     """
-    project = open_project(recipe, data, upgrade)
+    project = replace(open_project(recipe, data, upgrade), rebase=rebase)
     return build_project(
         project, data, workers, scheduler, select, partitions, force, upstream=upstream
     )

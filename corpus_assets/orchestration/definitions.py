@@ -62,9 +62,9 @@ def load_definitions(
     return _definitions(recipe_graph(open_project(recipe, data)), workers, scheduler)
 
 
-def _reopen(loaded: Graph, unattended: bool = False) -> Graph:
+def _reopen(loaded: Graph, unattended: bool = False, rebase: bool = False) -> Graph:
     """The recipe and its inputs as they are now: the definitions may be days old."""
-    return recipe_graph(replace(loaded.project.reopened(), unattended=unattended))
+    return recipe_graph(replace(loaded.project.reopened(), unattended=unattended, rebase=rebase))
 
 
 def _definitions(graph: Graph, workers: int | None, scheduler: str | None) -> dg.Definitions:
@@ -74,7 +74,7 @@ def _definitions(graph: Graph, workers: int | None, scheduler: str | None) -> dg
         chosen: Workers = getattr(context.resources, resource)
         config = context.op_execution_context.op_config
         try:
-            current = reopen(UNATTENDED in context.run.tags)
+            current = reopen(UNATTENDED in context.run.tags, config["rebase"])
             require_same_shape(graph, current)
             executor = open_workers(current.project.data, chosen.workers, chosen.scheduler)
             launch = Launch(current, executor, config["force"], upstream=config["upstream"])
@@ -120,6 +120,7 @@ def define(
     upstream = dg.Field(
         bool, True, description="First bring what the selection needs up to date. Else fail on it."
     )
+    rebase = dg.Field(bool, False, description='Start each pack that has "append: true" anew.')
 
     @dg.multi_asset(
         name=f"{name}_assets",
@@ -127,7 +128,7 @@ def define(
         check_specs=[*check_specs(graph), *more_checks],
         can_subset=True,
         backfill_policy=dg.BackfillPolicy.single_run(),
-        config_schema={"force": force, "upstream": upstream},
+        config_schema={"force": force, "upstream": upstream, "rebase": rebase},
         required_resource_keys=resources,
     )
     def assets(context: dg.AssetExecutionContext) -> Iterator[Any]:

@@ -73,7 +73,11 @@ def _run(
                         "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
                         "ops": {
                             f"{name}_assets": {
-                                "config": {"force": launch.force, "upstream": launch.upstream}
+                                "config": {
+                                    "force": launch.force,
+                                    "upstream": launch.upstream,
+                                    "rebase": graph.project.rebase,
+                                }
                             }
                         },
                     },

@@ -18,7 +18,8 @@ def plan_tokens(options: PackOptions, available: Mapping[str, int]) -> dict[str,
     if empty := [name for name in shares if not available[name]]:
         raise DataError(
             f'Source "{empty[0]}" has a share, and 0 tokens to train on: all of it was dropped, '
-            "held out or of the wrong length. Take it out of the mix, or give it more data.",
+            "held out, of the wrong length or in an earlier pack. Take it out of the mix, or "
+            "give it more data.",
             "mix",
         )
     largest = min((int(most[name] / share) for name, share in shares.items()), default=0)

@@ -61,6 +61,9 @@ def collect(
 def _old_packs(
     data: DataFolder, builds: dict[str, LastBuild], keep: int, recipe: str | None
 ) -> Iterator[Path]:
+    # An asset whose settings name packs under "after" reads them in every build.
+    recorded = (asset for build in builds.values() for asset in build.assets.values())
+    read = {each for asset in recorded for each in asset.get("settings", {}).get("after", ())}
     for latest in sorted(data.root.glob(f"packs/{recipe or '*'}/*/{LATEST}")):
         if not latest.is_symlink():
             continue  # a copy followed the link, and only a build can tell where it led
@@ -75,7 +78,7 @@ def _old_packs(
             and folder.resolve() != latest.resolve()
         ]
         folders.sort(key=lambda each: (places.get(each.name, -1), each.stat().st_mtime_ns))
-        yield from folders[::-1][keep:]
+        yield from (folder for folder in folders[::-1][keep:] if folder.name not in read)
 
 
 def _leftovers(data: DataFolder) -> Iterator[Path]:

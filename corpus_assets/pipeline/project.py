@@ -33,6 +33,7 @@ class Project:
     files: list[Path]  # the recipe's and its bases'
     piece_bytes: int = PIECE_BYTES
     unattended: bool = False  # a schedule or a sensor started the build
+    rebase: bool = False  # packs that append start anew
 
     def reopened(self) -> "Project":
         """With the recipe and its bases as they are now."""

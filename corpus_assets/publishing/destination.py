@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 RESUME = "What was uploaded is kept: run the same command again to go on."
 
@@ -32,6 +32,10 @@ class Destination(ABC):
     @abstractmethod
     def lacking(self, files: Sequence[PackFile]) -> list[PackFile]:
         """Those that are not there with the right hash."""
+
+    def copy(self, earlier: Self, files: Sequence[PackFile]) -> list[PackFile]:
+        """Take files from another pack's folder in the same place, and give those that it could."""
+        return []
 
     @abstractmethod
     def upload(self, files: Iterable[PackFile]) -> None:

@@ -5,18 +5,18 @@ These places have no hash in common, so a file of the right size is read back to
 
 import hashlib
 import posixpath
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from corpus_assets.errors import CorpusError, DataError, RecipeError
 from corpus_assets.publishing.destination import RESUME, Destination, PackFile
-from corpus_assets.store.atomic import sync
+from corpus_assets.store.atomic import link_file, sync
 
 
 class FsspecFolder(Destination):
@@ -64,15 +64,34 @@ class FsspecFolder(Destination):
             return hashlib.file_digest(stream, "sha256").hexdigest() == file.sha256
 
     def upload(self, files: Iterable[PackFile]) -> None:
-        system, folder = self._opened
         for file in files:
-            path = f"{folder}/{file.name}"
-            parent, name = posixpath.split(path)
-            system.makedirs(parent, exist_ok=True)
-            # An object store shows nothing until it has all, and would rename by copying.
-            draft = path if system.async_impl else f"{parent}/.{name}.partial"
-            system.put_file(str(file.path), draft)
-            if isinstance(system, LocalFileSystem):
-                sync(Path(draft))
-            if draft != path:
-                system.mv(draft, path)
+            self._put(file, partial(self._opened[0].put_file, str(file.path)))
+
+    def copy(self, earlier: Self, files: Sequence[PackFile]) -> list[PackFile]:
+        system, folder = earlier._opened
+        copy = _link if isinstance(system, LocalFileSystem) else system.cp_file
+        copied = []
+        with suppress(NotImplementedError):
+            for file in filter(earlier._holds, files):
+                self._put(file, partial(copy, f"{folder}/{file.name}"))
+                copied.append(file)
+        return copied
+
+    def _put(self, file: PackFile, write: Callable[[str], object]) -> None:
+        system, folder = self._opened
+        path = f"{folder}/{file.name}"
+        parent, name = posixpath.split(path)
+        system.makedirs(parent, exist_ok=True)
+        # An object store shows nothing until it has all, and would rename by copying.
+        draft = path if system.async_impl else f"{parent}/.{name}.partial"
+        if isinstance(system, LocalFileSystem):
+            Path(draft).unlink(missing_ok=True)  # it may be a link to another pack's file
+        write(draft)
+        if isinstance(system, LocalFileSystem):
+            sync(Path(draft))
+        if draft != path:
+            system.mv(draft, path)
+
+
+def _link(source: str, target: str) -> None:
+    link_file(Path(source), Path(target))

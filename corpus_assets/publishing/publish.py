@@ -7,10 +7,12 @@ from pathlib import Path
 
 from corpus_assets.errors import DataError
 from corpus_assets.formats.format import Manifest
+from corpus_assets.formats.growth import history
 from corpus_assets.formats.manifest import MANIFEST_FILE, open_manifest, pack_id, sha256
 from corpus_assets.publishing.destination import Destination, PackFile
 from corpus_assets.recipe.sections.publish import HUB_URL, S3_URL, Target
 
+MAX_EARLIER = 32
 MEND = "Build or copy the pack again."
 
 log = logging.getLogger(__name__)
@@ -23,6 +25,7 @@ class Published:
     uploaded: int  # files
     skipped: int
     bytes: int  # of the files uploaded
+    copied: int = 0  # within the destination, from a pack that this one was appended to
 
 
 def publish(pack: str | Path, target: Target, base: Path) -> Published:
@@ -33,12 +36,24 @@ def publish(pack: str | Path, target: Target, base: Path) -> Published:
     with destination.explaining():
         destination.prepare()
         lacking = destination.lacking([*files, last])
+        skipped, copied = len(files) + 1 - len(lacking), set[PackFile]()
+        for earlier, held in _earlier_versions(manifest):
+            if wanted := [file for file in lacking if file.name in held and file not in copied]:
+                copied.update(destination.copy(_destination(target, earlier, base), wanted))
+        lacking = [file for file in lacking if file not in copied]
         destination.upload(_checked([file for file in lacking if file != last]))
         if last in lacking:
             destination.upload([last])
     sent = sum(file.size for file in lacking)
-    skipped = len(files) + 1 - len(lacking)
-    return Published(manifest["id"], destination.url, len(lacking), skipped, sent)
+    return Published(manifest["id"], destination.url, len(lacking), skipped, sent, len(copied))
+
+
+def _earlier_versions(manifest: Manifest) -> Iterator[tuple[str, set[str]]]:
+    """The last few packs that this one grew from, newest first, with the files they may share."""
+    for earlier in reversed(history(manifest)[-MAX_EARLIER:]):
+        shards = (manifest["splits"][name]["shards"][:n] for name, n in earlier["shards"].items())
+        names = {name for entries in shards for entry in entries for name in entry.values()}
+        yield earlier["id"], {*names, manifest["tokenizer"]["file"]}
 
 
 def is_published(pack: Path, target: Target, base: Path) -> bool:

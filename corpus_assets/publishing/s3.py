@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property, partial
-from itertools import repeat
-from typing import Any, NamedTuple
+from itertools import compress, repeat
+from typing import Any, NamedTuple, Self
 
 from botocore import exceptions
 from botocore.config import Config
@@ -22,6 +22,7 @@ from corpus_assets.publishing.destination import RESUME, Destination, PackFile
 
 PART_BYTES = 16 << 20
 MAX_PARTS = 10_000  # S3's own limit
+MAX_COPIED_BYTES = 5 * 10**9  # in one request
 CONNECTIONS = 4
 
 _LOG_IN = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
@@ -97,6 +98,23 @@ class S3Folder(Destination):
                 self._client.put_object(
                     **self._object(file), Body=body, ContentMD5=digest, Metadata=metadata
                 )
+
+    def copy(self, earlier: Self, files: Sequence[PackFile]) -> list[PackFile]:
+        client = self._client
+
+        def copy(file: PackFile) -> bool:
+            if file.size > MAX_COPIED_BYTES or not earlier._holds(client, file):
+                return False
+            try:
+                client.copy_object(**self._object(file), CopySource=earlier._object(file))
+            except exceptions.ClientError as error:
+                if _status(error) in (403, 501):  # the login or the store cannot copy
+                    return False
+                raise
+            return True
+
+        with ThreadPoolExecutor(CONNECTIONS) as threads:
+            return list(compress(files, threads.map(copy, files)))
 
     def _upload_in_parts(
         self, file: PackFile, upload_id: str | None, present: dict[int, _Part]

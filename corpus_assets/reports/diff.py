@@ -12,12 +12,13 @@ import polars as pl
 
 from corpus_assets.cleaning.step import STEPS
 from corpus_assets.formats.format import Manifest
+from corpus_assets.loader.checked import open_checked
 from corpus_assets.pipeline.changes import Change, by_step, changes
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.options import Options
 from corpus_assets.recipe.sections.pack import PackOptions
 from corpus_assets.reports.held_out import HeldOut, Pack, held_out, numbered, same_validation
-from corpus_assets.reports.pack_files import open_checked, passage_of, read_spans
+from corpus_assets.reports.pack_files import passage_of, read_spans
 from corpus_assets.tokenization.files import VOCABULARY_FILES
 
 EXAMPLES = 3

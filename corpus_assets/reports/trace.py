@@ -14,12 +14,9 @@ import polars as pl
 
 from corpus_assets.errors import DataError, RecipeError, suggest
 from corpus_assets.formats.format import FORMATS, Entry
-from corpus_assets.reports.pack_files import (
-    count_rows,
-    open_checked,
-    read_spans,
-    shard_number,
-)
+from corpus_assets.formats.manifest import shard_number
+from corpus_assets.loader.checked import open_checked
+from corpus_assets.reports.pack_files import count_rows, read_spans
 from corpus_assets.schemas.documents import SEGMENT_JOINER
 from corpus_assets.tokenization.decoding import decoder
 from corpus_assets.wording import shared_start

@@ -24,7 +24,7 @@ def write_table(table: pa.Table, path: Path) -> None:
     )
 
 
-def read_table(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
+def read_table(path: Path | pa.NativeFile, columns: Sequence[str] | None = None) -> pa.Table:
     with pq.ParquetFile(path) as file:
         return file.read(columns=columns, use_threads=False)
 

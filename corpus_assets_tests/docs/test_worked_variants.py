@@ -5,11 +5,8 @@ import shlex
 
 import pytest
 
-from corpus_assets_tests.workshop import CHECKOUT, prose
-
-
-def blocks(page, language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", (CHECKOUT / "docs" / page).read_text())
+from corpus_assets_tests.docs.pages import blocks
+from corpus_assets_tests.workshop import prose
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ import pytest
 from corpus_assets import open_pack
 from corpus_assets.errors import DataError
 from corpus_assets.formats.format import FORMATS
-from corpus_assets.reports.pack_files import shard_number
+from corpus_assets.formats.manifest import shard_number
 from corpus_assets.reports.trace import Tracer
 from corpus_assets.reports.verify.pack import verify_pack
 from corpus_assets_tests.reports.layouts import PACKS, PAIRS_ONLY

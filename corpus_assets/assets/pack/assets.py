@@ -1,6 +1,6 @@
 """`mix/<p>`, `shards/<p>` and `pack/<p>`: from tokens and verdicts to a finished pack."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -9,6 +9,8 @@ from typing import Any
 from corpus_assets.assets.chats import packed_chats, require_few_unencoded
 from corpus_assets.assets.ledger import ledger_of
 from corpus_assets.assets.pack.checks import PACK_CHECKS
+from corpus_assets.assets.pack.earlier import EarlierAsset, own_shards, packs_after
+from corpus_assets.assets.pack.growing import Growing, require_same_ids
 from corpus_assets.assets.pack.mixture_chart import mixture_chart
 from corpus_assets.assets.pack.recipe_copy import recipe_copy
 from corpus_assets.assets.scores.metadata import cut_off_metadata
@@ -17,7 +19,13 @@ from corpus_assets.assets.tokens import vocabulary_of
 from corpus_assets.errors import DataError
 from corpus_assets.formats import install
 from corpus_assets.formats import stage as assembly
-from corpus_assets.formats.format import FORMATS, require_shards_fit, require_vocabulary_fits
+from corpus_assets.formats.format import (
+    FORMATS,
+    Manifest,
+    require_shards_fit,
+    require_vocabulary_fits,
+)
+from corpus_assets.formats.growth import Version, keep
 from corpus_assets.formats.manifest import LATEST, MANIFEST_FILE
 from corpus_assets.packing import stage as mix
 from corpus_assets.packing.gather import Encodings, gather
@@ -30,11 +38,14 @@ from corpus_assets.pipeline.partitions import (
     Plan,
     ShardIndex,
     State,
+    Task,
     one_result,
     result_each,
 )
 from corpus_assets.recipe.options import Place
+from corpus_assets.recipe.sections.phases import packs_before
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
+from corpus_assets.schemas.earlier import KNOWN_FILE, Held
 from corpus_assets.schemas.shards import SPANS
 from corpus_assets.schemas.tables import add_counts
 from corpus_assets.schemas.tokens import INDEX_FILE, MASK_FILE, map_array
@@ -62,16 +73,18 @@ class OfPack(Asset):
             "numpy" if self.options.format == "npy" else self.options.format,
         )
 
-    @classmethod
-    def each(cls, graph: Graph) -> Iterable[Asset]:
-        return [cls(graph, name) for name in graph.project.recipe.packs]
-
     @property
     def place(self) -> Place:
         return ("packs", self.name)
 
     def _tokens(self, upstream: Outputs) -> dict[str, list[Part]]:
         return {name: upstream.all(f"tokens/{name}") for name in self.layout.sources}
+
+    def _growing(self, upstream: Outputs) -> Growing | None:
+        earlier = self.graph.assets.get(f"earlier/{self.name}")
+        if self.options.append and isinstance(earlier, EarlierAsset):
+            return earlier.growing(upstream)
+        return None
 
     def _mixture(self, outputs: Outputs) -> Metadata:
         splits = outputs.one(f"mix/{self.name}").stats["splits"]
@@ -95,6 +108,7 @@ class MixAsset(OfPack):
             *(Dependency(f"tokens/{name}") for name in self.recipe.sources),
             Dependency("dedup"),
             *map(Dependency, dict.fromkeys(self._sliced_from())),
+            *(Dependency(f"pack/{name}") for name in self.options.follows(self.recipe)),
         ]
 
     def notice_of_work(self) -> str | None:
@@ -126,7 +140,9 @@ class MixAsset(OfPack):
         slices = self.options.slices_of(self.recipe)
         whole = [n for n in self.layout.sources if all(s.source != n for s in slices.values())]
         names = (f"{n} ({shares[n]:g})" if n in shares else n for n in (*whole, *slices))
-        return f"Which documents go into {self.name}, and where: {budget}{', '.join(names)}."
+        after = f", after {' and '.join(self.options.after)}" if self.options.after else ""
+        which = "Which new documents" if self.options.append else "Which documents"
+        return f"{which} go into {self.name}, and where: {budget}{', '.join(names)}{after}."
 
     def plan(self, shard: ShardIndex, upstream: Outputs) -> Plan:
         tokens, dedup = self._tokens(upstream), upstream.one("dedup")
@@ -144,7 +160,14 @@ class MixAsset(OfPack):
         for name in self.options.slices_of(self.recipe):
             judged[name] = yield from judge_slice(self.graph, name, upstream)
             inputs.append([part.digest for part in judged[name].parts])
-        task = self.task(inputs, partial(work, judged=judged))
+        if (growing := self._growing(upstream)) and growing.last:
+            chats = packed_chats(self.project, self.layout.sources, upstream)
+            require_same_ids(growing.last.manifest, upstream, chats)
+        after = [each.matched for each in (yield from packs_after(self.graph, self.name, upstream))]
+        own = own_shards(self.name, upstream)
+        inputs += [[part.digest for part in (*after, own) if part]]
+        earlier = {"after": list(map(Held.of, after)), "own": own and Held.of(own)}
+        task = self.task(inputs, partial(work, judged=judged, **earlier))
         (planned,) = yield from one_result(task, self.key)
         sizes = {name: list(s["sizes"].values()) for name, s in planned.stats["splits"].items()}
         require_shards_fit(self.options.format, vocabulary, self.layout.seq_len, sizes)
@@ -164,7 +187,7 @@ class ShardsAsset(OfPack):
     stage = "shards"
     partitioned = True
     schema = SPANS
-    _stocked: tuple[Outputs, Encodings, str] | None = None
+    _stocked: tuple[Outputs, Encodings, str, dict[str, int]] | None = None
 
     @property
     def _pools(self) -> list[str]:
@@ -187,12 +210,17 @@ class ShardsAsset(OfPack):
         planned = upstream.one(f"mix/{self.name}")
         # Once a run, since it goes through every part.
         if self._stocked is None or self._stocked[0] is not upstream:
-            self._stocked = upstream, *self._stock(upstream)
-        _, stock, held = self._stocked
+            growing = self._growing(upstream)
+            self._stocked = (
+                upstream,
+                *self._stock(upstream),
+                growing.next_numbers if growing else {},
+            )
+        _, stock, held, firsts = self._stocked
         tasks = []
         for split, entry in planned.stats["splits"].items():
             if size := entry["sizes"].get(str(shard)):
-                file, stem = plan_file(split, shard), f"{split}/{shard:05}"
+                file, stem = plan_file(split, shard), f"{split}/{firsts.get(split, 0) + shard:05}"
                 plan, seq_len = planned.folder / file, self.layout.seq_len
                 work = partial(_write, stem, plan, size, seq_len, self.options.format, stock)
                 tasks.append(self.task([stem, planned.hash_of(file), size, held], work, stem))
@@ -262,7 +290,8 @@ class PackAsset(OfPack):
             for split, planned in upstream.one(f"mix/{self.name}").stats["splits"].items()
         }
         chats = packed_chats(self.project, self.layout.sources, upstream)
-        described = {
+        inputs: list[object] = [tokenizer.digest, [part.digest for part in shards], chats]
+        described: Stats = {
             "name": self.name,
             "format": self.options.format,
             "dtype": vocabulary.dtype,
@@ -275,9 +304,40 @@ class PackAsset(OfPack):
             **self._provenance(),
             "recipe": recipe_copy(self.recipe, self.name),
         }
-        inputs = [described, tokenizer.digest, [part.digest for part in shards], chats]
-        work = partial(assembly.assemble, described, tokenizer, shards, chats.files, chats.warnings)
-        return one_result(self.task(inputs, work), self.key)
+        known = {}
+        for number, each in enumerate((yield from packs_after(self.graph, self.name, upstream))):
+            known[file := f"after.{number}.parquet"] = each.matched.folder / KNOWN_FILE
+            described.setdefault("after", []).append(
+                {"name": each.name, "id": each.id, "file": file}
+            )
+            inputs.append(each.matched.hash_of(KNOWN_FILE))
+        if growing := self._growing(upstream):
+            step = {"inputs": growing.inputs, "writer": self.format.version, "history": []}
+            described |= {"appended_to": growing.appended_to, "growth": step}
+        last = growing.last if growing else None
+        work = partial(
+            assembly.assemble,
+            described,
+            tokenizer,
+            shards,
+            chats.files,
+            chats.warnings,
+            known,
+            last,
+        )
+        task = self.task([described, *inputs], work)
+        if growing and last and (growing.is_retraced or _adds_nothing(described, last.manifest)):
+            task = self._keeping(
+                task, Version(last.manifest, [*(p.folder for p in shards), *last.folders])
+            )
+        return (yield from one_result(task, self.key))
+
+    def _keeping(self, step: Task, last: Version) -> Task:
+        """The last version stays as it is, even where its last step would now go differently."""
+        stored, work = self.project.data.store.find(step.key), partial(keep, last)
+        if stored and stored.stats["id"] == last.manifest["id"]:
+            return Task(step.key, work)
+        return self.task(["kept", last.manifest["id"]], work)
 
     def _provenance(self) -> Stats:
         return {
@@ -325,3 +385,17 @@ class PackAsset(OfPack):
         report = project.given.command("report", project.data.root)
         own = {"id": pack_id, "path": self.home / pack_id} | ({"report": report} if report else {})
         return self._mixture(outputs) | own
+
+
+def _adds_nothing(step: Manifest, last: Manifest) -> bool:
+    is_alike = all(step[key] == last[key] for key in ("ledger", "recipe", "sources"))
+    return is_alike and not any(split["shards"] for split in step["splits"].values())
+
+
+def pack_assets(graph: Graph) -> Iterator[Asset]:
+    """Stage by stage, but a pack follows those that it comes `after`."""
+    recipe = graph.project.recipe
+    depths = {name: len(packs_before(recipe, name)) for name in recipe.packs}
+    for depth in sorted(set(depths.values())):
+        for stage in (MixAsset, ShardsAsset, PackAsset):
+            yield from (stage(graph, name) for name in recipe.packs if depths[name] == depth)

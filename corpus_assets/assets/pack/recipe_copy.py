@@ -15,6 +15,8 @@ def recipe_copy(recipe: Recipe, pack: str) -> dict[str, Any]:
     copy = recipe.model_dump(mode="json", exclude_defaults=True, exclude=NOT_OF_THE_CONTENT)
     options = copy["packs"][pack].items()
     copy["packs"] = {pack: {k: v for k, v in options if k not in PublishOptions.model_fields}}
+    if after := recipe.packs[pack].after:
+        copy["packs"][pack]["after"] = list(map(without_root, after))
     if slices := recipe.packs[pack].slices_of(recipe):
         copy["slices"] = {name: copy["slices"][name] for name in slices}
     else:

@@ -16,6 +16,7 @@ import numpy.typing as npt
 import pyarrow.compute as pc
 
 from corpus_assets.assets.documents import OfSource
+from corpus_assets.assets.pack.earlier import trained_elsewhere
 from corpus_assets.assets.slices import judge_slice, scores_of
 from corpus_assets.assets.source.reading import STAGE, PieceTasks
 from corpus_assets.chance import name_key
@@ -24,6 +25,7 @@ from corpus_assets.packing.budget import wanted_tokens
 from corpus_assets.packing.slices import cut, read_judged
 from corpus_assets.pipeline.partitions import Outputs, Planning, Task
 from corpus_assets.recipe.sections.limit import Limit
+from corpus_assets.recipe.sections.phases import packs_before
 from corpus_assets.recipe.sections.tokenizer import LoadTokenizer
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
 from corpus_assets.schemas.tables import read_table
@@ -77,7 +79,7 @@ class AutoLimit:
     def named_needs(self) -> list[tuple[str, Need]] | None:
         """Each with the name of the source, or of the slice that must give it."""
         needs = []
-        for pack in self._recipe.packs.values():
+        for pack_name, pack in self._recipe.packs.items():
             if (wanted := wanted_tokens(self._recipe, pack, self._name)) is None:
                 return None
             band = pack.doc_tokens
@@ -85,11 +87,21 @@ class AutoLimit:
             layout = pack.layout(self._recipe)
             if layout.seq_len and self._name in layout.drop_overlong:
                 longest = min(longest or layout.seq_len, layout.seq_len)
-            needs += [(name, Need(tokens, shortest, longest)) for name, tokens in wanted.items()]
+            spent = self._spent_before(pack_name)
+            needs += [
+                (name, Need(n and n + spent, shortest, longest)) for name, n in wanted.items()
+            ]
         slices = self._recipe.slices
         if any(self._unknown(n) & set(slices[n].columns_of_where) for n, _ in needs if n in slices):
             return None  # nothing tells how much of the source such a condition admits
         return needs
+
+    def _spent_before(self, pack: str) -> int:
+        """The tokens of the source that are gone when a pack that comes `after` others draws."""
+        earlier = (self._recipe.packs[name] for name in packs_before(self._recipe, pack))
+        wanted = (wanted_tokens(self._recipe, each, self._name) or {} for each in earlier)
+        elsewhere = trained_elsewhere(self._asset.graph, pack)[self._name]
+        return elsewhere + sum(sum(each.values()) for each in wanted)
 
     def _unknown(self, name: str) -> set[str]:
         """The scorers of a slice that cannot score anything before this source is read."""
@@ -122,6 +134,9 @@ class AutoLimit:
         source |= self._asset.source.portable()
         source |= {"slices": self.slices} if self.slices else {}
         loads = getattr(recipe.tokenizer, "load", None)
+        source |= (
+            {"holdout": list(map(str, sizes))} if (sizes := recipe.held_sizes.values()) else {}
+        )
         return fingerprint(
             source, self.needs, loads, recipe.seed, self._trained_on, recipe.dedup == "none"
         )[:16]
@@ -175,6 +190,11 @@ class AutoLimit:
             )
         most = max(need.tokens / found for need, found in zip(self.needs, yields, strict=True))
         amount = max(math.ceil(read * most * MARGIN / self._trained_on), FEWEST_BYTES)
+        for held in self._recipe.held_sizes.values():
+            kept = counts.sum() if held.unit == "docs" else lengths.sum() * BYTES_A_TOKEN
+            # Twice over, since no more than half of a source is held out.
+            wanted = math.ceil(held.amount * read / kept * MARGIN)
+            amount = max(amount + wanted, 2 * wanted)
         if self.slices:  # a slice's documents may lie together, in any of the pieces that were read
             amount = max(amount, read)
         if not self._pinned():  # else another shard was first

@@ -4,7 +4,7 @@ import os
 import shlex
 import sys
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated
 
 import typer
@@ -48,6 +48,9 @@ def build(
     upgrade: Annotated[
         bool, typer.Option("--upgrade", help="Move the lock file's pins to the newest revisions.")
     ] = False,
+    rebase: Annotated[
+        bool, typer.Option("--rebase", help='Start each pack that has "append: true" anew.')
+    ] = False,
     overrides: Overrides = None,
     data: DataDir = DEFAULT_DATA,
     as_json: AsJson = False,
@@ -65,7 +68,7 @@ def build(
         from corpus_assets.pipeline.project import open_project
         from corpus_assets.recipe.overrides import as_arguments
 
-        project = open_project(recipe, data, upgrade, overrides)
+        project = replace(open_project(recipe, data, upgrade, overrides), rebase=rebase)
         with progress_bars() as progress:
             result = build_project(
                 project, data, workers, scheduler, select, partitions, force, progress, upstream

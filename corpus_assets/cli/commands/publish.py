@@ -40,7 +40,8 @@ def publish(
         print_json(asdict(published))
         return
     sent = f"{counted(published.uploaded, 'file')}, {size(published.bytes)}"
-    say(f"Uploaded {sent}; {published.skipped:,} already there.")
+    copied = f"{published.copied:,} copied from an earlier pack; " * bool(published.copied)
+    say(f"Uploaded {sent}; {copied}{published.skipped:,} already there.")
     say(f"Pack {published.id}: {published.url}")
     if lines := loading_lines(pack, published.url):
         say("To load it:")

@@ -23,6 +23,8 @@ LEFT_OUT = {
     "slices": 'it is in none of the slices that have a share in the pack\'s "mix"',
     "doc_tokens": 'its length is outside the pack\'s "doc_tokens"',
     "overlong": 'it is longer than a row, and the pack has "overlong: drop"',
+    "after": 'a pack that this one comes "after" holds it',
+    "waiting": "it waits until there is enough to append",
     "budget": "its source's share of the budget was met without it",
 }
 

@@ -44,7 +44,7 @@ class Datatrove(Format):
         """nanotron loads the tokenizer that the metadata names. A trained one is in the pack."""
         tokenizer = _tokenizer_name(manifest)
         entries = super().join(folder, split, manifest)
-        for entry in entries:
+        for entry in (each for each in entries if "metadata" not in each):  # else it is an old one
             ids = self.read(folder, entry, manifest)
             entry["metadata"] = f"{entry['tokens']}.metadata"
             lines = [f"{tokenizer}|{ids.itemsize}", str(len(ids)), _in_brief(len(ids))]

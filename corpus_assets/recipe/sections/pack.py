@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, model_validator
 
 from corpus_assets.recipe.options import Mistake, Options, Place, choices, require_known
+from corpus_assets.recipe.sections.phases import PhaseOptions
 from corpus_assets.recipe.sections.publish import PublishOptions
 from corpus_assets.recipe.sections.slices import SliceOptions
 from corpus_assets.recipe.values import Count, PositiveCount, parse_fraction
@@ -49,7 +50,7 @@ class Layout:
     min_shard_size: int = 0  # in tokens; only a split that is smaller has a smaller shard
 
 
-class PackOptions(PublishOptions):
+class PackOptions(PublishOptions, PhaseOptions):
     seq_len: Annotated[PositiveCount, Field(le=MAX_SEQ_LEN)] | None = None
     """Tokens in a stored row. Not needed with `packing: none`, or by a format without rows."""
     packing: Packing = "concat"
@@ -86,7 +87,8 @@ class PackOptions(PublishOptions):
         return self
 
     def settings(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude=set(PublishOptions.model_fields))
+        unused = {key for key in PhaseOptions.model_fields if not getattr(self, key)}
+        return self.model_dump(mode="json", exclude={*PublishOptions.model_fields, *unused})
 
     def sources_of(self, recipe: Any) -> list[str]:
         """In the recipe's order. A source that is held out whole needs no place in `mix`."""
@@ -127,6 +129,46 @@ class PackOptions(PublishOptions):
                 raise Mistake(message, *at, "mix", name)
         self._check_contents({n: recipe.sources[n] for n in self.sources_of(recipe)}, at)
         self._check_rows(self.layout(recipe), at)
+        if self.append:
+            self._check_can_grow(recipe, at)
+
+    def _check_can_grow(self, recipe: Any, at: Place) -> None:
+        """Each of these would choose anew, or write anew, what the old shards hold."""
+        obstacles: list[tuple[object, Place, str]] = [
+            (
+                self._formats[self.format].joined_suffix,
+                (*at, "format"),
+                f"The format {self.format} keeps a split in one file. Use another format",
+            ),
+            (self.tokens, (*at, "tokens"), "A budget would be full at once. Remove it"),
+            (self.max_epochs != 1, (*at, "max_epochs"), "Let the trainer repeat it instead"),
+            (
+                self.slices_of(recipe),
+                (*at, "mix"),
+                'Slices are chosen anew as data arrives. Filter the source with "where" or "clean"',
+            ),
+            (
+                self.follows(recipe),
+                (*at, "after"),
+                "A pack of this recipe is chosen anew as data arrives. Name its folder instead",
+            ),
+            (
+                getattr(recipe.tokenizer, "freeze", None) is False,
+                ("tokenizer", "freeze"),
+                "A tokenizer that is trained again changes every id. Let it freeze",
+            ),
+            *(
+                (
+                    recipe.sources[name].limit,
+                    ("sources", name, "limit"),
+                    "A limit chooses other documents as data arrives. Remove it",
+                )
+                for name in self.sources_of(recipe)
+            ),
+        ]
+        for is_set, place, advice in obstacles:
+            if is_set:
+                raise Mistake(f'Pack "{at[-1]}" cannot append with this. {advice}.', *place)
 
     def _check_contents(self, sources: Mapping[str, Any], at: Place) -> None:
         """The format can hold all that the sources give it."""

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from corpus_assets.assets.pack.earlier import trained_elsewhere
 from corpus_assets.assets.source.asset import SourceAsset
 from corpus_assets.assets.source.auto_limit import MARGIN
 from corpus_assets.assets.tokens import vocabulary_of
@@ -23,6 +24,7 @@ from corpus_assets.pipeline.last_build import TELL_APART
 from corpus_assets.pipeline.partitions import Outputs
 from corpus_assets.pipeline.staleness import Staleness
 from corpus_assets.recipe.sections.pack import PackOptions
+from corpus_assets.recipe.sections.phases import packs_before
 from corpus_assets.reports.plan.slices import estimate_slices, kept_sequences
 from corpus_assets.reports.plan.trial import (
     SourceSize,
@@ -32,6 +34,7 @@ from corpus_assets.reports.plan.trial import (
 )
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
 from corpus_assets.schemas.tokens import MASK_FILE
+from corpus_assets.schemas.verdicts import TRAIN
 from corpus_assets.wording import compact, size
 
 SPAN_BYTES = 40  # for each document of a pack: its span, and its place in the plan
@@ -102,8 +105,9 @@ def estimate(state: Staleness, scratch: Path) -> Estimate:
     stocks = {
         name: _add_source(result, state, outputs, name, extents.get(name), slices) for name in names
     }
-    for name, options in project.recipe.packs.items():
-        _add_pack(result, state, outputs, name, options, stocks, slices)
+    recipe = project.recipe
+    for name in sorted(recipe.packs, key=lambda name: len(packs_before(recipe, name))):
+        _add_pack(result, state, outputs, name, recipe.packs[name], stocks, slices)
     if result.disk * ROOM_TO_SPARE > result.free:
         result.warnings.append(
             f"The build needs about {size(result.disk)} of disk, and {size(result.free)} is free. "
@@ -205,6 +209,19 @@ def _add_disk(
     return unread
 
 
+def _left_after(
+    result: Estimate, state: Staleness, name: str, available: dict[str, int]
+) -> dict[str, int]:
+    """Until the pack's mix is made, earlier packs are taken to have drawn on the same documents."""
+    if state.is_current(f"mix/{name}") and not state.graph.project.recipe.packs[name].append:
+        planned = state.current.one(f"mix/{name}").stats["splits"][TRAIN]["sources"]
+        return {part: entry["available_tokens"] for part, entry in planned.items()}
+    spent = trained_elsewhere(state.graph, name)
+    for before in packs_before(state.graph.project.recipe, name):
+        spent.update({part: each.tokens or 0 for part, each in result.packs[before].items()})
+    return {part: max(tokens - spent[part], 0) for part, tokens in available.items()}
+
+
 def _add_pack(
     result: Estimate,
     state: Staleness,
@@ -230,6 +247,8 @@ def _add_pack(
         for part, taken in (own or {source: stock.is_train}).items():
             there = stock.lengths[fits & taken].sum(dtype=np.int64) * stock.scale
             available[part] = round(there * stock.train_share)
+    if options.after:
+        available = _left_after(result, state, name, available)
     lead = f'Pack "{name}"{"" if result.exact else ", going by a sample"}'
     try:
         require_usable({n: slices[n] for n in options.slices_of(recipe)}, options.mix or {})

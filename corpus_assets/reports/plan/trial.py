@@ -191,7 +191,7 @@ def _known_tokenizer(state: Staleness) -> list[Part] | None:
 
 
 def _for_trial(graph: Graph) -> Recipe:
-    """One shard, no hold-out and no benchmarks, and nothing written beside the recipe."""
+    """One shard; no hold-out, benchmark or earlier pack; nothing written beside the recipe."""
     recipe, path = graph.project.recipe, graph.project.path
     tokenizer, scorers = recipe.tokenizer, dict(recipe.scorers)
     if isinstance(tokenizer, TrainedOptions) and not frozen_path(path).exists():
@@ -202,6 +202,9 @@ def _for_trial(graph: Graph) -> Recipe:
             scorers[name] = scorer.model_copy(update={"freeze": False})
     plain = {
         "scorers": scorers,
+        "packs": {
+            n: p.model_copy(update={"after": [], "append": False}) for n, p in recipe.packs.items()
+        },
         "shards": 1,
         "holdout": {},
         "decontaminate": {},

@@ -16,7 +16,8 @@ import pyarrow as pa
 from corpus_assets.errors import CorpusError
 from corpus_assets.formats.format import Manifest
 from corpus_assets.formats.manifest import MANIFEST_FILE, pack_id, sha256
-from corpus_assets.reports.pack_files import named_files, open_checked, options_of, read_spans
+from corpus_assets.loader.checked import named_files, open_checked
+from corpus_assets.reports.pack_files import options_of, read_spans
 from corpus_assets.reports.verify.shard import check_shard
 from corpus_assets.schemas.shards import by_source
 from corpus_assets.wording import counted

@@ -17,6 +17,7 @@ from corpus_assets.cleaning.redaction.redact import for_display
 from corpus_assets.reports.finished_build import FinishedBuild, Lineage
 from corpus_assets.reports.why.places import InPack, locate
 from corpus_assets.schemas.documents import DOCUMENTS_FILE, DROPPED_FILE
+from corpus_assets.schemas.earlier import BARRED_FILE
 from corpus_assets.schemas.scores import members_file, read_scores, scores_key
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.schemas.tokens import UNENCODED_FILE, map_array, read_index
@@ -70,6 +71,7 @@ class Match:
     fate: Fate
     order: tuple[int, str, int]  # its source's number, file and record
     copies: list[tuple[Part, str, int]] = field(default_factory=list)  # its text's file and row
+    document: int = -1  # as the verdicts number it
     twin: int | None = None
     sequences: dict[str, int] = field(default_factory=dict)  # origin and length of each
     passage_stops: dict[str, int] = field(default_factory=dict)  # in its cleaned text, in bytes
@@ -114,6 +116,12 @@ def find(build: FinishedBuild, query: Wanted, source: str | None = None) -> list
     kept = [match for match in matches if match.fate.fate == KEPT]
     wanted = [(m.fate.source, str(m.fate.split), m.sequences, m.fate.slices or []) for m in kept]
     places = {name: locate(*pack, wanted) for name, pack in build.packs.items()}
+    for name, each in places.items():
+        if (mix := build.outputs.one(f"mix/{name}")).hash_of(BARRED_FILE):
+            is_barred = np.isin([m.document for m in kept], map_array(mix.folder / BARRED_FILE))
+            for number in np.flatnonzero(is_barred).tolist():
+                if each[number].left_out in ("budget", "waiting"):
+                    each[number] = InPack([], "after")
     for number, match in enumerate(kept):
         match.fate.packs = {name: each[number] for name, each in places.items()}
     return matches
@@ -158,7 +166,8 @@ def _add_verdicts(build: FinishedBuild, part: Lineage, pooled: dict[int, Match])
     dropped = build.dropped_verdicts
     numbers = dropped["document"].to_numpy()
     for row, match in pooled.items():
-        document, fate = part.first + row, match.fate
+        match.document = document = part.first + row
+        fate = match.fate
         if (split := build.verdicts.rows[document]["split"]) != NO_SPLIT:
             fate.split = build.verdicts.splits[split]
             continue

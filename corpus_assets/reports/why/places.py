@@ -8,7 +8,8 @@ from pathlib import Path
 import polars as pl
 
 from corpus_assets.formats.format import Manifest
-from corpus_assets.reports.pack_files import count_rows, read_spans, shard_number
+from corpus_assets.formats.manifest import shard_number
+from corpus_assets.reports.pack_files import count_rows, read_spans
 from corpus_assets.schemas.verdicts import TRAIN
 
 
@@ -27,7 +28,7 @@ class Stretch:
 @dataclass(frozen=True)
 class InPack:
     spans: list[Stretch]
-    left_out: str | None  # mix, slices, doc_tokens, overlong or budget
+    left_out: str | None  # mix, slices, doc_tokens, overlong, after, waiting or budget
 
 
 def locate(
@@ -80,4 +81,4 @@ def _left_out_by(
         return "doc_tokens"
     if share["left_out"]["overlong"] and all(n > manifest["seq_len"] for n in in_band):
         return "overlong"
-    return "budget"
+    return "waiting" if options.get("append") else "budget"

@@ -9,6 +9,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
+from corpus_assets import open_pack
 from corpus_assets_tests.orchestration.serving import (
     ask,
     clean_build,
@@ -175,6 +176,32 @@ def test_a_backfill_and_a_tick_of_the_real_daemon_give_a_builds_pack(shop):
         family = psutil.Process(process.pid).children(recursive=True)
         process.kill()
         until(lambda: not any(map(is_alive, family)))
+
+
+@pytest.mark.waits
+@pytest.mark.slow
+def test_two_ticks_append_and_a_reader_from_before_resumes(shop):
+    pack = {"seq_len": 64, "append": True}
+    two_sources(shop, packs={"main": pack}, schedule="* * * * *", keep_packs=0)
+    shop.build()
+    home = shop.data / "packs/recipe/main"
+    rows, versions = open_pack(home), [shop.pack().manifest["id"]]
+    order = rows.order(batch_size=2)
+    seen, state = [bytes(rows[n]) for batch in list(order)[:9] for n in batch], order.state(9)
+    ticked = dg.RunsFilter(tags={"dagster/schedule_name": "corpus_recipe_schedule"})
+    shop.jsonl("web/-1.jsonl", prose(3, seed=51))
+    with served(shop), history(shop) as instance:
+        for count in (1, 2):
+            until(lambda n=count: sum(run.is_finished for run in instance.get_runs(ticked)) == n)
+            assert shop.pack().manifest["appended_to"] == versions[-1]
+            versions.append(shop.pack().manifest["id"])
+            shop.jsonl("web/-2.jsonl", [*prose(3, seed=52), *prose(5, seed=0)])
+        assert all(run.is_success for run in instance.get_runs(ticked))
+    assert not rows.folder.exists() and len(shop.pack().texts()) == 42
+    grown = open_pack(home)
+    assert all(bytes(rows[n]) == bytes(grown[n]) for n in range(len(rows)))
+    seen += [bytes(grown[n]) for (n,) in grown.order(resume=state)]
+    assert sorted(seen) == sorted(map(bytes, grown))
 
 
 @pytest.mark.slow

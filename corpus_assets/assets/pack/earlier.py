@@ -1,0 +1,207 @@
+"""`earlier/<p>`: which documents lie in the finished packs that a pack rests on.
+
+Those are the folders under `after`, and with `append` the pack's own last version. `dedup` depends
+on it, since such a document must keep its split and win over its duplicates.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from corpus_assets.assets.pack.growing import Growing, last_version, require_same_terms
+from corpus_assets.assets.pack.recipe_copy import recipe_copy
+from corpus_assets.assets.signed import signed_corpus
+from corpus_assets.dedup import earlier as matching
+from corpus_assets.dedup.corpus import Corpus
+from corpus_assets.dedup.earlier import Finished
+from corpus_assets.errors import CorpusError, DataError, RecipeError, suggest
+from corpus_assets.formats.format import Entry, Manifest
+from corpus_assets.formats.growth import Version
+from corpus_assets.formats.manifest import MANIFEST_FILE, open_manifest, pack_id
+from corpus_assets.loader.checked import open_checked
+from corpus_assets.pipeline.asset import Asset, Graph
+from corpus_assets.pipeline.partitions import (
+    Dependency,
+    Outputs,
+    Plan,
+    Planning,
+    ShardIndex,
+    Task,
+    result_each,
+    version_of,
+)
+from corpus_assets.recipe.options import Place
+from corpus_assets.recipe.sections.phases import packs_before
+from corpus_assets.schemas.earlier import OWN
+from corpus_assets.schemas.verdicts import TRAIN
+from corpus_assets.store.fingerprint import fingerprint
+from corpus_assets.store.results import Part, Stats, require_sound
+from corpus_assets.wording import cannot_grow
+
+
+class EarlierAsset(Asset):
+    stage = "earlier"
+    kinds = ("numpy",)
+
+    def __init__(self, graph: Graph, name: str) -> None:
+        super().__init__(graph, name)
+        self.options = self.recipe.packs[name]
+        # Opened at once, so that a wrong name stops a build before any source is read.
+        self.packs = {given: self._open(given) for given in self.options.folders(self.recipe)}
+
+    @classmethod
+    def each(cls, graph: Graph) -> Iterable[Asset]:
+        recipe = graph.project.recipe
+        return [cls(graph, n) for n, p in recipe.packs.items() if p.append or p.folders(recipe)]
+
+    @property
+    def place(self) -> Place:
+        return ("packs", self.name)
+
+    def _open(self, given: str) -> tuple[Path, Manifest]:
+        path = self.project.base / Path(given).expanduser()
+        try:
+            if not path.exists():
+                raise RecipeError(
+                    f'"{given}" is neither a pack of this recipe nor a folder. '
+                    f"{suggest(given, self.recipe.packs.keys() - {self.name})}"
+                )
+            folder, manifest = open_checked(path)
+            if pack_id(manifest) != manifest["id"]:
+                raise DataError(f"{folder / MANIFEST_FILE} was edited. Copy or build it again.")
+            homes = {
+                self.project.data.pack(self.recipe.name, n).resolve() for n in self.recipe.packs
+            }
+            if folder.parent in homes and folder.name not in path.parts:
+                raise RecipeError(
+                    f'"{given}" leads to whatever this recipe built last. Name the pack, '
+                    f'"{folder.parent.name}", or its folder with the id, {folder.name}.'
+                )
+        except CorpusError as error:
+            where = self.project.file.where((*self.place, "after"))
+            raise type(error)(f"{error} (packs.{self.name}.after: {where})") from None
+        return folder, manifest
+
+    @property
+    def ids(self) -> list[str]:
+        return [manifest["id"] for _, manifest in self.packs.values()]
+
+    @cached_property
+    def _last(self) -> Version | None:
+        """Found once, since the build that uses it moves `latest` on."""
+        is_wanted = self.options.append and not self.project.rebase
+        return last_version(self.project, self.name) if is_wanted else None
+
+    def growing(self, upstream: Outputs) -> Growing:
+        keys = [key for chain in self.graph.chains.values() for key in chain]
+        keys += [each.asset for each in self.dependencies()]
+        versions = [version_of(upstream.all(key)) for key in keys]
+        copy = recipe_copy(self.recipe, self.name)
+        return Growing(self._last, fingerprint(copy, self.ids, versions))
+
+    def dependencies(self) -> list[Dependency]:
+        return [Dependency(f"signatures/{name}") for name in self.recipe.sources]
+
+    def settings(self) -> dict[str, Any]:
+        return {"version": matching.VERSION, "append": self.options.append, "after": self.ids}
+
+    def describe(self) -> str:
+        named = [*(f"the pack in {given}" for given in self.packs)]
+        named += [f"the old shards of {self.name}"] * self.options.append
+        return f"Which documents lie in {' and in '.join(named)}."
+
+    def plan(self, shard: ShardIndex, upstream: Outputs) -> Plan:
+        match = partial(match_task, self.graph, upstream)
+        tasks = [
+            match(matching.match_contents, finished(given, *pack), f"after {n:03}")
+            for n, (given, pack) in enumerate(self.packs.items())
+        ]
+        if self._last:
+            require_same_terms(self._last.manifest, self.recipe, self.name, self.ids)
+            if shards := self.growing(upstream).shards:
+                pack = finished(OWN, self._last.folders[0], self._last.manifest, shards)
+                tasks.append(match(matching.match_own, pack._replace(known=[]), OWN))
+        parts = yield from result_each(tasks)
+        for part in parts:
+            if fault := part.stats.get("fault"):
+                raise DataError(cannot_grow(fault), "append")
+        return parts
+
+
+def finished(
+    label: str, folder: Path, manifest: Manifest, shards: dict[str, list[Entry]] | None = None
+) -> Finished:
+    """With `shards`, as far as those go."""
+    shards = shards or {name: split["shards"] for name, split in manifest["splits"].items()}
+    spans = {name: [entry["spans"] for entry in entries] for name, entries in shards.items()}
+    known = [before["file"] for before in manifest.get("after", ())]
+    files = [*known, *(name for names in spans.values() for name in names)]
+    return Finished(
+        label,
+        folder,
+        spans,
+        known,
+        sha256={name: manifest["sha256"].get(name, "") for name in files},
+        chunked=[name for name, each in manifest["recipe"]["sources"].items() if each.get("chunk")],
+        has_hashes=all("bytes" in split for split in manifest["splits"].values()),
+    )
+
+
+def match_task(
+    graph: Graph,
+    upstream: Outputs,
+    match: Callable[[Corpus, Finished, Path], Stats],
+    pack: Finished,
+    label: str,
+) -> Task:
+    corpus, signed = signed_corpus(graph.project.recipe, upstream)
+    held = pack._asdict() | {"folder": None}
+    key = fingerprint(matching.VERSION, match.__name__, signed, held)
+    return Task(f"{EarlierAsset.stage}/{key}", partial(match, corpus, pack), label)
+
+
+class Before(NamedTuple):
+    """A pack that another comes after."""
+
+    name: str
+    id: str
+    matched: Part
+
+
+def packs_after(graph: Graph, pack: str, upstream: Outputs) -> Planning[list[Before]]:
+    """Those of the recipe, and then the folders."""
+    recipe, tasks, manifests = graph.project.recipe, [], []
+    for name in recipe.packs[pack].follows(recipe):
+        made = upstream.one(f"pack/{name}")
+        require_sound(made.result, MANIFEST_FILE)
+        manifests.append(manifest := open_manifest(made.folder)[1])
+        held = finished(name, made.folder, manifest)
+        tasks.append(match_task(graph, upstream, matching.match_contents, held, name))
+    parts = yield from result_each(tasks)
+    if isinstance(earlier := graph.assets.get(f"earlier/{pack}"), EarlierAsset):
+        manifests += [manifest for _, manifest in earlier.packs.values()]
+        parts += [part for part in upstream.all(earlier.key) if part.name != OWN]
+    return [Before(m["name"], m["id"], part) for m, part in zip(manifests, parts, strict=True)]
+
+
+def own_shards(pack: str, upstream: Outputs) -> Part | None:
+    """Which documents a growing pack's old shards hold, if it has any."""
+    parts = upstream.partitions.get(f"earlier/{pack}", {}).get(None, [])
+    return next((part for part in parts if part.name == OWN), None)
+
+
+def trained_elsewhere(graph: Graph, pack: str) -> Counter[str]:
+    """For estimates: the distinct train tokens of each source in the folders before a pack."""
+    manifests = {
+        manifest["id"]: manifest
+        for name in (*packs_before(graph.project.recipe, pack), pack)
+        if isinstance(earlier := graph.assets.get(f"earlier/{name}"), EarlierAsset)
+        for _, manifest in earlier.packs.values()
+    }
+    tokens: Counter[str] = Counter()
+    for manifest in manifests.values():
+        for name, entry in manifest["splits"][TRAIN]["sources"].items():
+            tokens[entry.get("source", name)] += round(entry["tokens"] / max(entry["epochs"], 1))
+    return tokens

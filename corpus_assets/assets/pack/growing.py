@@ -1,0 +1,137 @@
+"""`append: true`: which version of a pack a build adds to, and whether it may."""
+
+import hashlib
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+from corpus_assets.assets.chats import PackedChats
+from corpus_assets.assets.pack.recipe_copy import recipe_copy
+from corpus_assets.assets.tokens import vocabulary_of
+from corpus_assets.errors import DataError
+from corpus_assets.formats.format import FORMATS, Entry, Manifest
+from corpus_assets.formats.growth import Version, shards_before
+from corpus_assets.formats.manifest import LATEST, MANIFEST_FILE, pack_id, sha256, shard_number
+from corpus_assets.loader.checked import open_checked
+from corpus_assets.pipeline.changes import changes
+from corpus_assets.pipeline.last_build import LastBuild
+from corpus_assets.pipeline.partitions import Outputs, Partition
+from corpus_assets.pipeline.project import Project
+from corpus_assets.recipe.model import Recipe
+from corpus_assets.recipe.sections.source import SourceOptions
+from corpus_assets.schemas.shards import by_source
+from corpus_assets.schemas.verdicts import TRAIN
+from corpus_assets.store.results import is_sound
+from corpus_assets.tokenization.files import CONFIG_FILE
+from corpus_assets.wording import cannot_grow
+
+# What must stay as it was. Where the input lies may change, since its documents are compared.
+RECIPE_TERMS = {"seed", "holdout", "split_by", "dedup", "leaks"}
+SOURCE_TERMS = SourceOptions.model_fields.keys() - {"max_bad_rows", "scores", "limit"}
+PACK_TERMS = {"format", "seq_len", "packing", "doc_tokens", "overlong"}
+
+
+class Growing(NamedTuple):
+    """Where the inputs are those that made the last version, a build retraces the step that made
+    it, and finds every result in the store. Otherwise it takes the next step."""
+
+    last: Version | None
+    inputs: str  # a hash of the recipe and of all that it read
+
+    @property
+    def is_retraced(self) -> bool:
+        return bool(self.last and self.last.manifest.get("growth", {}).get("inputs") == self.inputs)
+
+    @property
+    def appended_to(self) -> str | None:
+        key = "appended_to" if self.is_retraced else "id"
+        return self.last.manifest[key] if self.last else None
+
+    @property
+    def shards(self) -> dict[str, list[Entry]]:
+        """Those that the step adds to."""
+        if self.last is None:
+            return {}
+        if self.is_retraced:
+            return shards_before(self.last.manifest)
+        return {name: split["shards"] for name, split in self.last.manifest["splits"].items()}
+
+    @property
+    def next_numbers(self) -> dict[str, int]:
+        return {name: shard_number(each[-1]) + 1 for name, each in self.shards.items() if each}
+
+
+def last_version(project: Project, pack: str) -> Version | None:
+    """What `latest` leads to or, where that is gone, what the last build stored."""
+    latest = project.data.pack(project.recipe.name, pack) / LATEST
+    stored = LastBuild(project.data, project.recipe.name).parts(Partition(f"pack/{pack}", None))
+    folders = [
+        part.folder
+        for part in stored or ()
+        if is_sound(part.result, [MANIFEST_FILE])
+        if not latest.is_symlink() or latest.readlink().name == part.stats["id"]
+    ]
+    if latest.is_symlink() or latest.exists():
+        folders.append(latest.resolve())
+    if not folders:
+        return None
+    try:
+        manifest = open_checked(folders[0])[1]
+    except DataError as error:
+        raise _refusal(f"its last version cannot be read ({str(error).rstrip('.')})") from None
+    if pack_id(manifest) != manifest["id"]:
+        raise _refusal(f"{folders[0] / MANIFEST_FILE} was edited")
+    return Version(manifest, folders)
+
+
+def require_same_terms(old: Manifest, recipe: Recipe, pack: str, after: list[str]) -> None:
+    options, train = recipe.packs[pack], old["splits"][TRAIN]
+    if "bytes" not in train:
+        raise _refusal("they are from an earlier release, whose spans have no hashes")
+    if any("slice" in entry or entry["epochs"] > 1 for entry in train["sources"].values()):
+        raise _refusal("they hold slices, or documents more than once")
+    totals = [by_source(split) for split in old["splits"].values()]
+    held = list(dict.fromkeys(name for each in totals for name in each if each[name]["documents"]))
+    taken = options.sources_of(recipe)
+    if gone := [name for name in held if name not in taken]:
+        raise _refusal(f'source "{gone[0]}" was removed from the recipe or from "mix"')
+    before, now = (_terms(copy, held) for copy in (old["recipe"], recipe_copy(recipe, pack)))
+    before["after"], now["after"] = [each["id"] for each in old.get("after", ())], after
+    if changed := list(map(str, changes(before, now))):
+        raise _refusal("; ".join(changed))
+    writer = FORMATS[options.format].version
+    if old.get("growth", {}).get("writer", writer) != writer:
+        raise _refusal(f"this release writes {options.format} differently")
+    if _columns(recipe, held) != _columns(recipe, taken):
+        raise _refusal("a new source brings the first chats, pairs or loss mask")
+
+
+def require_same_ids(old: Manifest, upstream: Outputs, chats: PackedChats) -> None:
+    tokenizer, vocabulary = upstream.one("tokenizer"), asdict(vocabulary_of(upstream))
+    files = tokenizer.result.sizes.keys() - {CONFIG_FILE}
+    if not vocabulary.items() <= old["tokenizer"].items() or any(
+        sha256(tokenizer.folder / name) != old["sha256"].get(name) for name in files
+    ):
+        raise _refusal("the tokenizer changed")
+    config = hashlib.sha256(chats.files.get(CONFIG_FILE, "").encode()).hexdigest()
+    if "chats" in old and config != old["sha256"][CONFIG_FILE]:
+        raise _refusal("a chat template changed, or was added")
+
+
+def _terms(copy: dict[str, Any], sources: list[str]) -> dict[str, Any]:
+    def only(options: dict[str, Any], keys: set[str]) -> dict[str, Any]:
+        return {key: value for key, value in options.items() if key in keys}
+
+    return only(copy, RECIPE_TERMS) | {
+        "sources": {name: only(copy["sources"][name], SOURCE_TERMS) for name in sources},
+        "packs": {name: only(options, PACK_TERMS) for name, options in copy["packs"].items()},
+    }
+
+
+def _columns(recipe: Recipe, names: list[str]) -> tuple[bool, bool]:
+    """What decides the files and the columns of a shard."""
+    sources = [recipe.sources[name] for name in names]
+    return any(each.holds != "text" for each in sources), any(e.loss != "all" for e in sources)
+
+
+def _refusal(cause: str) -> DataError:
+    return DataError(cannot_grow(cause), "append")

@@ -1,0 +1,40 @@
+"""What earlier packs leave for a mix: `after` bars documents, and `append` has packed some."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from corpus_assets.errors import DataError
+from corpus_assets.schemas.documents import DROPPED_FILE
+from corpus_assets.schemas.earlier import Held
+from corpus_assets.schemas.tables import count_values, read_table
+from corpus_assets.schemas.verdicts import NO_SPLIT, Verdicts
+from corpus_assets.text.buffers import Flags
+from corpus_assets.wording import cannot_grow, counted
+
+
+def barred_by(after: Sequence[Held], verdicts: Verdicts) -> Flags | None:
+    """Train takes nothing that they hold, and a held-out split nothing that they trained on."""
+    if not after:
+        return None
+    splits, barred = verdicts.rows["split"], np.zeros(len(verdicts.rows), bool)
+    for held in after:
+        theirs = held.numbered_as(verdicts.splits)
+        barred |= np.where(splits == 0, theirs != NO_SPLIT, (splits > 0) & (theirs == 0))
+    return barred
+
+
+def packed_in(own: Held | None, verdicts: Verdicts, dedup: Path) -> Flags | None:
+    """The documents of the old shards. Raises where the verdicts no longer bear those out."""
+    if own is None:
+        return None
+    packed = own.flags()
+    wrong = np.flatnonzero(packed & (own.numbered_as(verdicts.splits) != verdicts.rows["split"]))
+    if len(wrong):
+        dropped = read_table(dedup / DROPPED_FILE, ["document", "reason"])
+        reasons = count_values(dropped["reason"].filter(np.isin(dropped["document"], wrong)))
+        fate = f"be dropped as {' or '.join(reasons)}" if reasons else "lie in another split"
+        cause = f"{counted(len(wrong), 'document')} that it holds would now {fate}"
+        raise DataError(cannot_grow(cause), "append")
+    return packed

@@ -1,0 +1,266 @@
+"""`append`. The oracle is the texts that the pack's ids spell, and its files' bytes."""
+
+import json
+import random
+import shutil
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from corpus_assets import open_pack
+from corpus_assets.assets.graph import recipe_graph
+from corpus_assets.errors import DataError, RecipeError
+from corpus_assets.pipeline.execution.build import build_partitions
+from corpus_assets.pipeline.gc import collect
+from corpus_assets.reports.verify.pack import verify_pack
+from corpus_assets_tests.workshop import InlineExecutor, Workshop, prose
+
+DAILY = {"seq_len": 64, "append": True}
+
+
+def recipe(shop, pack=None, source=None, **options):
+    sources = {"web": {"files": "days/*.jsonl", **(source or {})}}
+    shop.recipe(sources, packs={"main": DAILY | (pack or {})}, **options)
+
+
+def day(shop, number, count=20):
+    shop.jsonl(f"days/{number}.jsonl", prose(count, seed=number, words=8))
+
+
+def shards(pack):
+    named = (e.values() for split in pack.manifest["splits"].values() for e in split["shards"])
+    return {name: (pack.folder / name).read_bytes() for names in named for name in names}
+
+
+def rebase(shop):
+    graph = recipe_graph(replace(shop.graph().project, rebase=True))
+    list(build_partitions(graph, set(graph.partitions()), InlineExecutor()))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_each_text_is_packed_once_and_a_resumed_trainer_sees_each_row_once(shop, seed):
+    rng, near = random.Random(seed), seed % 2
+    holdout = {"val": [0.25, "8 docs", "2 groups"][seed % 3]}
+    pack = {"packing": rng.choice(["concat", "best_fit", "none"])}
+    recipe(shop, pack, {"group": "site"}, dedup=["exact", "near"][near], holdout=holdout)
+    sites, before, state, seen = {}, None, None, []
+    for number in rng.sample(range(100), 4):  # so that some sort before the old ones
+        new = prose(rng.choice([0, 3, 15]) if sites else 30, rng.random(), words=60)
+        again = rng.sample(sorted(sites), min(len(sites), 5))
+        sites |= {text: rng.randrange(len(sites) // 2 + 12) for text in new}
+        rows = [{"text": text, "site": sites[text]} for text in new]
+        rows += [{"text": text + " too" * near, "site": rng.randrange(99)} for text in again]
+        shop.jsonl(f"days/{number:02}.jsonl", rng.sample(rows, len(rows)))
+        shop.build()
+        assert not shop.build().built
+        collect(shop.graph().project.data, keep=0)
+
+        now = shop.pack()
+        train, val = now.texts(), now.texts("val")
+        assert Counter(train + val) == Counter(list(sites))
+        assert not {sites[text] for text in train} & {sites[text] for text in val}
+        assert seed % 3 != 2 or len({sites[text] for text in val}) == 2
+        assert now.ledger["web"]["kept"] == len(sites)
+        assert not verify_pack(now.folder).problems
+        assert now.manifest["appended_to"] == (before and before[0])
+        assert before is None or before[1].items() <= shards(now).items()
+        before = now.manifest["id"], shards(now)
+
+        opened, ranks = open_pack(now.folder), rng.randrange(1, 3)
+        options = {"batch_size": rng.randrange(1, 4), "world_size": ranks, "resume": state}
+        orders = [opened.order(seed=seed, rank=rank, **options) for rank in range(ranks)]
+        steps = rng.choice([0, len(orders[0]), rng.randint(0, len(orders[0]))])
+        seen += [row for order in orders for batch in list(order)[:steps] for row in batch]
+        state = json.loads(json.dumps(orders[0].state(orders[0].first_step + steps)))
+    seen += [row for (row,) in opened.order(seed=seed, resume=state)]
+    assert sorted(seen) == list(range(len(opened)))
+
+
+@pytest.mark.parametrize("passes", [0.5, 1, 1.5])
+def test_new_rows_end_the_epoch_under_way_and_later_epochs_have_all(shop, passes):
+    recipe(shop)
+    day(shop, 1)
+    shop.build()
+    old = open_pack(shop.pack().folder)
+    steps, order = int(passes * len(old)), old.order(epochs=3)
+    day(shop, 2)
+    shop.build()
+    rows = open_pack(shop.pack().folder)
+    rest = list(rows.order(epochs=3, resume=order.state(steps)))
+    assert rest[: -steps % len(old)] == list(order)[steps:][: -steps % len(old)]
+    counts = Counter(row for (row,) in list(order)[:steps] + rest)
+    assert counts == {n: 3 - (n >= len(old) and passes > 1) for n in range(len(rows))}
+    with pytest.raises(DataError, match="saved with pack"):
+        old.order(resume=rows.order().state(1))
+
+
+def test_an_open_reader_outlives_its_folder(shop):
+    recipe(shop)
+    day(shop, 1)
+    shop.build()
+    rows, expected = open_pack(shop.pack().folder), open_pack(shop.pack().folder).decode(0)
+    day(shop, 2)
+    shop.build()
+    collect(shop.graph().project.data, keep=0)
+    assert not rows.folder.exists()
+    assert rows.decode(0) == expected and rows.boundaries(len(rows) - 1).size > 1
+
+
+def test_the_same_earlier_pack_gives_the_same_bytes_without_the_store(shop, tmp_path):
+    recipe(shop, holdout={"val": 0.2})
+    day(shop, 5)
+    shop.build()
+    day(shop, 1)
+    other = Workshop(tmp_path.with_name(f"{tmp_path.name}-copy"))
+    ignored = shutil.ignore_patterns("store", "recipes", "cache")
+    shutil.copytree(shop.root, other.root, symlinks=True, ignore=ignored)
+    shop.build()
+    other.build()
+    assert other.pack().files() == (files := shop.pack().files())
+    for lost in ("store", "packs"):
+        shutil.rmtree(shop.data / lost)
+        shop.build()
+        assert shop.pack().files() == files
+
+
+def test_an_edit_that_adds_nothing_leaves_the_pack(shop):
+    recipe(shop)
+    day(shop, 1)
+    shop.build()
+    before = shop.pack().folder
+    shop.write("days/2.jsonl", "")
+    shop.write(before / "README.md", "My notes")
+    shop.build()
+    assert shop.pack().folder == before and not shop.build().built
+
+
+def test_a_trained_tokenizer_freezes_and_a_plain_pack_can_start_to_grow(shop):
+    tokenizer = {"train": "bpe", "vocab_size": 300}
+    recipe(shop, {"append": False, "tokens": 200}, tokenizer=tokenizer)
+    day(shop, 1)
+    shop.build()
+    before = shop.pack()
+    recipe(shop, tokenizer=tokenizer)
+    day(shop, 2)
+    shop.build()
+    assert shards(before).items() < shards(shop.pack()).items()
+    assert len(shop.pack().documents()) == 40 and not verify_pack(shop.pack().folder).problems
+
+
+def rewrite(shop):
+    shop.jsonl("days/1.jsonl", ["changed", *prose(20, seed=1, words=8)[1:]])
+
+
+def contaminate(shop):
+    shop.jsonl("exam.jsonl", prose(1, seed=1, words=8))
+    recipe(shop, source=CALLING, decontaminate={"exam": {"files": "exam.jsonl", "words": 8}})
+
+
+def swap_ids(shop):
+    spec = json.loads((shop.root / "bytes/tokenizer.json").read_text())
+    spec["model"]["vocab"] |= {"a": spec["model"]["vocab"]["b"], "b": spec["model"]["vocab"]["a"]}
+    shop.write("bytes/tokenizer.json", json.dumps(spec))
+
+
+CODE = "def edit(frame):\n    return frame\n"
+CALLING = {"clean": [{"call": "edit:edit"}]}
+WRONG = {
+    "packs.main.seq_len changed from 64 to 32": lambda s: recipe(s, {"seq_len": 32}, CALLING),
+    "sources.web.clean is no longer set": recipe,
+    "seed was set to 1": lambda s: recipe(s, source=CALLING, seed=1),
+    "the tokenizer changed": swap_ids,
+    "20 documents since removed .* such as days.1.jsonl:": lambda s: (
+        s.root / "days/1.jsonl"
+    ).unlink(),
+    '1 document since rewritten in the input, such as days.1.jsonl:1 of source "web"': rewrite,
+    "would now be dropped as contaminated.exam": contaminate,
+    "40 documents since cleaned differently": lambda s: s.write(
+        "edit.py", CODE.replace("return frame", "return frame.with_columns(frame['text'] + '!')")
+    ),
+}
+
+
+@pytest.mark.parametrize("cause", WRONG)
+def test_what_would_make_old_shards_wrong_stops_the_build_until_a_rebase(shop, cause):
+    shop.write("edit.py", CODE)
+    recipe(shop, source=CALLING)
+    day(shop, 1)
+    day(shop, 2)
+    shop.build()
+    before = shop.pack().folder
+    WRONG[cause](shop)
+    with pytest.raises(DataError, match=f"{cause}.*--rebase"):
+        shop.build()
+    assert shop.pack().folder == before
+    rebase(shop)
+    assert shop.pack().folder != before and shop.pack().manifest["appended_to"] is None
+    assert not shop.build().built
+
+
+def test_a_damaged_old_shard_is_not_carried_on(shop):
+    recipe(shop)
+    day(shop, 1)
+    shop.build()
+    (shard := shop.pack().folder / "train/00000.npy").chmod(0o644)
+    shard.write_bytes(shard.read_bytes()[::-1])
+    day(shop, 2)
+    with pytest.raises(DataError, match=r"00000\.npy is missing or damaged"):
+        shop.build()
+
+
+@pytest.mark.parametrize(
+    ("changes", "told"),
+    [
+        ({"pack": {"format": "nanogpt"}}, "keeps a split in one file"),
+        ({"pack": {"tokens": 100}}, "A budget"),
+        ({"pack": {"max_epochs": 2}}, "repeat"),
+        ({"source": {"limit": "5 docs"}}, "A limit"),
+        ({"tokenizer": {"train": "bpe", "freeze": False}}, "changes every id"),
+        (
+            {
+                "source": {"keep": ["n"]},
+                "pack": {"mix": {"a": 1}},
+                "slices": {"a": {"source": "web", "where": "n > 1"}},
+            },
+            "Slices",
+        ),
+    ],
+)
+def test_what_cannot_append_is_refused_before_any_work(shop, changes, told):
+    recipe(shop, **changes)
+    with pytest.raises(RecipeError, match=f"cannot append.*{told}"):
+        shop.graph()
+
+
+@pytest.mark.parametrize("format", ["parquet", "litdata", "megatron", "datatrove", "text"])
+def test_other_formats_grow(shop, format):
+    recipe(shop, {"format": format})
+    day(shop, 1)
+    shop.build()
+    before = shop.pack()
+    files = before.files()
+    day(shop, 2)
+    shop.build()
+    assert before.files() == files and shards(before).items() < shards(shop.pack()).items()
+    checked = verify_pack(shop.pack().folder)
+    assert (checked.documents, checked.problems, checked.unlisted) == (40, [], [])
+
+
+def test_documents_wait_for_a_whole_shard_and_for_their_share(shop, caplog):
+    recipe(shop, {"format": "megatron"})
+    day(shop, 1)
+    shop.build()
+    for number, packed in ((2, 20), (3, 22)):
+        day(shop, number, count=1)
+        shop.build()
+        assert shop.pack().manifest["splits"]["train"]["documents"] == packed
+    assert caplog.text.count("1 document. They wait until there are enough") == 1
+
+    pack = DAILY | {"mix": {"a": 1, "b": 1}}
+    shop.recipe({"a": "a*.jsonl", "b": "b*.jsonl"}, packs={"even": pack})
+    shop.jsonl("b0.jsonl", [f"b0{n}" for n in range(4)])
+    for name, packed in (("a0", 4), ("a1", 4), ("b1", 8)):
+        shop.jsonl(f"{name}.jsonl", [f"{name}{n}" for n in range(4)])
+        shop.build()
+        assert Counter(text[0] for text in shop.pack("even").texts()) == {"a": packed, "b": packed}
