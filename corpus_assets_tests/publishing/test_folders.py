@@ -16,7 +16,7 @@ def test_the_command_copies_a_pack_and_then_has_nothing_to_do(pack, shop):
     done = shop.run("publish", pack.folder.parent, "out [1]::x", "--json")
     url, files = f"out [1]::x/{pack.manifest['id']}", pack.files()
     counts = {"uploaded": len(files), "skipped": 0, "bytes": sum(map(len, files.values()))}
-    assert json.loads(done.stdout) == {"id": pack.manifest["id"], "url": url, **counts}
+    assert json.loads(done.stdout) == {"id": pack.manifest["id"], "url": url, "copied": 0, **counts}
     assert Pack(shop.root / url).files() == files
     assert "Uploaded 0 files" in shop.run("publish", pack.folder, "out [1]::x/").stdout
 
