@@ -2,9 +2,13 @@
 
 Usage: python fineweb_chain.py INPUT.jsonl TOKENIZER.json. Prints CPU seconds, documents and tokens
 as JSON. Imports and spaCy's start-up are not timed, and neither are an executor's logs.
+
+With a WARC file as its input, and a fastText model of languages as a third argument, the chain
+begins as FineWeb's does, with trafilatura and the language filter.
 """
 
 import json
+import os
 import sys
 import tempfile
 import time
@@ -12,7 +16,8 @@ from pathlib import Path
 
 from datatrove.pipeline import dedup, filters
 from datatrove.pipeline.dedup.minhash import MinhashConfig
-from datatrove.pipeline.readers import JsonlReader
+from datatrove.pipeline.extractors import Trafilatura
+from datatrove.pipeline.readers import JsonlReader, WarcReader
 from datatrove.pipeline.tokens import DocumentTokenizer
 from datatrove.pipeline.writers import JsonlWriter
 from datatrove.utils.text import split_into_words
@@ -30,14 +35,35 @@ def run(*steps, tasks=1):
             pass
 
 
-def main(source, tokenizer, work):
+def cpu_seconds():
+    """With that of the process in which datatrove extracts."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
+def from_crawl(source, model):
+    from fasttext.FastText import _FastText
+
+    # Its own limit of one second is by the clock, and would drop pages on a busy machine.
+    extractor, language = (
+        Trafilatura(favour_precision=True, timeout=60),
+        filters.LanguageFilter("en"),
+    )
+    language.model._model = _FastText(model)  # or it would download one
+    extractor.extract("<p>Load trafilatura before the clock starts.</p>")
+    return [WarcReader(str(source.parent), glob_pattern=source.name), extractor, language]
+
+
+def main(work, source, tokenizer, model=None):
     logger.remove()
     split_into_words("Load spaCy before the clock starts.")
     kept, signatures, buckets, remove, tokens = (f"{work}/{name}" for name in "abcde")
     Path(kept).mkdir()
-    started = time.process_time()
+    reader = JsonlReader(str(source.parent), glob_pattern=source.name, recursive=False)
+    first = from_crawl(source, model) if model else [reader]
+    started = cpu_seconds()
     run(
-        JsonlReader(str(source.parent), glob_pattern=source.name, recursive=False),
+        *first,
         filters.GopherRepetitionFilter(),
         filters.GopherQualityFilter(),
         filters.C4QualityFilter(filter_no_terminal_punct=False),
@@ -49,7 +75,7 @@ def main(source, tokenizer, work):
     run(dedup.MinhashDedupCluster(buckets, remove, config=CONFIG))
     encode = DocumentTokenizer(tokens, tokenizer, eos_token="<|endoftext|>", seed=0)
     run(JsonlReader(kept), dedup.MinhashDedupFilter(remove), encode)
-    cpu = time.process_time() - started
+    cpu = cpu_seconds() - started
 
     def size(pattern):
         return sum(path.stat().st_size for path in Path(tokens).glob(pattern))
@@ -60,4 +86,4 @@ def main(source, tokenizer, work):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(sys.argv[1]), sys.argv[2], folder)
+        main(folder, Path(sys.argv[1]), *sys.argv[2:])

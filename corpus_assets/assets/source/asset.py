@@ -228,8 +228,9 @@ class SourceAsset(OfSource):
         now = set().union(*pieces.values())
         # The members of an archive are named as if it were their folder.
         before = {
-            next((str(p) for p in PurePosixPath(n).parents if str(p) in now), n) for n in before
-        }
+            next((str(p) for p in PurePosixPath(name).parents if str(p) in now), name)
+            for name in before - now
+        } | (before & now)
         gone = sorted(before - now) if now and self.source.limit is None else []
         if new := sorted(set().union(*touched) - before):
             yield f"{counted(len(new), 'new file')} ({listed(new)})"

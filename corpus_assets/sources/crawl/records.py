@@ -1,7 +1,7 @@
 """The records of a WARC file. Its library takes a file that is cut off for one that has ended."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, cast
 
 from corpus_assets.sources import extractors
 from corpus_assets.sources.reader import Request
@@ -9,8 +9,8 @@ from corpus_assets.sources.reader import Request
 if TYPE_CHECKING:
     from fastwarc.warc import HeaderMap
 
-CAPTURES = ("response", "resource", "revisit", "conversion")
-"""The types of record that stand for a page. The others describe the crawl."""
+_OF_THE_CRAWL = ("warcinfo", "request", "metadata", "continuation")
+MAX_HEADER_BYTES = 1 << 20
 _END = b"\r\n\r\n"  # of a record's headers, and of its content
 _TAIL = 64
 
@@ -20,6 +20,11 @@ class Record(NamedTuple):
     headers: "HeaderMap"
     start: int  # in the unpacked stream
     content: bytes | None  # None where it is longer than was asked for
+
+    @property
+    def is_capture(self) -> bool:
+        """Whether it may stand for a page, as one of an unknown type may."""
+        return self.type not in _OF_THE_CRAWL
 
 
 class _Watched:
@@ -54,8 +59,13 @@ def records(stream: BinaryIO, request: Request, most_bytes: int) -> Iterator[Rec
 
     watched, last = _Watched(stream), None
     try:
-        for record in ArchiveIterator(watched, parse_http=False, stream_detect=False):  # type: ignore[arg-type]
-            if not record.headers.get("Content-Length", "").strip().isdecimal():  # type: ignore[union-attr]
+        for record in ArchiveIterator(
+            cast(BinaryIO, watched),
+            parse_http=False,
+            stream_detect=False,
+            max_header_len=MAX_HEADER_BYTES,
+        ):
+            if not (record.headers.get("Content-Length") or "").strip().isdecimal():
                 raise request.damaged("WARC: a record does not state its length")
             length, reader = record.content_length, record.reader
             passed = reader.consume(length - _TAIL) if length > max(most_bytes, _TAIL) else 0

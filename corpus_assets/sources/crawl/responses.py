@@ -8,14 +8,13 @@ from email.message import Message
 from typing import TYPE_CHECKING, NamedTuple
 
 from corpus_assets.errors import DataError
-from corpus_assets.sources.crawl.records import Record
+from corpus_assets.sources.crawl.records import MAX_HEADER_BYTES, Record
 from corpus_assets.sources.io import compression
 
 if TYPE_CHECKING:
     from fastwarc.warc import HeaderMap
 
 MAX_PAGE_BYTES = 8 * 10**6  # Common Crawl itself keeps 5 MiB of a page
-MAX_HEADER_BYTES = 1 << 18
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _OPENS_AS_HTML = re.compile(
@@ -43,6 +42,8 @@ def too_large() -> NoPage:
 def page_in(record: Record) -> Page:
     if record.type == "revisit":
         raise NoPage("revisit", "the crawler had stored it before")
+    if record.type not in ("response", "resource"):
+        raise NoPage("malformed", f'a record of the unknown type "{record.type}"')
     identified = record.headers.get("WARC-Identified-Payload-Type")
     if record.content is None:
         raise too_large()
@@ -54,6 +55,8 @@ def page_in(record: Record) -> Page:
         named = http.get("Content-Type") or ""
         if (status := http.status_code or 0) // 100 != 2:
             raise NoPage("status", f"HTTP {status}")
+    if len(body) > MAX_PAGE_BYTES:
+        raise too_large()
     kind = (identified or named).partition(";")[0].strip().lower()
     try:
         _require_whole(record, http, body)

@@ -1,5 +1,6 @@
 """The members of a tar or zip archive, as streams. None is ever written under its own name."""
 
+import io
 import lzma
 import re
 import tarfile
@@ -24,8 +25,9 @@ from corpus_assets.store.fingerprint import hash_file
 
 MAGIC = {"zip": rb"PK\x03\x04|PK\x05\x06\0{4}", "tar": rb"(?s:.{257})ustar[ \0]"}
 SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", ".tzst")
-MOST_CUTS = 256  # of a zip archive, each of which reads its whole directory
+MOST_CUTS = 64  # of a zip archive, each of which reads its whole directory
 _OF_DOCUMENTS = {"[Content_Types].xml", "mimetype"}  # Office's, and OpenDocument's or EPUB's
+_END_BYTES = 22 + 0xFFFF  # a zip archive's last record, with the longest comment
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError)
 
 
@@ -37,7 +39,9 @@ class Member(NamedTuple):
 _Entry = tuple[str, Callable[[], IO[bytes] | None] | None]
 
 
-def detect(head: bytes) -> str | None:
+def detect(head: bytes, extension: str) -> str | None:
+    if extension == ".tar" and head[99:100] == b"\0":  # the oldest form has no magic
+        return "tar"
     return next((name for name, magic in MAGIC.items() if re.match(magic, head)), None)
 
 
@@ -102,6 +106,7 @@ def _reporting(request: Request, kind: str) -> Iterator[None]:
 
 def _of_zip(stream: BinaryIO, request: Request) -> Iterator[_Entry]:
     with seekable(stream) as source, zipfile.ZipFile(source) as archive:
+        _require_whole_directory(source, archive.infolist())
         if _OF_DOCUMENTS.intersection(archive.namelist()):
             raise DataError(
                 f"{request.file} is a spreadsheet, a document or a book. Save it as CSV or text, "
@@ -113,6 +118,14 @@ def _of_zip(stream: BinaryIO, request: Request) -> Iterator[_Entry]:
             if not entry.is_dir():
                 is_link = S_ISLNK(entry.external_attr >> 16)
                 yield entry.filename, None if is_link else partial(archive.open, entry)
+
+
+def _require_whole_directory(file: BinaryIO, entries: list[zipfile.ZipInfo]) -> None:
+    """The directory has no checksum, and the library does not count its entries."""
+    file.seek(max(file.seek(0, io.SEEK_END) - _END_BYTES, 0))
+    stated = int.from_bytes(file.read().rpartition(b"PK\x05\x06")[2][6:8], "little")
+    if stated not in (len(entries) & 0xFFFF, 0xFFFF) or any(e.header_offset < 0 for e in entries):
+        raise zipfile.BadZipFile("its directory does not fit its members")
 
 
 def _of_tar(stream: BinaryIO, request: Request) -> Iterator[_Entry]:
@@ -141,5 +154,6 @@ def _of_tar(stream: BinaryIO, request: Request) -> Iterator[_Entry]:
         fileobj=stream, mode="r|", bufsize=CHUNK_BYTES, tarinfo=Strict, ignore_zeros=True
     ) as archive:
         while entry := archive.next():
+            archive.members.clear()  # type: ignore[attr-defined]  # or it keeps every header
             if not entry.isdir():
                 yield entry.name, partial(archive.extractfile, entry) if entry.isfile() else None

@@ -60,11 +60,10 @@ def detect(stream: BinaryIO, name: str, options: ReadOptions) -> FileType:
     if options.read:
         _require_no_pointer(head, name)
         return FileType(own_reader.FORMAT, packing, None)
-    if archive := archives.detect(head):
+    if archive := archives.detect(head, extension := _extension(name)):
         return FileType(archive, packing, None)
     if options.format not in (None, "warc", "wet") and READERS["warc"].confidence(head):
         raise DataError(f'{name} is a WARC or WET archive, not {options.format}. Remove "format".')
-    extension = _extension(name)
     encoding = streams.marked_encoding(head) or _unless_utf8(options.encoding, head)
     _require_data(head, name, encoding)
     if encoding in ("utf-16", "utf-32"):  # with no mark, so the zeros of ASCII tell the order

@@ -32,6 +32,8 @@ def require_no_delta(taken: Iterable[str], listed: Iterable[str]) -> None:
 
 def partition_keys(file: str, columns: Iterable[str]) -> dict[str, str | None]:
     """The columns that a folder of the file gives a value, as `lang=de/` does."""
+    if "=" not in file:
+        return {}
     folders = {name.partition("=")[0]: name for name in PurePosixPath(file).parent.parts}
     names = [name for name, folder in folders.items() if name != folder]
     keys = {column: key for column in columns if (key := cells.fitting(column, names))}

@@ -8,14 +8,8 @@ from typing import BinaryIO, ClassVar
 
 from corpus_assets.sources.crawl import pages
 from corpus_assets.sources.crawl.members import Members, is_packed_by_record
-from corpus_assets.sources.crawl.records import CAPTURES, Record, records
-from corpus_assets.sources.crawl.responses import (
-    MAX_HEADER_BYTES,
-    MAX_PAGE_BYTES,
-    NoPage,
-    page_in,
-    too_large,
-)
+from corpus_assets.sources.crawl.records import MAX_HEADER_BYTES, Record, records
+from corpus_assets.sources.crawl.responses import MAX_PAGE_BYTES, NoPage, page_in, too_large
 from corpus_assets.sources.pieces import Reject, Rows
 from corpus_assets.sources.reader import Cut, Reader, Request, range_mark
 from corpus_assets.store.fingerprint import hash_file
@@ -38,7 +32,7 @@ class Warc(Reader):
             for record in records(file, request, 0):
                 if record.start - starts[-1][0] >= request.batch_bytes:
                     starts.append((record.start, number))
-                number += record.type in CAPTURES
+                number += record.is_capture
         return [
             Cut(start, stop, hash_file(path, start, stop), stop - start, first)
             for (start, first), (stop, _) in itertools.pairwise([*starts, (path.stat().st_size, 0)])
@@ -49,14 +43,21 @@ class Warc(Reader):
         if length <= size * 3 // 2:
             return None
         with path.open("rb") as file:
-            if compression == "gzip" and is_packed_by_record(file):
-                members = Members(file, length)
-                found = ((members.start_within(at, at + size), at) for at in range(0, length, size))
-                starts = [(start, at) for start, at in found if start is not None]
-                return [
-                    Cut(a, b, hash_file(path, a, b), b - a, mark=range_mark(at, length))
-                    for (a, at), (b, _) in itertools.pairwise([*starts, (length, 0)])
-                ]
+            is_entered = compression == "gzip" and is_packed_by_record(file)
+            members, ranges = Members(file, length), range(0, length, size) if is_entered else ()
+            found = ((members.start_within(at, at + size), at) for at in ranges)
+            starts = [(start, at) for start, at in found if start is not None]
+        if len(starts) > 1:
+            return [
+                Cut(
+                    start,
+                    stop,
+                    hash_file(path, start, stop),
+                    stop - start,
+                    mark=range_mark(at, length),
+                )
+                for (start, at), (stop, _) in itertools.pairwise([*starts, (length, 0)])
+            ]
         if (lanes := min(self.most_lanes, -(-length // size))) == 1:
             return None
         digest = hash_file(path)
@@ -65,7 +66,7 @@ class Warc(Reader):
     def read(self, stream: BinaryIO, cut: Cut, request: Request) -> Iterator[Rows]:
         lane, lanes = cut.groups or (0, 1)
         every = records(stream, request, MAX_PAGE_BYTES + MAX_HEADER_BYTES)
-        numbered = enumerate((each for each in every if each.type in CAPTURES), cut.first_record)
+        numbered = enumerate((each for each in every if each.is_capture), cut.first_record)
         own = itertools.islice(numbered, lane, None, lanes)
         return pages.as_rows((_row(number, record, request) for number, record in own), request)
 

@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import random
 import re
 import signal
 import sys
@@ -60,6 +61,7 @@ AS_STORED = {
     "decoded by the crawler": response(PAGE, CHUNKED | GZIP),
     "br, decoded by the crawler": response(PAGE, {"Content-Encoding": "br"}),
     "no coding at all": response(PAGE, {"Content-Encoding": "UTF-8"}),
+    "a long address": response(PAGE, url="http://a.example/" + "a" * 50_000),
     "no type": response(PAGE, typed(None)),
     "wrong type": response(b"\n<!-- a -->" + PAGE, typed("application/octet-stream")),
     "a fragment": response(SAID.encode(), typed("TEXT/HTML")),
@@ -109,9 +111,11 @@ NO_PAGES = [
     ("malformed", response(brotli.compress(PAGE)[:-5], {"Content-Encoding": "br"})),
     ("malformed", record("response", b"what?", typed("application/http"))),
     ("no_text", response(html(head="<script>let a = 1</script>"))),
+    ("malformed", record("respnose", PAGE)),
     ("no_text", response(b"")),
     ("revisit", record("revisit", b"HTTP/1.1 200 OK\r\n\r\n")),
     ("too_large", response(html("word " * 2_000_000))),
+    ("too_large", record("resource", html("word " * 1_700_000), typed("text/html"))),
     ("too_large", response(gzip.compress(html("word " * 2_000_000), 1), GZIP)),
     ("too_large", response(brotli.compress(b" " * 10**7, quality=1), {"Content-Encoding": "br"})),
     ("too_complex", response(html("<div>" * 50_000 + SAID))),
@@ -122,6 +126,22 @@ NO_PAGES = [
 def test_a_response_without_a_page_is_in_the_ledger(cause, one):
     assert outcome(one) == f"warc.{cause}"
     assert meaning(f"warc.{cause}")
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_whatever_a_server_sent_is_one_row(seed):
+    rng, records = random.Random(seed), []
+    sent = [one.partition(b"\r\n\r\n")[2][:-4] for one in AS_STORED.values()]
+    for _ in range(300):
+        content = bytearray(rng.choice(sent))
+        for _ in range(rng.randrange(1, 4)):
+            at = rng.randrange(len(content) + 1)
+            content[at : at + rng.choice([0, 1, 9, 999])] = rng.randbytes(rng.randrange(3))
+        told = {"WARC-Target-URI": "http://a.example/é", **typed("application/http")}
+        one = record("response", bytes(content), told)
+        records.append(one.replace("é".encode(), b"\xe9", 1))
+    found = read_bytes(b"".join(records), "a.warc", ("text", "url"))
+    assert [number for number, _ in found] == list(range(1, 301))
 
 
 def test_a_page_that_would_take_all_memory_or_time_is_set_aside(monkeypatch):

@@ -48,7 +48,8 @@ LAYOUTS = {
     "stored": by_record(RECORDS, 0),
     "whole": gzip.compress(b"".join(RECORDS)),
     "joined": by_record(RECORDS[:50]) + gzip.compress(b"".join(RECORDS[50:])),
-    "plain": b"".join(RECORDS),
+    "plain": (PLAIN := b"".join(RECORDS)),
+    "in blocks": by_record(PLAIN[at : at + 65280] for at in range(0, len(PLAIN), 65280)),
     "zstd": zstandard.compress(b"".join(RECORDS)),
 }
 

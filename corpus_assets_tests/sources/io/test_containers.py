@@ -99,7 +99,14 @@ def test_an_archive_that_is_cut_off_or_damaged_fails():
     members = [("a.txt", b"a" * 600), ("b.txt", b"b" * 512)]
     whole = tar(members)
     cut_off = [whole[:length] for length in (300, 512, 900, 1536, 1700, 2048, 2560)]
-    for content in [*cut_off, whole[:1536] + b"?" + whole[1537:], zipped(members)[:-1]]:
+    hiding = bytearray(zipped(members))
+    hiding[hiding.index(b"PK\1\2") + 32] = 99  # a comment that covers the next entry
+    for content in [
+        *cut_off,
+        bytes(hiding),
+        whole[:1536] + b"?" + whole[1537:],
+        zipped(members)[:-1],
+    ]:
         with pytest.raises(DataError, match=r"a\.x is cut off or damaged"):
             read_bytes(content, "a.x")
     assert len(read_bytes(whole + tar([("c.txt", b"c")]), "joined.tar")) == 3
@@ -156,6 +163,8 @@ def test_a_delta_table_is_refused(shop, hub):  # noqa: F811
     for files in ("t", "t/y=1", "**/*.parquet", "hf://datasets/o/d/t/*/*.parquet"):
         with pytest.raises(DataError, match="t is a Delta table"):
             texts_of(shop, {"files": files})
+    with pytest.raises(DataError, match="t is a Delta table"):
+        texts_of(shop, {"hub": "o/d"})
     assert texts_of(shop, {"files": "t/y=1/0.parquet"}) == ["a"]
 
 

@@ -37,6 +37,8 @@ def with_card(
 
     `defaults` has what `datasets` would do without each of the card's options.
     """
+    if own.read:
+        return own
     card = {key: value for key, value in card.items() if key not in _NOT_OF_THE_ROWS}
 
     def refusal(key: str) -> DataError:

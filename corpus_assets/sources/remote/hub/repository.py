@@ -16,6 +16,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, TypeVar
 
 from corpus_assets.errors import DataError, RecipeError, suggest
+from corpus_assets.sources.io.tables import require_no_delta
 from corpus_assets.sources.local.pieces import list_pieces
 from corpus_assets.sources.pieces import Listing, Piece
 from corpus_assets.sources.reader import ReadOptions
@@ -87,6 +88,7 @@ class Repository(ABC):
         found = remembered(
             self.listing.remote, about, lambda: list(self._resolve(paths, name, data_dir))
         )
+        require_no_delta([path for files in found[0].values() for path in files], paths)
         if len(configs) > 1 and not data_dir:  # such as a mirror of the copy, or one of its commits
             warning = (
                 f"The folders of {self.name} look like configs, and all are read as one. To read "
