@@ -7,12 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
+import pyarrow as pa
 
 from corpus_assets.dedup.signatures import SIGNATURES_FILE
 from corpus_assets.recipe.sections.source import SplitOptions
 from corpus_assets.schemas.earlier import Held
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.text.buffers import Flags, Numbers
+
+BLOCK = 1 << 20
 
 
 class SignedPart(NamedTuple):
@@ -64,17 +67,28 @@ class Corpus:
     def columns(self, **dtypes: npt.DTypeLike) -> list[npt.NDArray[Any]]:
         """Columns of the signatures, for all documents."""
         columns = [np.empty(len(self), dtype) for dtype in dtypes.values()]
-        for part, span in self.spans():
-            table = read_table(part.folder / SIGNATURES_FILE, list(dtypes))
+        for span, table in self.tables(*dtypes):
             for column, name in zip(columns, dtypes, strict=True):
                 column[span] = table[name].to_numpy()
         return columns
+
+    def tables(self, *columns: str) -> Iterator[tuple[slice, pa.Table]]:
+        """The same, part by part."""
+        for part, span in self.spans():
+            yield span, read_table(part.folder / SIGNATURES_FILE, columns)
+
+    def blocks(self) -> Iterator[tuple[str, slice]]:
+        """Each source's documents, so many at a time that working on them takes little memory."""
+        for source, span in self.source_spans():
+            for start in range(span.start, span.stop, BLOCK):
+                yield source, slice(start, min(start + BLOCK, span.stop))
 
     def by_part(self, documents: Numbers) -> Iterator[tuple[SignedPart, Numbers, Numbers]]:
         """Each part that holds some of `documents`, their places among those, and their rows."""
         order = np.argsort(documents)
         ascending = documents[order]
-        for part, span in self.spans():
-            first, last = np.searchsorted(ascending, [span.start, span.stop])
-            if first < last:
-                yield part, order[first:last], ascending[first:last] - span.start
+        starts = np.cumsum([0, *(part.documents for part in self.parts)])
+        edges = np.searchsorted(ascending, starts)
+        for number in np.flatnonzero(np.diff(edges)).tolist():
+            own = slice(edges[number], edges[number + 1])
+            yield self.parts[number], order[own], ascending[own] - starts[number]

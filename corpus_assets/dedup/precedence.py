@@ -1,14 +1,12 @@
 """The order of documents by source, file and record, which depends on no worker or shard."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from corpus_assets.dedup.corpus import Corpus, SignedPart
+from corpus_assets.dedup.corpus import BLOCK, Corpus, SignedPart
 from corpus_assets.dedup.signatures import SIGNATURES_FILE
 from corpus_assets.schemas.verdicts import TRAIN
 from corpus_assets.text.buffers import Numbers
@@ -21,7 +19,7 @@ def rank_documents(corpus: Corpus) -> Ranks:
     ranks = np.empty(len(corpus), np.uint32)
     for source, span in corpus.source_spans():
         if span.start < span.stop:
-            order = _order_of(part for part, _ in corpus.spans() if part.source == source)
+            order = _order_of([part for part, _ in corpus.spans() if part.source == source])
             ranks[span][order] = np.arange(span.start, span.stop, dtype=np.uint32)
     return ranks
 
@@ -46,21 +44,32 @@ def precedence(corpus: Corpus, ranks: Ranks) -> Ranks:
         leads = corpus.held(own=False)
         for source, span in corpus.source_spans():
             leads[span] |= corpus.sources[source].into not in (None, TRAIN)
-        order = np.lexsort((places, ~leads, ~corpus.held(own=True)))
-        places[order] = np.arange(len(places), dtype=np.uint32)
+        tiers = np.empty(len(places), np.uint8)
+        tiers[places] = np.where(corpus.held(own=True), np.uint8(0), np.uint8(2) - leads)
+        moved, start = np.empty(len(places), np.uint32), 0
+        for number in range(3):
+            count = int(np.count_nonzero(tiers == number))
+            moved[tiers == number] = np.arange(start, start := start + count, dtype=np.uint32)
+        places = moved[places]
     return places
 
 
-def _order_of(parts: Iterable[SignedPart]) -> Numbers:
-    names, files, records = [], [], []
-    named = 0
+def _order_of(parts: list[SignedPart]) -> Numbers:
+    """Sorts one number for each document: its record, counted on through the files in order."""
+    count, stop = sum(part.documents for part in parts), 0
+    files, records = np.empty(count, np.uint32), np.empty(count, np.int64)
+    names, named = [], 0
     for part in parts:
         with pq.ParquetFile(part.folder / SIGNATURES_FILE, read_dictionary=["file"]) as stored:
             table = stored.read(["file", "record"], use_threads=False)
+        records[stop : stop + part.documents] = table["record"].to_numpy()
         for chunk in table["file"].chunks:
             names.append(chunk.dictionary)
-            files.append(chunk.indices.to_numpy() + named)
+            files[stop : (stop := stop + len(chunk))] = chunk.indices.to_numpy() + named
             named += len(chunk.dictionary)
-        records.append(table["record"].to_numpy())
     alphabetical = pc.rank(pa.concat_arrays(names), tiebreaker="dense").to_numpy()
-    return np.lexsort((np.concatenate(records), alphabetical[np.concatenate(files)]))
+    firsts = alphabetical.astype(np.int64) * (records.max() + 1)
+    for start in range(0, count, BLOCK):
+        records[start : start + BLOCK] += firsts[files[start : start + BLOCK]]
+    del files
+    return np.argsort(records, kind="stable")

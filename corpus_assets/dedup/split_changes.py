@@ -27,10 +27,12 @@ class _Known(NamedTuple):
 
 
 def write_identities(corpus: Corpus, out: Path) -> None:
-    texts, names = corpus.columns(as_read=np.uint64, doc_id=np.uint64)
+    identities = np.empty((2, len(corpus)), np.uint64)
+    for span, table in corpus.tables("as_read", "doc_id"):
+        identities[:, span] = [column.to_numpy() for column in table.columns]
     for source, span in corpus.source_spans():
-        names[span] ^= np.uint64(name_key(source))
-    np.save(out / IDENTITIES_FILE, np.stack([texts, names]))
+        identities[1, span] ^= np.uint64(name_key(source))
+    np.save(out / IDENTITIES_FILE, identities)
 
 
 def change_warning(before: Path, now: Path, split_by: str) -> str | None:

@@ -1,5 +1,6 @@
 """Hold-out by hash, so that adding data moves nothing that is already there."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ def split_names(corpus: Corpus, options: DedupOptions) -> list[str]:
 
 
 def assign_splits(
-    corpus: Corpus, originals: Flags, kept: Flags, options: DedupOptions, seed: int
+    corpus: Corpus, originals: Flags, kept: Flags, options: DedupOptions, seed: int, scratch: Path
 ) -> Splits:
     """Each document's index into `split_names`.
 
@@ -36,26 +37,27 @@ def assign_splits(
     """
     names = split_names(corpus, options)
     drawn_by = {"source": "as_read", "cleaned": "cleaned"}[options.split_by]
-    groups, units = corpus.columns(group=np.uint64, **{drawn_by: np.uint64})
     shares = options.held_shares
     edges = np.cumsum(list(shares.values()))
     numbers = np.array([*map(names.index, shares), names.index(TRAIN)], np.int8)
-    splits, is_drawn = np.empty(len(corpus), np.int8), np.ones(len(corpus), bool)
-    for part, span in corpus.spans():
-        if (into := corpus.sources[part.source].into) is not None:
-            splits[span], groups[span], is_drawn[span] = names.index(into), NO_GROUP, False
-        else:
-            keys = units[span] = np.where(groups[span] == NO_GROUP, units[span], groups[span])
-            splits[span] = numbers[np.searchsorted(edges, fraction(keys, seed, "split"), "right")]
+    splits, units = np.empty(len(corpus), np.int8), np.empty(len(corpus), np.uint64)
+    is_drawn, has_group = np.ones(len(corpus), bool), np.empty(len(corpus), bool)
+    for span, table in corpus.tables("group", drawn_by):
+        groups, texts = (column.to_numpy() for column in table.columns)
+        has_group[span] = groups != NO_GROUP
+        keys = units[span] = np.where(has_group[span], groups, texts)
+        splits[span] = numbers[np.searchsorted(edges, fraction(keys, seed, "split"), "right")]
+    for source, span in corpus.source_spans():
+        if (into := corpus.sources[source].into) is not None:
+            splits[span], has_group[span], is_drawn[span] = names.index(into), False, False
     if corpus.earlier:
         settled = _settled(corpus, names, units, is_drawn)
         is_drawn &= settled == NO_SPLIT
         np.copyto(splits, settled, where=settled != NO_SPLIT)
     if counts := {names.index(name): count for name, count in options.held_groups.items()}:
-        _draw_groups(splits, groups, is_drawn, originals, counts, seed)
-    del groups
+        _draw_groups(splits, units * has_group, is_drawn, originals, counts, seed)
     if sizes := {names.index(name): size for name, size in options.held_sizes.items()}:
-        draw_sized(corpus, splits, draw(units, seed, "size"), is_drawn, kept, sizes)
+        draw_sized(corpus, splits, units, is_drawn, kept, sizes, seed, scratch)
     return splits
 
 
@@ -70,10 +72,13 @@ def _settled(corpus: Corpus, names: list[str], units: Keys, is_drawn: Flags) -> 
         if held.is_own:
             splits = held.numbered_as(names)
             np.copyto(settled, splits, where=is_drawn & (splits >= 0))
-    undecided = np.flatnonzero(is_drawn & (settled == NO_SPLIT))
     for number in range(len(names)):
-        joins = np.isin(units[undecided], units[settled == number])
-        settled[undecided[joins]], undecided = number, undecided[~joins]
+        taken = units[settled == number]
+        taken.sort()
+        for _, span in corpus.blocks() if len(taken) else ():
+            undecided = span.start + np.flatnonzero(is_drawn[span] & (settled[span] == NO_SPLIT))
+            nearest = taken.take(np.searchsorted(taken, units[undecided]), mode="clip")
+            settled[undecided[nearest == units[undecided]]] = number
     return settled
 
 

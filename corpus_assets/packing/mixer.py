@@ -1,169 +1,139 @@
-"""Chooses the sequences of each split, and lays them out in shards."""
+"""Sorts candidates by split and source, and chooses what each split takes of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 
-from corpus_assets.chance import Keys, draw
 from corpus_assets.errors import DataError
 from corpus_assets.packing.budget import plan_tokens
-from corpus_assets.packing.placement import STRETCH, deal, end_to_end, fit_rows, write_plan
-from corpus_assets.packing.selection import (
-    Candidates,
-    Chosen,
-    Numbers,
-    epochs_of,
-    in_order,
-    interleave,
-)
-from corpus_assets.packing.slices import (
-    Members,
-)
+from corpus_assets.packing.candidates import CANDIDATE, Stock, tokens_in
+from corpus_assets.packing.selection import epochs_of, in_order, interleave
+from corpus_assets.packing.slices import Members
 from corpus_assets.recipe.sections.pack import Layout, PackOptions
-from corpus_assets.schemas.shards import HASHES
-from corpus_assets.schemas.verdicts import TRAIN
+from corpus_assets.schemas.verdicts import Verdicts
 from corpus_assets.store.results import Stats
+from corpus_assets.store.spill import Rows, Spill, gathered
 from corpus_assets.text.buffers import Flags
 from corpus_assets.wording import counted
+
+
+@dataclass
+class Offer:
+    """What a source, or a slice of it, has for one split."""
+
+    stock: Stock
+    members: Members | None
+    left_out: Counter[str]
+    spent: int = 0  # tokens that `after` bars
 
 
 class Mixer:
     def __init__(
         self,
-        candidates: Candidates,
-        ranges: Mapping[str, slice],
-        slices: Mapping[str, Members],
         options: PackOptions,
         layout: Layout,
         seed: int,
+        verdicts: Verdicts,
         barred: Flags | None,
         packed: Flags | None,
+        spill: Spill,
+        scratch: Path,
     ) -> None:
-        self._barred, self._packed = barred, packed
-        self._candidates, self._ranges, self._slices = candidates, ranges, slices
         self._options, self._layout, self._seed = options, layout, seed
+        self._barred, self._packed, self._ranks = barred, packed, len(verdicts.rows)
+        self._scratch, self._stocks = scratch, (Stock(spill, number) for number in count())
+        self._offers: list[dict[str, Offer]] = [{} for _ in verdicts.splits]
+        self._shortest, self._longest = math.inf, 0
+        self.packed_tokens = [0] * len(verdicts.splits)  # in a growing pack's old shards
 
-    def choose(self, split: str, number: int) -> tuple[Chosen, Stats]:
+    def add(self, source: str, blocks: Iterable[Rows], slices: Mapping[str, Members]) -> None:
+        """Take in a source's candidates. In train, its `slices` stand in its place."""
+        own = []
+        for split, offers in enumerate(self._offers):
+            for name, members in (slices if slices and split == 0 else {source: None}).items():
+                left_out = Counter(
+                    {**(members.left_out if members else {}), "doc_tokens": 0, "overlong": 0}
+                )
+                left_out.update({} if self._barred is None else {"after": 0})
+                offers[name] = Offer(next(self._stocks), members, left_out)
+                own.append((split, offers[name]))
+        for rows in gathered(blocks, CANDIDATE):
+            self._shortest = min(self._shortest, int(rows["length"].min()))
+            self._longest = max(self._longest, int(rows["length"].max()))
+            for split, offer in own:
+                self._sift(source, rows.compress(rows["split"] == split), split, offer)
+
+    def _sift(self, source: str, rows: Rows, split: int, offer: Offer) -> None:
+        lengths, band, taken = rows["length"], self._options.doc_tokens, np.ones(len(rows), bool)
+        if offer.members:
+            ranks = rows["rank"].astype(np.int64)
+            before, up_to = (np.searchsorted(offer.members.documents, ranks + n) for n in (0, 1))
+            taken = before < up_to
+        unfit = {}
+        if band is not None:
+            unfit["doc_tokens"] = (lengths < band.min) | (lengths > (band.max or np.inf))
+        if source in self._layout.drop_overlong:
+            unfit["overlong"] = lengths > self._layout.seq_len
+        if self._barred is not None:
+            unfit["after"] = self._barred[rows["document"]]
+        for cause, flags in unfit.items():
+            offer.left_out[cause] += int(np.count_nonzero(taken & flags))
+            offer.spent += tokens_in(rows.compress(taken & flags)) if cause == "after" else 0
+            taken &= ~flags
+        if self._packed is not None:
+            is_old = self._packed[rows["document"]]
+            self.packed_tokens[split] += tokens_in(rows.compress(is_old))
+            taken &= ~is_old
+        offer.stock.add(rows if taken.all() else rows.compress(taken))
+
+    def choose(self, split: int) -> tuple[Iterator[Rows], Stats]:
         """A split's sequences in their order, and each source's entry in the manifest."""
-        usable, left_out, spent = {}, {}, {}
-        for source in self._ranges:
-            slices = {
-                n: s for n, s in self._slices.items() if s.source == source and split == TRAIN
-            }
-            for name, members in slices.items() or [(source, None)]:
-                usable[name], left_out[name], spent[name] = self._usable(source, number, members)
-        available = {source: self._tokens(numbers) for source, numbers in usable.items()}
+        offers = self._offers[split]
+        available = {name: offer.stock.tokens for name, offer in offers.items()}
         # A held-out split is whole, so that every budget has the same one.
-        planned = self._plan(available, left_out, spent) if split == TRAIN else available
-        if sum(planned.values()) < self._layout.min_shard_size and self.packed_tokens(number):
+        planned = available if split else self._plan(available, offers)
+        if sum(planned.values()) < self._layout.min_shard_size and self.packed_tokens[split]:
             planned = dict.fromkeys(planned, 0)
         taken = []
         entries: Stats = {}
-        for source, numbers in usable.items():
-            epochs = list(epochs_of(self._candidates, numbers, planned[source], self._seed))
-            tokens = sum(map(self._tokens, epochs))
-            unused = len(numbers) - (len(epochs[0]) if epochs else 0)
+        for name, offer in offers.items():
+            epochs = epochs_of(
+                offer.stock, planned[name], next(self._stocks), self._seed, self._scratch
+            )
+            tokens = sum(epoch.tokens for epoch in epochs)
+            unused = offer.stock.documents - (epochs[0].documents if epochs else 0)
+            rest = {"budget": 0, "waiting": unused} if self._options.append else {"budget": unused}
             taken.append(epochs)
-            entries[source] = {
-                "planned_tokens": planned[source],
+            entries[name] = {
+                "planned_tokens": planned[name],
                 "tokens": tokens,
-                "documents": sum(map(len, epochs)),
-                "bytes": sum(int(self._candidates["bytes"][each].sum()) for each in epochs),
-                "epochs": round(tokens / available[source], 6) if tokens else 0.0,
-                "available_tokens": available[source],
-                "left_out": {**left_out[source], "budget": unused},
+                "documents": sum(epoch.documents for epoch in epochs),
+                "bytes": sum(epoch.bytes for epoch in epochs),
+                "epochs": round(tokens / available[name], 6) if tokens else 0.0,
+                "available_tokens": available[name],
+                "left_out": {**offer.left_out, **rest},
             }
-            if self._options.append:
-                entries[source]["left_out"] |= {"budget": 0, "waiting": unused}
-            if members := self._slices.get(source):
-                entries[source] |= {"source": members.source, "slice": members.about}
+            if offer.members:
+                entries[name] |= {"source": offer.members.source, "slice": offer.members.about}
         if self._options.shuffle:
-            return interleave(self._candidates, taken, self._seed), entries
-        return in_order(self._candidates, taken), entries
+            return interleave(taken, self._seed, self._scratch), entries
+        return in_order(taken, self._ranks, self._scratch), entries
 
-    def place(
-        self, chosen: Chosen, split: str, shards: int, hashes: Sequence[Keys], out: Path
-    ) -> Iterator[tuple[str, int]]:
-        """Write the plan of each shard that holds something, and give its number and size."""
-        seq_len = self._layout.seq_len
-        lengths = self._candidates["length"][chosen.numbers]
-        for shard, at in enumerate(deal(lengths, shards, seq_len, self._layout.min_shard_size)):
-            if at.start == at.stop:
-                continue
-            numbers = chosen.numbers[at]
-            stretches = np.zeros(len(numbers), STRETCH)
-            stretches["epoch"] = chosen.epochs[at]
-            for name in ("part", "sequence", "length"):
-                stretches[name] = self._candidates[name][numbers]
-            for name, column in zip(HASHES, hashes, strict=True):
-                stretches[name] = column[self._candidates["document"][numbers]]
-            if seq_len and self._layout.packing == "best_fit":
-                keys = self._candidates["key"][numbers] + chosen.epochs[at]
-                draws = draw(keys, self._seed, "rows") if self._options.shuffle else None
-                stretches, size = fit_rows(stretches, seq_len, draws)
-            else:
-                size = end_to_end(stretches, seq_len)
-            write_plan(out, split, shard, stretches)
-            yield str(shard), size
-
-    def packed_tokens(self, split: int) -> int:
-        """Of a growing pack's old shards."""
-        if self._packed is None:
-            return 0
-        is_old = self._packed[self._candidates["document"]] & (self._candidates["split"] == split)
-        return self._tokens(np.flatnonzero(is_old).astype(np.uint32))
-
-    def _usable(
-        self, source: str, split: int, members: Members | None
-    ) -> tuple[Numbers, dict[str, int], int]:
-        """A source's sequences that a split may take, and counts of those that it leaves out.
-
-        With them come the tokens that `after` bars.
-        """
-        own = self._candidates[self._ranges[source]]
-        lengths, band = own["length"], self._options.doc_tokens
-        in_split = own["split"] == split
-        if members:
-            in_split &= np.isin(own["rank"], members.documents, kind="table")
-        in_band = in_split
-        if band is not None:
-            in_band = in_split & (lengths >= band.min) & (lengths <= (band.max or np.inf))
-        fits = in_band
-        if source in self._layout.drop_overlong:
-            fits = in_band & (lengths <= self._layout.seq_len)
-        left_out = {
-            **(members.left_out if members else {}),
-            "doc_tokens": int(in_split.sum() - in_band.sum()),
-            "overlong": int(in_band.sum() - fits.sum()),
-        }
-        spent = 0
-        if self._barred is not None:
-            barred = fits & self._barred[own["document"]]
-            left_out["after"], spent = int(barred.sum()), int(lengths[barred].sum(dtype=np.int64))
-            fits = fits & ~barred
-        if self._packed is not None:
-            fits = fits & ~self._packed[own["document"]]
-        numbers = np.flatnonzero(fits) + self._ranges[source].start
-        return numbers.astype(np.uint32), left_out, spent
-
-    def _tokens(self, numbers: Numbers) -> int:
-        return int(self._candidates["length"][numbers].sum(dtype=np.int64))
-
-    def _plan(
-        self,
-        available: dict[str, int],
-        left_out: Mapping[str, Mapping[str, int]],
-        spent: Mapping[str, int],
-    ) -> dict[str, int]:
+    def _plan(self, available: dict[str, int], offers: Mapping[str, Offer]) -> dict[str, int]:
+        left_out = {name: offer.left_out for name, offer in offers.items()}
         shared = (available[name] for name, share in (self._options.mix or {}).items() if share)
         if self._packed is not None and not (all(shared) and any(available.values())):
             return dict.fromkeys(available, 0)
         earlier = "".join(
-            f' The packs before this one hold {tokens:,} tokens of "{name}", in '
+            f' The packs before this one hold {offer.spent:,} tokens of "{name}", in '
             f"{counted(left_out[name]['after'], 'document')}, which leaves {available[name]:,}."
-            for name, tokens in spent.items()
-            if tokens
+            for name, offer in offers.items()
+            if offer.spent
         )
         if not any(available.values()):
             if earlier:
@@ -182,7 +152,6 @@ class Mixer:
             raise DataError("".join([str(error), earlier, *notes]), error.option) from None
 
     def _refuse_if_left_out(self, left_out: Mapping[str, Mapping[str, int]]) -> None:
-        lengths = self._candidates["length"]
         for cause, fault, fix in (
             ("overlong", "is longer than a row", 'Raise "seq_len", or set "overlong: split"'),
             ("doc_tokens", "is outside the band", "Widen it"),
@@ -190,6 +159,6 @@ class Mixer:
             if any(counts[cause] for counts in left_out.values()):
                 raise DataError(
                     f"Every document to train on {fault}. The sources' documents have from "
-                    f"{lengths.min():,} to {lengths.max():,} tokens. {fix}.",
+                    f"{self._shortest:,} to {self._longest:,} tokens. {fix}.",
                     cause,
                 )

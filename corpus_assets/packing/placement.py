@@ -1,14 +1,18 @@
 """A shard's plan: which stretches of which encodings lie where in it. It holds no ids."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
-from corpus_assets.chance import Keys, scramble
+from corpus_assets.chance import Keys, draw, scramble
 from corpus_assets.packing.best_fit import best_fit
+from corpus_assets.recipe.sections.pack import Layout
+from corpus_assets.schemas.shards import HASHES
+from corpus_assets.store.spill import Rows, join_rows
 
 STRETCH = np.dtype(
     [
@@ -35,25 +39,46 @@ def write_plan(folder: Path, split: str, shard: int, stretches: Stretches) -> No
     np.save(folder / plan_file(split, shard), stretches)
 
 
-def deal(lengths: npt.NDArray[Any], shards: int, seq_len: int | None, least: int) -> list[slice]:
-    """Cut a split's sequences into shards of about equal size. Some may be empty.
+def deal(
+    blocks: Iterable[Rows], total: int, shards: int, seq_len: int | None, least: int
+) -> Iterator[tuple[int, Rows]]:
+    """Cut a split's sequences, of `total` tokens, into shards of about equal size.
 
-    A split of few rows gets fewer shards, since each shard pads a row of its own. No shard has
-    under `least` tokens, unless the whole split has.
+    Each stretch of them comes with its shard. A split of few rows gets fewer shards, since each
+    shard pads a row of its own. No shard has under `least` tokens, unless the whole split has.
     """
-    if not len(lengths):
-        return []
-    ends = np.cumsum(lengths, dtype=np.int64)
-    total = int(ends[-1])
     shards = min(shards, max(1, total // max(seq_len or 1, least)))
-    edges = [-(-total * shard // shards) for shard in range(1, shards)]
-    stops, dealt = [0], 0
-    for last in np.searchsorted(ends, edges).tolist():
-        # A long document may leave too little on one side of a cut, which is then not made.
-        if min(ends[last] - dealt, total - ends[last]) >= least:
-            stops.append(last + 1)
-            dealt = int(ends[last])
-    return list(map(slice, stops, [*stops[1:], len(lengths)]))
+    edges = deque(-(-total * shard // shards) for shard in range(1, shards))
+    shard = dealt = seen = 0
+    for rows in blocks:
+        ends, start = seen + np.cumsum(rows["length"], dtype=np.int64), 0
+        seen = int(ends[-1])
+        while edges and edges[0] <= seen:
+            last = int(np.searchsorted(ends, edges.popleft()))
+            # A long document may leave too little on one side of a cut, which is then not made.
+            if min(ends[last] - dealt, total - ends[last]) >= least:
+                if start <= last:
+                    yield shard, rows[start : last + 1]
+                shard, start, dealt = shard + 1, last + 1, int(ends[last])
+        if start < len(rows):
+            yield shard, rows[start:]
+
+
+def lay_out(blocks: Iterable[Rows], layout: Layout, seed: int | None) -> tuple[Stretches, int]:
+    """A shard's plan and size, from its candidates. With a `seed`, fitted rows are shuffled."""
+    fits = layout.seq_len and layout.packing == "best_fit"
+    whole, draws = [], []
+    for rows in blocks:
+        whole.append(stretches := np.zeros(len(rows), STRETCH))
+        for name in ("part", "sequence", "length", "epoch", *HASHES):
+            stretches[name] = rows[name]
+        if fits and seed is not None:
+            draws.append(draw(rows["key"] + rows["epoch"], seed, "rows"))
+    stretches = join_rows(whole, STRETCH)
+    del whole
+    if layout.seq_len and fits:
+        return fit_rows(stretches, layout.seq_len, np.concatenate(draws) if draws else None)
+    return stretches, end_to_end(stretches, layout.seq_len)
 
 
 def end_to_end(stretches: Stretches, seq_len: int | None) -> int:
@@ -83,7 +108,7 @@ def fit_rows(whole: Stretches, seq_len: int, shuffle: Keys | None) -> tuple[Stre
     rows = np.argsort(np.argsort(draws, kind="stable"))[rows]
 
     order = np.argsort(rows, kind="stable")
-    stretches, rows = stretches[order], rows[order]
+    stretches, rows = stretches.take(order), rows[order]
     before = np.cumsum(stretches["length"], dtype=np.int64) - stretches["length"]
     stretches["start"] = rows * seq_len + before - before[np.searchsorted(rows, rows)]
     return stretches, len(first) * seq_len

@@ -4,82 +4,87 @@ Every choice is a draw on the sequence's own key. A budget takes sequences in on
 a smaller budget is a subset of a larger one.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+from pathlib import Path
 
 import numpy as np
-import numpy.typing as npt
 
 from corpus_assets.chance import draw
+from corpus_assets.packing.candidates import CANDIDATE, Stock
+from corpus_assets.store.spill import Rows, Spill, buckets_for, sorted_by
 
-CANDIDATE = np.dtype(
-    [
-        ("key", "<u8"),
-        ("document", "<u4"),  # as the verdicts number it
-        ("rank", "<u4"),
-        ("split", "i1"),
-        ("part", "<i4"),
-        ("sequence", "<i4"),
-        ("length", "<i4"),
-        ("bytes", "<u4"),  # of text
-    ]
-)
-
-Candidates = npt.NDArray[Any]
-Numbers = npt.NDArray[np.uint32]
-"""Indexes into the candidates."""
+Epochs = list[Stock]
 
 
-class Chosen(NamedTuple):
-    numbers: Numbers
-    epochs: npt.NDArray[np.uint16]
-
-
-def epochs_of(candidates: Candidates, usable: Numbers, tokens: int, seed: int) -> Iterator[Numbers]:
-    """All of `usable` as often as fits in `tokens`, then the fewest sequences that reach it."""
+def epochs_of(usable: Stock, tokens: int, last: Stock, seed: int, scratch: Path) -> Epochs:
+    """All of `usable` as often as fits in `tokens`, then in `last` the fewest that reach it."""
     if not tokens:
-        return
-    lengths = candidates["length"][usable]
-    whole, rest = divmod(tokens, int(lengths.sum(dtype=np.int64)))
-    for _ in range(whole):
-        yield usable
-    if rest:
-        order = np.argsort(draw(candidates["key"][usable], seed, "budget"), kind="stable")
-        reached = np.searchsorted(np.cumsum(lengths[order], dtype=np.int64), rest)
-        yield usable[np.sort(order[: reached + 1])]
+        return []
+    whole, rest = divmod(tokens, usable.tokens)
+    for rows in _drawn(usable, seed, "budget", scratch) if rest else ():
+        ends = np.cumsum(rows["length"], dtype=np.int64)
+        last.add(rows[: np.searchsorted(ends, rest - last.tokens) + 1])
+        if last.tokens >= rest:
+            break
+    return [usable] * whole + [last] * bool(rest)
 
 
-def interleave(candidates: Candidates, sources: list[list[Numbers]], seed: int) -> Chosen:
+def interleave(sources: list[Epochs], seed: int, scratch: Path) -> Iterator[Rows]:
     """Shuffle each epoch of each source, and spread each source evenly over the whole.
 
     So any stretch has the stated mixture to within a few documents, which a plain shuffle gives
     only on average, and a source's epoch ends before its next begins.
     """
-    count = sum(len(epoch) for epochs in sources for epoch in epochs)
-    chosen = Chosen(np.empty(count, np.uint32), np.empty(count, np.uint16))
-    progress = np.empty(count, np.float64)  # through its source, at the middle of each sequence
-    stop = 0
-    for epochs in filter(None, sources):
-        first, tokens = stop, 0
-        for epoch, numbers in enumerate(epochs):
-            draws = draw(candidates["key"][numbers], seed, f"shuffle {epoch}")
-            at = slice(stop, stop := stop + len(numbers))
-            chosen.numbers[at], chosen.epochs[at] = numbers[np.argsort(draws, kind="stable")], epoch
-            lengths = candidates["length"][chosen.numbers[at]]
-            progress[at] = tokens + np.cumsum(lengths, dtype=np.int64) - lengths / 2
-            tokens += int(lengths.sum(dtype=np.int64))
-        progress[first:stop] /= tokens
-    order = np.argsort(progress, kind="stable")
-    del progress
-    return Chosen(chosen.numbers[order], chosen.epochs[order])
+    streams = [_shuffled(epochs, seed, scratch) for epochs in sources if epochs]
+    if len(streams) == 1:
+        return streams[0]
+    count = sum(epoch.documents for epochs in sources for epoch in epochs)
+    blocks = (rows for stream in streams for rows in stream)
+    return _ordered(((rows, rows["order"].view(np.float64)) for rows in blocks), count, scratch)
 
 
-def in_order(candidates: Candidates, sources: list[list[Numbers]]) -> Chosen:
+def in_order(sources: list[Epochs], ranks: int, scratch: Path) -> Iterator[Rows]:
     """Epoch by epoch, in the order of sources, files and records."""
-    numbers = [np.empty(0, np.uint32)]
-    epochs = [np.empty(0, np.uint16)]
-    for epoch in range(max(map(len, sources))):
-        each = np.concatenate([source[epoch] for source in sources if epoch < len(source)])
-        numbers.append(each[np.argsort(candidates["rank"][each], kind="stable")])
-        epochs.append(np.full(len(each), epoch, np.uint16))
-    return Chosen(np.concatenate(numbers), np.concatenate(epochs))
+
+    def ranked(stocks: list[Stock], epoch: int) -> Iterator[tuple[Rows, Rows]]:
+        for rows in (rows for stock in stocks for rows in stock.blocks()):
+            rows["order"] = rows["rank"].astype(np.uint64) << 32 | rows["sequence"].astype(
+                np.uint64
+            )
+            rows["epoch"] = epoch
+            yield rows, rows["rank"] / ranks
+
+    for epoch, each in enumerate(zip_longest(*sources)):
+        stocks = [stock for stock in each if stock]
+        yield from _ordered(ranked(stocks, epoch), sum(s.documents for s in stocks), scratch)
+
+
+def _drawn(stock: Stock, seed: int, purpose: str, scratch: Path) -> Iterator[Rows]:
+    def with_draws() -> Iterator[Rows]:
+        for rows in stock.blocks():
+            rows["order"] = draw(rows["key"], seed, purpose)
+            yield rows
+
+    return sorted_by(with_draws(), CANDIDATE, "order", stock.documents, scratch)
+
+
+def _shuffled(epochs: Epochs, seed: int, scratch: Path) -> Iterator[Rows]:
+    """Each `order` is the bits of a float: the progress through the source, at its middle."""
+    total, done = sum(epoch.tokens for epoch in epochs), 0
+    for number, epoch in enumerate(epochs):
+        for rows in _drawn(epoch, seed, f"shuffle {number}", scratch):
+            ends = done + np.cumsum(rows["length"], dtype=np.int64)
+            rows["order"] = ((ends - rows["length"] / 2) / total).view(np.uint64)
+            rows["epoch"], done = number, int(ends[-1])
+            yield rows
+
+
+def _ordered(blocks: Iterable[tuple[Rows, Rows]], count: int, scratch: Path) -> Iterator[Rows]:
+    """By `order`. Each block comes with numbers from 0 up to 1 that rise with that."""
+    buckets = buckets_for(count, CANDIDATE)
+    with Spill(CANDIDATE, scratch) as spill:
+        for rows, fractions in blocks:
+            spill.deal(rows, np.minimum(fractions * buckets, buckets - 1))
+        for rows in filter(len, map(spill.read, range(buckets))):
+            yield rows.take(np.argsort(rows["order"], kind="stable"))

@@ -1,24 +1,22 @@
 """The mix stage: which sequences go into a pack, how often, in which order and shard.
 
-It works from lengths alone, in about 100 bytes a document. Each split is one order across all
-sources, cut between documents into shards of about equal size; each shard is then packed.
+It works from lengths alone, and sorts them on disk, so it holds only one shard's plan. Each split
+is one order across all sources, cut between documents into shards of about equal size; each shard
+is then packed.
 """
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
-import pyarrow.compute as pc
 
-from corpus_assets.chance import scramble
 from corpus_assets.errors import DataError
+from corpus_assets.packing.candidates import CANDIDATE, read_candidates
 from corpus_assets.packing.earlier import barred_by, packed_in
 from corpus_assets.packing.mixer import Mixer
-from corpus_assets.packing.selection import (
-    CANDIDATE,
-    Candidates,
-    Numbers,
-)
+from corpus_assets.packing.placement import deal, lay_out, write_plan
 from corpus_assets.packing.slices import (
     JudgedSlice,
     require_usable,
@@ -29,9 +27,9 @@ from corpus_assets.recipe.sections.pack import Layout, PackOptions
 from corpus_assets.schemas.earlier import BARRED_FILE, Held
 from corpus_assets.schemas.scores import members_file
 from corpus_assets.schemas.tables import add_counts
-from corpus_assets.schemas.tokens import map_array, read_index
-from corpus_assets.schemas.verdicts import CONTENTS_FILE, IDENTITIES_FILE, NO_SPLIT, TRAIN, Verdicts
+from corpus_assets.schemas.verdicts import TRAIN, Verdicts
 from corpus_assets.store.results import Part, Stats
+from corpus_assets.store.spill import Spill
 from corpus_assets.wording import counted
 
 VERSION = 4
@@ -54,32 +52,46 @@ def plan_mix(
     barred, packed = barred_by(after, verdicts), packed_in(own, verdicts, dedup)
     if barred is not None:
         np.save(out / BARRED_FILE, np.flatnonzero(barred).astype("<u4"))
-    contents, as_read = map_array(dedup / CONTENTS_FILE), map_array(dedup / IDENTITIES_FILE)[0]
-    candidates, ranges = _candidates(tokens, verdicts, contents["bytes"])
+    numbers = itertools.count()
+    parts = {source: [(next(numbers), part) for part in own] for source, own in tokens.items()}
     slices = {}
     if judged:
         trains = np.zeros(len(verdicts.rows), bool)
-        trains[candidates["rank"][candidates["split"] == 0]] = True
+        for source in dict.fromkeys(each.options.source for each in judged.values()):
+            for rows in read_candidates(source, parts[source], verdicts, dedup):
+                trains[rows["rank"][rows["split"] == 0]] = True
         slices = {name: select(each, verdicts, trains, seed) for name, each in judged.items()}
         require_usable(slices, options.mix or {})
         for name, members in slices.items():
             np.save(out / members_file(name), members.documents.astype("<u4"))
-    mixer = Mixer(candidates, ranges, slices, options, layout, seed, barred, packed)
     splits: Stats = {}
-    for number, split in enumerate(verdicts.splits):
-        chosen, sources = mixer.choose(split, number)
-        total = sum(each["tokens"] for each in sources.values())
-        # What is added gets its share of the shards, so that a little is not spread over many.
-        count = -(-shards * total // max(total + mixer.packed_tokens(number), 1))
-        sizes = dict(mixer.place(chosen, split, count, (contents["hash"], as_read), out))
-        splits[split] = {
-            "tokens": total,
-            "padding": sum(sizes.values()) - total,
-            "documents": len(chosen.numbers),
-            "bytes": sum(each["bytes"] for each in sources.values()),
-            "sources": sources,
-            "sizes": sizes,
-        }
+    with Spill(CANDIDATE, out) as spill:
+        mixer = Mixer(options, layout, seed, verdicts, barred, packed, spill, out)
+        for source in tokens:
+            sliced = {name: each for name, each in slices.items() if each.source == source}
+            mixer.add(source, read_candidates(source, parts[source], verdicts, dedup), sliced)
+        for number, split in enumerate(verdicts.splits):
+            chosen, sources = mixer.choose(number)
+            total, documents, size = (
+                sum(each[key] for each in sources.values())
+                for key in ("tokens", "documents", "bytes")
+            )
+            # What is added gets its share of the shards, so that a little is not spread over many.
+            wanted = -(-shards * total // max(total + mixer.packed_tokens[number], 1))
+            dealt, sizes = deal(chosen, total, wanted, layout.seq_len, layout.min_shard_size), {}
+            for shard, pieces in itertools.groupby(dealt, itemgetter(0)):
+                blocks = map(itemgetter(1), pieces)
+                plan, sizes[str(shard)] = lay_out(blocks, layout, seed if options.shuffle else None)
+                write_plan(out, split, shard, plan)
+                del plan
+            splits[split] = {
+                "tokens": total,
+                "padding": sum(sizes.values()) - total,
+                "documents": documents,
+                "bytes": size,
+                "sources": sources,
+                "sizes": sizes,
+            }
     if own is None and not any(split["documents"] for split in splits.values()):
         names = ", ".join(tokens)
         raise DataError(f"No document is left of this pack's sources ({names}). Add data.", "mix")
@@ -87,33 +99,6 @@ def plan_mix(
         "splits": splits,
         "warnings": [*_warnings(splits, options), *slice_warnings(judged or {}, slices)],
     }
-
-
-def _candidates(
-    tokens: Mapping[str, list[Part]], verdicts: Verdicts, sizes: Numbers
-) -> tuple[Candidates, dict[str, slice]]:
-    """Every sequence whose document was kept, and where each source's lie among them."""
-    found: list[Candidates] = []
-    ranges, stop = {}, 0
-    for source, parts in tokens.items():
-        start = stop
-        for part in parts:
-            index = read_index(part.folder)
-            rows = index["row"].to_numpy()
-            documents = verdicts.of_part(source, part.name)[rows]
-            batch = np.empty(len(rows), CANDIDATE)
-            batch["sequence"] = np.arange(len(rows))
-            passage = (batch["sequence"] - np.searchsorted(rows, rows)).astype(np.uint64)
-            batch["key"] = documents["key"] + scramble(scramble(passage))
-            batch["rank"], batch["split"] = documents["rank"], documents["split"]
-            batch["part"], batch["length"] = len(found), index["length"].to_numpy()
-            batch["document"] = verdicts.span(source, part.name).start + rows
-            passages = pc.subtract(index["text_stop"], index["text_start"])
-            batch["bytes"] = pc.coalesce(passages, sizes[batch["document"]].astype(np.int64))
-            found.append(batch[batch["split"] != NO_SPLIT])
-            stop += len(found[-1])
-        ranges[source] = slice(start, stop)
-    return np.concatenate(found), ranges
 
 
 def _warnings(splits: Stats, options: PackOptions) -> Iterator[str]:

@@ -14,12 +14,17 @@ _REPETITIVE = ["file", "source", "split", "reason", "group"]
 
 def write_table(table: pa.Table, path: Path) -> None:
     """Parquet whose bytes depend on the rows alone, not on how they were batched."""
-    pq.write_table(
-        table.combine_chunks(),
+    with table_writer(table.schema, path) as writer:
+        writer.write_table(table.combine_chunks())
+
+
+def table_writer(schema: pa.Schema, path: Path) -> pq.ParquetWriter:
+    return pq.ParquetWriter(
         path,
+        schema,
         compression="zstd",
         compression_level=1,
-        use_dictionary=[name for name in _REPETITIVE if name in table.column_names],
+        use_dictionary=[name for name in _REPETITIVE if name in schema.names],
         write_statistics=False,
     )
 

@@ -11,14 +11,15 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from corpus_assets.dedup.corpus import Corpus
+from corpus_assets.chance import Keys
+from corpus_assets.dedup.corpus import BLOCK, Corpus
 from corpus_assets.dedup.near.links import LINKS_FILE, flatten, join
-from corpus_assets.dedup.precedence import precedence
+from corpus_assets.dedup.precedence import Ranks, precedence
 from corpus_assets.dedup.shingles import shingle_sets
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.schemas.tokens import map_array
-from corpus_assets.schemas.verdicts import Verdicts
+from corpus_assets.schemas.verdicts import CONTENTS_FILE, Verdicts
 from corpus_assets.store.results import Stats
 
 MEMBERS_FILE = "members.npy"  # family by family, each in order of precedence
@@ -42,34 +43,53 @@ MEMBER = np.dtype(
 def gather(corpus: Corpus, draft: Path, searched: Sequence[Path], out: Path) -> Stats:
     """Its stats give the batches as ranges of members, and the rows to fetch from each part."""
     verdicts = Verdicts(draft).rows
-    parents = np.arange(len(corpus))
-    for folder in searched:
-        join(np.load(folder / LINKS_FILE).astype(np.int64), parents)
-    flatten(parents)
-    families = parents[verdicts["rank"]]
-    documents = np.flatnonzero(np.bincount(parents)[families] > 1)
-
-    members = np.zeros(len(documents), MEMBER)
-    members["document"], members["family"] = documents, families[documents]
-    members["split"] = verdicts["split"][documents]
-    members["deduplicated"] = corpus.deduplicated()[documents]
-    all_rows, fetches = np.empty(len(documents), np.uint32), []
-    for part, places, rows in corpus.by_part(documents):
-        all_rows[places], members["fetched"][places] = rows, np.arange(len(rows))
-        digest = xxhash.xxh3_128_hexdigest(rows.tobytes())
-        fetches.append([part.source, part.name, int(places[0]), int(places[-1]) + 1, digest])
-    members = members[
-        np.lexsort((precedence(corpus, verdicts["rank"])[documents], members["family"]))
-    ]
-    np.save(out / MEMBERS_FILE, members)
+    documents, keys = _members(corpus, verdicts["rank"], searched)
+    firsts = np.cumsum([0, *(part.documents for part in corpus.parts)]).astype(np.uint32)
+    edges, fetches = np.searchsorted(documents, firsts), []
+    all_rows = documents - np.repeat(firsts[:-1], np.diff(edges))
+    for part, start, stop in zip(corpus.parts, edges.tolist(), edges[1:].tolist(), strict=False):
+        if start < stop:
+            digest = xxhash.xxh3_128_hexdigest(all_rows[start:stop].astype(np.int64).tobytes())
+            fetches.append([part.source, part.name, start, stop, digest])
     np.save(out / ROWS_FILE, all_rows)
+    del all_rows
 
-    (sizes,) = corpus.columns(bytes=np.uint32)
-    filled = np.cumsum(sizes[members["document"]] + MEMBER_BYTES, dtype=np.int64) // BATCH_BYTES
-    _, family_starts = np.unique(members["family"], return_index=True)
-    _, opening = np.unique(filled[family_starts], return_index=True)
-    edges = [*family_starts[opening].tolist(), len(members)]
-    return {"batches": list(pairwise(edges)), "fetches": fetches}
+    order, deduplicated = np.argsort(keys), corpus.deduplicated()
+    sizes = map_array(draft / CONTENTS_FILE)["bytes"]
+    members = np.lib.format.open_memmap(out / MEMBERS_FILE, "w+", MEMBER, order.shape)
+    batches: dict[int, int] = {}
+    filled, family = 0, -1
+    for start in range(0, len(order), BLOCK):
+        places, block = order[start : start + BLOCK], members[start : start + BLOCK]
+        block["document"] = own = documents[places]
+        block["family"] = keys[places] >> np.uint64(32)
+        block["fetched"] = places - edges[np.searchsorted(firsts, own, "right") - 1]
+        block["split"], block["deduplicated"] = verdicts["split"][own], deduplicated[own]
+        # A batch opens with the first family that begins after so many more bytes.
+        ends = filled + np.cumsum(sizes[own] + MEMBER_BYTES, dtype=np.int64)
+        opens = np.flatnonzero(np.diff(block["family"].astype(np.int64), prepend=family))
+        for number, at in zip(
+            *np.unique(ends[opens] // BATCH_BYTES, return_index=True), strict=True
+        ):
+            batches.setdefault(number, start + int(opens[at]))
+        filled, family = int(ends[-1]), int(block["family"][-1])
+    return {"batches": list(pairwise([*batches.values(), len(order)])), "fetches": fetches}
+
+
+def _members(corpus: Corpus, ranks: Ranks, searched: Sequence[Path]) -> tuple[Ranks, Keys]:
+    """The documents that have a family, and for each its family and then its precedence."""
+    parents = np.arange(len(corpus), dtype=np.uint32)
+    for folder in searched:
+        join(np.load(folder / LINKS_FILE), parents)
+    flatten(parents)
+    is_member = parents != np.arange(len(corpus), dtype=np.uint32)
+    is_member[parents[is_member]] = True
+    documents = np.arange(len(corpus), dtype=np.uint32)[is_member[ranks]]
+    keys = parents[ranks[documents]].astype(np.uint64)
+    del parents
+    keys <<= np.uint64(32)
+    keys |= precedence(corpus, ranks)[documents]
+    return documents, keys
 
 
 def fetch(pool: Path, gathered: Path, wanted: slice, out: Path) -> Stats:

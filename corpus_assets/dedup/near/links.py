@@ -1,105 +1,122 @@
 """The search for candidates: links documents that share a bucket and have like sketches.
 
-A task takes some bands and one range of their hashes. It sorts a few million keys at most, and
-looks back over a fixed number of a bucket's documents, so its time is linear in a bucket's size.
+A task takes a band, or several of a small corpus. It writes the band's keys out by hash range once,
+and sorts each range. The documents that share a bucket then go the same way with their sketches. It
+looks back over a fixed number of a bucket's documents, so its time is linear in all it is given.
 Links only gather documents into families; whether any two are duplicates is verified later.
 """
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 
 from corpus_assets.chance import Keys
 from corpus_assets.dedup.corpus import Corpus
-from corpus_assets.dedup.near.bands import Bands, agreeing, bucket_keys, sketches_of
+from corpus_assets.dedup.near.bands import Bands, agreeing, bucket_keys
+from corpus_assets.dedup.shingles import SKETCH_BYTES
 from corpus_assets.dedup.signatures import SKETCHES_FILE
 from corpus_assets.schemas.tokens import map_array
 from corpus_assets.schemas.verdicts import NO_SPLIT, Verdicts
 from corpus_assets.store.results import Stats
+from corpus_assets.store.spill import Rows, by_hash
 from corpus_assets.text.buffers import Bytes, Flags, Numbers
 from corpus_assets.text.kernel import kernel, subkernel
 
 LINKS_FILE = "links.npy"  # two rows of ranks
 
-KEYS_SORTED = 4_000_000  # at once
 KEYS_OF_A_TASK = 1_000_000  # below this, a task takes several bands
+SKETCHED_AT_ONCE = 1 << 16
+MAPPED_AT_ONCE = 128  # each takes a descriptor
 LOOK_BACK = 32
 
+# An entry is a bucket's hash with a rank in its low bits, so that one plain sort orders by both.
+ENTRY = np.dtype([("entry", "<u8")])
+MEMBER = np.dtype([("entry", "<u8"), ("sketch", np.uint8, SKETCH_BYTES)])
 
-class Search(NamedTuple):
-    bands: range
-    hash_range: int
-    hash_ranges: int
+Parents = npt.NDArray[np.uint32]
 
 
-def searches(documents: int, bands: Bands) -> list[Search]:
+def searches(documents: int, bands: Bands) -> list[range]:
     """Cut by the number of documents alone, so that no result depends on workers or shards."""
-    ranges = -(-documents // KEYS_SORTED)
     step = max(KEYS_OF_A_TASK // max(documents, 1), 1)
-    return [
-        Search(range(bands.number)[first : first + step], hash_range, ranges)
-        for first in range(0, bands.number, step)
-        for hash_range in range(ranges)
-    ]
+    return [range(bands.number)[first : first + step] for first in range(0, bands.number, step)]
 
 
-def link(corpus: Corpus, draft: Path, bands: Bands, search: Search, out: Path) -> Stats:
+def link(corpus: Corpus, draft: Path, bands: Bands, search: range, out: Path) -> Stats:
     """`draft` holds the verdicts so far: what they drop takes no part."""
-    verdicts = Verdicts(draft)
+    verdicts, parents = Verdicts(draft).rows, np.arange(len(corpus), dtype=np.uint32)
     rank_mask = np.uint64((1 << len(corpus).bit_length()) - 1)
-    buckets = [
-        _shared_buckets(_entries(corpus, verdicts, bands.band(band), search, rank_mask), rank_mask)
-        for band in search.bands
-    ]
-    is_member = np.zeros(len(corpus), bool)
-    for ranks, _ in buckets:
-        is_member[ranks] = True
-    documents = np.flatnonzero(is_member[verdicts.rows["rank"]])
-    members = np.flatnonzero(is_member)
-    sketches = sketches_of(corpus, documents[np.argsort(verdicts.rows["rank"][documents])])
-    parents = np.arange(len(members))
-    for ranks, opens in buckets:
-        _link(np.searchsorted(members, ranks), opens, sketches, bands.agreement, parents)
-    linked = parents != np.arange(len(members))
-    links = np.stack([members[linked], members[parents[linked]]])
-    np.save(out / LINKS_FILE, links.astype(np.uint32))
+    for band in map(bands.band, search):
+        is_member = np.zeros(len(corpus), bool)
+        entries = _entries(corpus, verdicts, band, rank_mask)
+        for rows in by_hash(entries, ENTRY, "entry", len(corpus), out):
+            ascending = np.sort(rows["entry"])
+            opens = np.append(_opens(ascending, rank_mask), True)
+            is_member[ascending[~(opens[:-1] & opens[1:])] & rank_mask] = True
+        members = _members(corpus, verdicts, is_member, band, rank_mask)
+        for rows in by_hash(members, MEMBER, "entry", int(is_member.sum()), out):
+            rows = rows.take(np.argsort(rows["entry"]))
+            ranks, opens = (
+                (rows["entry"] & rank_mask).astype(np.int64),
+                _opens(rows["entry"], rank_mask),
+            )
+            _link(ranks, opens, rows["sketch"].copy(), bands.agreement, parents)
+    linked = parents != np.arange(len(corpus), dtype=np.uint32)
+    links = np.stack([np.flatnonzero(linked).astype(np.uint32), parents[linked]])
+    np.save(out / LINKS_FILE, links)
     return {"links": links.shape[1]}
 
 
-def _entries(
-    corpus: Corpus, verdicts: Verdicts, band: slice, search: Search, rank_mask: np.uint64
-) -> Keys:
-    """A bucket's hash with a rank in its low bits, so that one plain sort orders by both."""
-    entries = []
+def _stretches(corpus: Corpus) -> Iterator[tuple[slice, list[Bytes]]]:
+    """The parts' mapped sketches, as many together as make numpy's calls worth their cost."""
+    start, sketches = 0, []
     for part, span in corpus.spans():
-        keys, rows = bucket_keys(map_array(part.folder / SKETCHES_FILE)[band]), verdicts.rows[span]
-        hash_range = (keys & np.uint64(0xFFFF)) * np.uint64(search.hash_ranges) >> np.uint64(16)
-        wanted = (hash_range == search.hash_range) & (rows["split"] != NO_SPLIT)
-        entries.append(((keys & ~rank_mask) | rows["rank"]).compress(wanted))
-    return np.concatenate(entries)
+        sketches.append(map_array(part.folder / SKETCHES_FILE))
+        if span.stop - start >= SKETCHED_AT_ONCE or len(sketches) == MAPPED_AT_ONCE:
+            yield slice(start, span.stop), sketches
+            start, sketches = span.stop, []
+    if sketches:
+        yield slice(start, len(corpus)), sketches
 
 
-def _shared_buckets(entries: Keys, rank_mask: np.uint64) -> tuple[Numbers, Flags]:
-    """The ranks in buckets of two or more, bucket by bucket, and which of them opens a bucket."""
-    entries.sort()
-    opens = np.ones(len(entries) + 1, bool)
-    opens[1:-1] = (entries[1:] ^ entries[:-1]) > rank_mask
-    shared = ~(opens[:-1] & opens[1:])
-    return (entries[shared] & rank_mask).astype(np.int64), opens[:-1][shared]
+def _entries(corpus: Corpus, verdicts: Rows, band: slice, rank_mask: np.uint64) -> Iterator[Rows]:
+    for span, sketches in _stretches(corpus):
+        keys, rows = bucket_keys(np.hstack([each[band] for each in sketches])), verdicts[span]
+        yield ((keys & ~rank_mask) | rows["rank"]).compress(rows["split"] != NO_SPLIT).view(ENTRY)
+
+
+def _members(
+    corpus: Corpus, verdicts: Rows, is_member: Flags, band: slice, rank_mask: np.uint64
+) -> Iterator[Rows]:
+    for part, span in corpus.spans():
+        ranks = verdicts["rank"][span]
+        if len(rows := np.flatnonzero(is_member[ranks])):
+            sketches = map_array(part.folder / SKETCHES_FILE).take(rows, axis=1)
+            members = np.empty(len(rows), MEMBER)
+            members["entry"] = (bucket_keys(sketches[band]) & ~rank_mask) | ranks[rows]
+            members["sketch"] = sketches.T
+            yield members
+
+
+def _opens(ascending: Keys, rank_mask: np.uint64) -> Flags:
+    """Which entries are the first of their bucket."""
+    return np.append(True, (ascending[1:] ^ ascending[:-1]) > rank_mask)
 
 
 @subkernel
-def _root(parents: Numbers, member: int) -> int:
-    while parents[member] != member:
-        parents[member] = parents[parents[member]]
-        member = parents[member]
-    return member
+def _root(parents: Parents, member: int) -> int:
+    at = np.int64(member)
+    while parents[at] != at:
+        parents[at] = parents[parents[at]]
+        at = np.int64(parents[at])
+    return int(at)
 
 
 @kernel
 def _link(
-    members: Numbers, opens: Flags, sketches: Bytes, agreement: int, parents: Numbers
+    members: Numbers, opens: Flags, sketches: Bytes, agreement: int, parents: Parents
 ) -> None:
     first = 0
     for at in range(len(members)):
@@ -108,13 +125,13 @@ def _link(
         own = _root(parents, members[at])
         for before in range(max(first, at - LOOK_BACK), at):
             other = _root(parents, members[before])
-            if other != own and agreeing(sketches, members[at], members[before]) >= agreement:
+            if other != own and agreeing(sketches, at, before) >= agreement:
                 parents[max(own, other)] = min(own, other)
                 own = min(own, other)
 
 
 @kernel
-def join(links: Numbers, parents: Numbers) -> None:
+def join(links: Parents, parents: Parents) -> None:
     """Join linked members in a forest where each tree's root is its smallest member."""
     for at in range(links.shape[1]):
         one, other = _root(parents, links[0, at]), _root(parents, links[1, at])
@@ -122,7 +139,7 @@ def join(links: Numbers, parents: Numbers) -> None:
 
 
 @kernel
-def flatten(parents: Numbers) -> None:
+def flatten(parents: Parents) -> None:
     """Point each member straight at its root."""
     for member in range(len(parents)):
         parents[member] = parents[parents[member]]

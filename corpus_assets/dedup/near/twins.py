@@ -15,11 +15,11 @@ import numpy.typing as npt
 import pyarrow as pa
 
 from corpus_assets.chance import Keys, scramble
+from corpus_assets.dedup.conclusion import twinned
 from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.near.bands import agreeing, bands_for, bucket_keys, sketches_of
 from corpus_assets.dedup.near.families import MEMBERS_FILE, OFFSETS_FILE, SHINGLES_FILE
 from corpus_assets.dedup.splits import Splits
-from corpus_assets.dedup.stage import twinned
 from corpus_assets.schemas.documents import DROPPED_FILE
 from corpus_assets.schemas.tables import write_table
 from corpus_assets.schemas.tokens import map_array

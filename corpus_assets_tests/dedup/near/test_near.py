@@ -2,8 +2,10 @@ import shutil
 
 import pytest
 
+from corpus_assets.dedup import corpus, precedence
 from corpus_assets.dedup.near import families, links
 from corpus_assets.errors import DataError, RecipeError
+from corpus_assets.store import spill
 from corpus_assets_tests.dedup.plain import dropped, jaccard, shingles_of, writer
 
 UP_TO_DEDUP = ["source/web", "pool/web", "signatures/web", "dedup"]
@@ -90,7 +92,11 @@ def test_the_verdicts_depend_on_no_shard_piece_hash_range_or_batch(shop, monkeyp
         shop.build(piece_bytes)
         found.append((dropped(shop), sorted(shop.pack().texts())))
         shutil.rmtree(shop.data)
-        monkeypatch.setattr(links, "KEYS_SORTED", 150)
+        monkeypatch.setattr(spill, "BUCKET_BYTES", 1200)
+        monkeypatch.setattr(spill, "BUFFER_BYTES", 3000)
+        monkeypatch.setattr(links, "SKETCHED_AT_ONCE", 100)
+        for module in (corpus, families, precedence):
+            monkeypatch.setattr(module, "BLOCK", 70)
         monkeypatch.setattr(links, "KEYS_OF_A_TASK", 3000)
         monkeypatch.setattr(families, "BATCH_BYTES", 20_000)
     for verdicts, _ in found:
