@@ -1,7 +1,8 @@
 """How numbers, reasons and untrusted text are put to a person. It imports nothing heavy."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 from os.path import commonprefix
 
 KEPT = "kept"
@@ -113,6 +114,16 @@ def measurement(value: float | None, threshold: float | None) -> str:
 def meaning(reason: str) -> str:
     """What a reason that is no step's rule says about a document."""
     return _MEANINGS.get(reason) or _MEANINGS.get(reason.partition(".")[0], "")
+
+
+def lines_cut(summary: Mapping[str, Any]) -> str:
+    """What a `repeated_lines` did, from the summary of its count."""
+    if not summary["lines"]:
+        return "found no line to cut"
+    return (
+        f"cut {size(summary['bytes'])}, or {percent(summary['bytes'], summary['of_bytes'])} of the "
+        f"text: {counted(summary['lines'], 'line')} from {counted(summary['documents'], 'document')}"
+    )
 
 
 def cannot_grow(cause: str) -> str:

@@ -70,13 +70,13 @@ class DocumentsAsset(OfSource):
         """It writes and counts what `cleaning.stage.clean_part` does."""
 
     def plan(self, shard: ShardIndex, upstream: Outputs) -> Plan:
-        tasks = []
-        for part in self.given(shard, upstream):
-            held, as_read = part.hash_of(DOCUMENTS_FILE), part.hash_of(AS_READ_FILE)
-            tasks.append(
-                self.task([held, as_read] if as_read else held, self.work(part), part.name)
-            )
-        return result_each(tasks)
+        parts = self.given(shard, upstream)
+        return result_each([self.task(self.held_by(p), self.work(p), p.name) for p in parts])
+
+    @staticmethod
+    def held_by(part: Part) -> object:
+        held, as_read = part.hash_of(DOCUMENTS_FILE), part.hash_of(AS_READ_FILE)
+        return [held, as_read] if as_read else held
 
 
 def _samples(parts: list[Part]) -> Metadata:

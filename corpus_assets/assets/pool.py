@@ -1,45 +1,81 @@
-"""`pool/<s>`: what survived a source's `clean` steps, and what did not."""
+"""`pool/<s>`: what survived a source's `clean` steps, and what did not.
 
+`repeated_lines` has to wait for the whole source, so each use of it divides the steps. Those before
+it are `sifted/<s>`, `lines/<s>` counts, and the next asset begins by cutting.
+"""
+
+from collections.abc import Iterator
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from corpus_assets.assets.documents import DocumentsAsset
+from corpus_assets.assets.lines import LinesAsset
 from corpus_assets.cleaning import stage as pool
 from corpus_assets.cleaning.stage import heavy_loss
 from corpus_assets.cleaning.step import Step
 from corpus_assets.errors import DataError, RecipeError
-from corpus_assets.pipeline.asset import Graph
+from corpus_assets.pipeline.asset import Asset, Graph
 from corpus_assets.pipeline.changes import by_step
 from corpus_assets.pipeline.notices import notice_of_compiling
-from corpus_assets.pipeline.partitions import Outputs
+from corpus_assets.pipeline.partitions import Dependency, Outputs, Plan, ShardIndex, result_each
+from corpus_assets.schemas.lines import use_key
 from corpus_assets.schemas.tables import add_counts
 from corpus_assets.schemas.verdicts import TRAIN
 from corpus_assets.store.results import Part, Work
+
+if TYPE_CHECKING:
+    from corpus_assets.cleaning.steps.repeated_lines import RepeatedLines
+
+
+def cleaning_assets(graph: Graph) -> Iterator[Asset]:
+    """Each is in the graph before the next is made, which is how that finds its input."""
+    for name, source in graph.project.recipe.sources.items():
+        # Bound at once, so that a step that cannot run stops a build before any source is read.
+        steps = [_bind(graph, name, step) for step in source.clean if isinstance(step, Step)]
+        start, lines = 0, None
+        for use, stop in enumerate((n for n, s in enumerate(steps) if s.needs_whole_source), 1):
+            if stop:
+                sifted = SiftedAsset(graph, name, steps[:stop], start, lines)
+                sifted.key = use_key(sifted.stage, name, use)
+                yield sifted
+            start, lines = stop, LinesAsset(graph, name, cast("RepeatedLines", steps[stop]), use)
+            yield lines
+        yield PoolAsset(graph, name, steps, start, lines)
+
+
+def _bind(graph: Graph, name: str, step: Step) -> Step:
+    project = graph.project
+    try:
+        return step.bind(project.base, project.recipe.sources[name])
+    except RecipeError as error:
+        where = project.file.where(("sources", name, "clean"))
+        raise RecipeError(f'{error} (step "{step.name}" of source "{name}": {where})') from error
 
 
 class PoolAsset(DocumentsAsset):
     stage = "pool"
 
-    def __init__(self, graph: Graph, name: str) -> None:
+    def __init__(
+        self, graph: Graph, name: str, steps: list[Step], start: int, lines: LinesAsset | None
+    ) -> None:
+        """It runs `steps` from `start` on. With `lines`, the first of those makes its cuts."""
         super().__init__(graph, name)
-        # Bound at once, so that a step that cannot run stops a build before any source is read.
-        self.steps = [self._bind(step) for step in self.source.clean if isinstance(step, Step)]
+        self.steps, self._start, self._lines = steps, start, lines
+        self._earlier = [inner.name for step in steps[:start] for inner in step.within()]
 
-    def _bind(self, step: Step) -> Step:
-        try:
-            return step.bind(self.project.base, self.source)
-        except RecipeError as error:
-            where = self.project.file.where((*self.place, "clean"))
-            message = f'{error} (step "{step.name}" of source "{self.name}": {where})'
-            raise RecipeError(message) from error
+    def dependencies(self) -> list[Dependency]:
+        return super().dependencies() + ([Dependency(self._lines.key)] if self._lines else [])
 
     @cached_property
     def _clean(self) -> object:
-        written = zip(self.source.clean, self.steps, strict=True)
+        written = list(zip(self.source.clean, self.steps, strict=False))[self._start :]
         return [[s.name, s.version, given.settings(), s.depends_on()] for given, s in written]
 
     def settings(self) -> dict[str, Any]:
-        return {"version": pool.VERSION, "clean": self._clean}
+        own = {inner.name for step in self.steps[self._start :] for inner in step.within()}
+        again = [name for name in self._earlier if name in own]  # their measures are numbered on
+        settings = {"version": pool.VERSION, "clean": self._clean}
+        return settings | ({"steps used before": again} if again else {})
 
     def as_written(self, settings: dict[str, Any]) -> dict[str, Any]:
         steps = [
@@ -52,14 +88,31 @@ class PoolAsset(DocumentsAsset):
         return notice_of_compiling()
 
     def describe(self) -> str:
-        if names := ", ".join(step.name for step in self.source.clean):
+        if names := ", ".join(step.name for step in self.steps):
             return f"The documents of {self.name} that pass {names}; and the rest, with reasons."
         return f"The documents of {self.name} as they were read: it has no cleaning steps."
+
+    def plan(self, shard: ShardIndex, upstream: Outputs) -> Plan:
+        if self._lines is None:
+            return super().plan(shard, upstream)
+        tasks = []
+        for part in self.given(shard, upstream):
+            cutting, cuts = self._lines.cuts_for(part, upstream)
+            steps = [cutting, *self.steps[self._start + 1 :]]
+            work = partial(pool.clean_part, part.folder, steps, earlier=self._earlier)
+            tasks.append(self.task([self.held_by(part), cuts], work, part.name))
+        return result_each(tasks)
 
     def work(self, part: Part) -> Work:
         if self.steps:
             return partial(pool.clean_part, part.folder, self.steps)
         return partial(pool.pass_part, part.folder, part.stats["documents"], part.stats["bytes"])
+
+
+class SiftedAsset(PoolAsset):
+    """The documents as a `repeated_lines` counts them."""
+
+    stage = "sifted"
 
 
 def cleaning_warnings(graph: Graph, upstream: Outputs) -> list[str]:

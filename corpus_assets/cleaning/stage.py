@@ -44,14 +44,15 @@ class Cleaned:
     warnings: list[str]
 
 
-def clean(documents: pa.Table, steps: Sequence[Step]) -> Cleaned:
+def clean(documents: pa.Table, steps: Sequence[Step], earlier: Sequence[str] = ()) -> Cleaned:
+    """`earlier` names the steps that the stages before this one ran."""
     given = documents.num_rows
     rows = np.arange(given)
     dropped: list[pa.Table] = []
     measures: dict[str, npt.NDArray[np.float32]] = {}
     thresholds: dict[str, float] = {}
     warnings: list[str] = []
-    is_edited, times = False, Counter[str]()
+    is_edited, times = False, Counter(earlier)
     for step in (inner for listed in steps for inner in listed.within()):
         if not documents.num_rows:
             break
@@ -134,9 +135,11 @@ def _write_as_read(documents: pa.Table, cleaned: Cleaned, out: Path) -> None:
         np.save(out / AS_READ_FILE, before)
 
 
-def clean_part(source: Path, steps: Sequence[Step], out: Path) -> Stats:
+def clean_part(
+    source: Path, steps: Sequence[Step], out: Path, earlier: Sequence[str] = ()
+) -> Stats:
     documents = read_table(source / DOCUMENTS_FILE)
-    cleaned = clean(documents, steps)
+    cleaned = clean(documents, steps, earlier)
     if cleaned.documents is documents or cleaned.documents.equals(documents):
         link_file(source / DOCUMENTS_FILE, out / DOCUMENTS_FILE)
     else:

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import count, pairwise, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from corpus_assets.formats.manifest import open_manifest
 from corpus_assets.pipeline.last_build import TELL_APART, LastBuild
 from corpus_assets.pipeline.project import Project
 from corpus_assets.schemas.documents import DOCUMENTS_FILE, DROPPED_FILE
+from corpus_assets.schemas.lines import SUMMARY, use_key
 from corpus_assets.schemas.scores import scores_key
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.schemas.verdicts import DROPPED_VERDICTS, Verdicts
@@ -37,6 +38,7 @@ class Lineage:
     tokens: Part | None  # None where the build stopped before it was encoded
     first: int  # the number that the verdicts give its first pooled document
     scores: dict[str, Part]  # by scorer, as far as the build got
+    cuts: list[tuple[Part, Part]]  # a stage's part, and what `repeated_lines` then cut from it
 
     @property
     def read(self) -> Part:
@@ -113,8 +115,20 @@ class FinishedBuild:
             tokens = named.get(f"tokens/{source}", {}).get(name)
             scored = {n: named.get(scores_key(source, n), {}) for n in self.scorers}
             scores = {scorer: each[name] for scorer, each in scored.items() if name in each}
-            parts.append(Lineage(source, stages, tokens, first, scores))
+            counts = self._line_counts(source)
+            counted = zip(stages[-1 - len(counts) : -1], counts, strict=True)
+            cuts = [(stage, named[key][name]) for stage, key in counted if name in named[key]]
+            parts.append(Lineage(source, stages, tokens, first, scores, cuts))
         return parts
+
+    def _line_counts(self, source: str) -> list[str]:
+        """An asset for each `repeated_lines`. Each begins one of the source's last stages."""
+        keys = (use_key("lines", source, use) for use in count(1))
+        return list(takewhile(self.record.assets.__contains__, keys))
+
+    def line_summaries(self, source: str) -> list[dict[str, Any]]:
+        parts = (part for key in self._line_counts(source) for part in self.parts_of(key))
+        return [part.stats for part in parts if part.name == SUMMARY]
 
     @cached_property
     def ledger(self) -> Ledger:

@@ -53,7 +53,14 @@ def stream(source: Mapping[str, Any], *, seed: int = 0) -> Generator[Document, N
         log.warning("Only a build uses %s, so the stream does not.", " and ".join(unused))
     own = {key: value for key, value in source.items() if key not in unused}
     recipe = {"name": NAME, "seed": seed, "sources": {NAME: own}}
-    return _documents(open_project(recipe | {"packs": {NAME: {"format": "text"}}}))
+    project = open_project(recipe | {"packs": {NAME: {"format": "text"}}})
+    for step in project.recipe.sources[NAME].clean:
+        if step.needs_whole_source:
+            raise RecipeError(
+                f'"{step.name}" has to see the whole source first, so a stream cannot apply it. '
+                "Remove the step, or build the source and read it with documents()."
+            )
+    return _documents(project)
 
 
 def _documents(project: Project) -> Generator[Document, None, None]:

@@ -233,6 +233,10 @@ class AutoLimit:
         """
         graph, name, source = self._asset.graph, self._name, self._asset.source
         for key in graph.chains[name][1:]:
+            for whole, same_shard in graph.assets[key].dependencies():
+                if not same_shard:  # a count of lines, for which the trial is the whole source
+                    counted = yield from graph.assets[whole].plan(None, upstream)
+                    upstream.partitions[whole] = {None: counted}
             upstream.partitions[key] = {0: (yield from graph.assets[key].plan(0, upstream))}
         pool = upstream.all(graph.documents(name))
         results = yield [

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from corpus_assets.reports.excerpts import Example
     from corpus_assets.reports.preview import Preview
 
+COUNTED_IN_SAMPLE = (
+    "repeated_lines counted this sample alone. A build counts the whole source, and may cut more."
+)
+
 
 def preview(
     recipe: RecipePath = None,
@@ -51,6 +55,8 @@ def preview(
         previews[name] = asdict(found)
         if not as_json:
             _print(name, found, rule)
+            if any(step.needs_whole_source for step in graph.project.recipe.sources[name].clean):
+                say((COUNTED_IN_SAMPLE, "dim"))
     if as_json:
         print_json(previews)
     else:

@@ -9,7 +9,7 @@ import typer
 from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, Overrides, RecipePath
 from corpus_assets.cli.terminal import print_json, print_table, quote, say
 from corpus_assets.errors import RecipeError, suggest
-from corpus_assets.wording import KEPT, counted, meaning, measurement, percent
+from corpus_assets.wording import KEPT, counted, meaning, measurement, percent, size
 
 if TYPE_CHECKING:
     from corpus_assets.reports.finished_build import FinishedBuild
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 SHOWN = 10
 SHOWN_SPANS = 3
+SHOWN_LINES = 5
 LEFT_OUT = {
     "mix": 'its source is not in the pack\'s "mix"',
     "slices": 'it is in none of the slices that have a share in the pack\'s "mix"',
@@ -96,6 +97,8 @@ def _print_match(build: "FinishedBuild", match: "Match", wanted: str, asked_id: 
         say("Kept in its place: ", (name, "bold"), f" in {twin['source']}{alike}.", indent=2)
     if detail and not fate.fate.startswith("contaminated."):
         say(detail, indent=2)
+    if fate.bytes_cut:
+        _print_cuts(match, wanted)
     if fate.scores:
         scores = (
             f"{n} {'none' if s is None else format(s, '.4g')}" for n, s in fate.scores.items()
@@ -115,6 +118,20 @@ def _print_match(build: "FinishedBuild", match: "Match", wanted: str, asked_id: 
         say("The benchmark item: ", (detail, "bold"), indent=2)
         if item := build.benchmark_item(fate.fate.partition(".")[2], str(fate.detail)):
             quote(*openings([item]))
+
+
+def _print_cuts(match: "Match", wanted: str) -> None:
+    """Lines that hold what was asked for come first."""
+    from corpus_assets.cleaning.lines.stage import shown_line
+
+    asked = wanted.encode()
+    lines = sorted(match.cut_lines(), key=lambda line: line[0].find(asked, *line[1:]) < 0)
+    amount = f"{counted(len(lines), 'line')} ({size(match.fate.bytes_cut or 0)})"
+    say(f"repeated_lines cut {amount} that an earlier document has too:", indent=2)
+    for line in lines[:SHOWN_LINES]:
+        say((f"- {shown_line(*line)}", "red"), indent=4)
+    if more := lines[SHOWN_LINES:]:
+        say((f"And {counted(len(more), 'more line')}.", "dim"), indent=4)
 
 
 def _print_whereabouts(pack: str, whereabouts: "InPack", origin: str, passage: str | None) -> None:

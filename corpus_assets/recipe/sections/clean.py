@@ -16,6 +16,8 @@ from corpus_assets.recipe.options import Mistake, Options, choices, require_know
 class StepOptions(Options):
     shorthand: ClassVar[str | None] = None
     """The option that a bare value sets, as in `language: en`."""
+    needs_whole_source: ClassVar[bool] = False
+    """What it does to a document depends on the other documents of the source."""
 
     @property
     def name(self) -> str:

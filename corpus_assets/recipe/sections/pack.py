@@ -165,6 +165,15 @@ class PackOptions(PublishOptions, PhaseOptions):
                 )
                 for name in self.sources_of(recipe)
             ),
+            *(
+                (
+                    step.needs_whole_source,
+                    ("sources", name, "clean"),
+                    f'With "{step.name}", new files change old documents. Remove that step',
+                )
+                for name in self.sources_of(recipe)
+                for step in recipe.sources[name].clean
+            ),
         ]
         for is_set, place, advice in obstacles:
             if is_set:

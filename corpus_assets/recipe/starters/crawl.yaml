@@ -13,6 +13,7 @@ sources:
     id: url
     keep: [date]
     clean:               # in order; "corpus preview" shows what each would drop
+      - repeated_lines: {min_documents: 5}   # menus and footers, before the filters judge
       - fineweb: {language: en}
       - redact_pii
 

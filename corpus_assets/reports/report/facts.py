@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -12,7 +13,7 @@ from corpus_assets.reports.finished_build import FinishedBuild
 from corpus_assets.reports.report.drops import Drop, drops_of
 from corpus_assets.schemas.tokens import read_index
 from corpus_assets.schemas.verdicts import NO_SPLIT, TRAIN
-from corpus_assets.wording import percent
+from corpus_assets.wording import lines_cut, percent
 
 LARGE_DROP = 0.25  # of a source, by one rule
 MUCH_PADDING = 0.05
@@ -32,6 +33,7 @@ class SourceFacts:
     lengths: npt.NDArray[np.int64]  # the distinct lengths of its kept sequences, rising
     length_counts: npt.NDArray[np.int64]
     drops: list[Drop]
+    repeated_lines: list[tuple[str, list[dict[str, Any]]]]  # what each did, and its commonest lines
 
     @property
     def kept_tokens(self) -> int:
@@ -73,6 +75,7 @@ def source_facts(build: FinishedBuild, name: str) -> SourceFacts:
         lengths=np.array(distinct, np.int64),
         length_counts=np.array([lengths[length] for length in distinct], np.int64),
         drops=drops_of(build, name, entry["dropped"]),
+        repeated_lines=[(lines_cut(s), s["commonest"]) for s in build.line_summaries(name)],
     )
 
 

@@ -18,6 +18,7 @@ from corpus_assets.reports.finished_build import FinishedBuild, Lineage
 from corpus_assets.reports.why.places import InPack, locate
 from corpus_assets.schemas.documents import DOCUMENTS_FILE, DROPPED_FILE
 from corpus_assets.schemas.earlier import BARRED_FILE
+from corpus_assets.schemas.lines import CUTS_FILE
 from corpus_assets.schemas.scores import members_file, read_scores, scores_key
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.schemas.tokens import UNENCODED_FILE, map_array, read_index
@@ -27,6 +28,7 @@ from corpus_assets.wording import KEPT
 
 THREADS = 4
 
+_LINE = re.compile(rb"\S[^\n]*")
 _KEY = ["read_from", "record"]
 _ORIGIN = (
     pl.when(pl.col("record") == 0).then("file").otherwise(pl.format("{}:{}", "file", "record"))
@@ -64,6 +66,7 @@ class Fate:
     packs: dict[str, InPack] | None = None
     scores: dict[str, float | None] | None = None
     slices: list[str] | None = None  # of those that stand in a mix
+    bytes_cut: int | None = None  # by `repeated_lines`
 
 
 @dataclass
@@ -75,6 +78,15 @@ class Match:
     twin: int | None = None
     sequences: dict[str, int] = field(default_factory=dict)  # origin and length of each
     passage_stops: dict[str, int] = field(default_factory=dict)  # in its cleaned text, in bytes
+    cuts: list[tuple[Part, int, list[list[int]]]] = field(default_factory=list)  # a row's stretches
+
+    def cut_lines(self) -> Iterator[tuple[bytes, int, int]]:
+        """Each line that `repeated_lines` cut, as a text and a stretch of it."""
+        for part, row, stretches in self.cuts:
+            text = read_table(part.folder / DOCUMENTS_FILE, ["text"])["text"][row].as_py().encode()
+            for start, stop in stretches:
+                for line in _LINE.finditer(text, start, stop):
+                    yield text, *line.span()
 
     def passage_with(self, wanted: str, cleaned: str) -> str | None:
         """The origin of the passage in which `wanted` begins."""
@@ -145,8 +157,10 @@ def _matches_in(build: FinishedBuild, query: Wanted, part: Lineage) -> list[Matc
         return []
     matches: dict[tuple[str, int], Match] = {}
     pooled: dict[int, Match] = {}
+    cuts: dict[tuple[str, int], list[tuple[Part, int, list[list[int]]]]] = {}
     for each, file in stored:  # each later copy of a document overrules the one before
         verdict = ("reason", "value", "threshold", "detail") if file == DROPPED_FILE else ()
+        lost = [np.load(cut.folder / CUTS_FILE) for stage, cut in part.cuts if stage is each]
         rows = frame(each, file, "doc_id", *verdict).with_row_index("row")
         for row in rows.join(hits, _KEY, "semi").with_columns(origin=_ORIGIN).to_dicts():
             key = row["read_from"], row["record"]
@@ -154,8 +168,15 @@ def _matches_in(build: FinishedBuild, query: Wanted, part: Lineage) -> list[Matc
             earlier = matches[key].copies if key in matches else []
             copies = [(each, file, row["row"]), *earlier]
             matches[key] = Match(fate, (build.sources.index(part.source), *key), copies)
+            for table in lost if file == DOCUMENTS_FILE else ():
+                first, stop = np.searchsorted(table[0], [row["row"], row["row"] + 1])
+                if stretches := table[1:, first:stop].T.tolist():
+                    cuts.setdefault(key, []).append((each, row["row"], stretches))
             if each is part.pool and file == DOCUMENTS_FILE:
                 pooled[row["row"]] = matches[key]
+    for key, own in cuts.items():
+        matches[key].cuts = own
+        matches[key].fate.bytes_cut = sum(b - a for _, _, stretches in own for a, b in stretches)
     _add_verdicts(build, part, pooled)
     _add_scores(build, part, pooled)
     _add_encodings(part, {row: m for row, m in pooled.items() if m.fate.fate == KEPT})

@@ -1,0 +1,1 @@
+"""The work of `repeated_lines`, which counts lines across a whole source."""

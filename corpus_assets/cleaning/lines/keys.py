@@ -1,0 +1,115 @@
+"""Finds the lines of texts, and gives each a key of 128 bits that only matching lines share."""
+
+import sys
+from functools import cache
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+from corpus_assets.text.buffers import Bytes, Offsets, string_buffers
+from corpus_assets.text.characters import point_at, point_before
+from corpus_assets.text.kernel import inlined, kernel
+
+LINE = np.dtype(
+    [
+        ("high", "<u8"),
+        ("low", "<u8"),
+        ("row", "<u4"),
+        ("start", "<u4"),  # in the bytes of its document
+        ("stop", "<u4"),  # past its line break
+        ("break_before", "u1"),  # the bytes of the line break before it
+        ("is_open", "?"),  # it ends its document without a line break
+    ]
+)
+Lines = npt.NDArray[np.void]
+
+_LF, _CR, _ZERO = map(ord, "\n\r0")
+_SPACE, _DIGIT = 1, 2
+_HIGH = np.uint64(0xBF58476D1CE4E5B9)
+_LOW = np.uint64(0x94D049BB133111EB)
+
+
+def lines_of(texts: pa.Array | pa.ChunkedArray, fold_digits: bool) -> Lines:
+    """In the order of the text. Blank lines are left out."""
+    data, offsets = string_buffers(texts)
+    breaks = np.flatnonzero(data[offsets[0] : offsets[-1]] == _LF) + offsets[0]
+    lines = np.zeros(len(breaks) + len(texts), LINE)
+    return lines[: _find(data, offsets, np.append(breaks, len(data)), _kinds(), fold_digits, lines)]
+
+
+@cache
+def _kinds() -> Bytes:
+    characters = np.arange(sys.maxunicode + 1, dtype="<u4").view("<U1")
+    kinds = _SPACE * np.strings.isspace(characters) + _DIGIT * np.strings.isdecimal(characters)
+    return kinds.astype(np.uint8)
+
+
+@kernel
+def _find(
+    data: Bytes, offsets: Offsets, breaks: Offsets, kinds: Bytes, fold_digits: bool, lines: Lines
+) -> int:
+    found = passed = 0
+    for row in range(len(offsets) - 1):
+        begin, end = offsets[row], offsets[row + 1]
+        start, break_before = begin, 0
+        while start < end:
+            stop = min(breaks[passed], end)
+            first, last = _trimmed(data, start, stop, kinds)
+            if first < last:
+                high, low = _key(data, first, last, kinds, fold_digits)
+                line = lines[found]
+                line["high"], line["low"], line["row"] = high, low, row
+                line["start"], line["stop"] = start - begin, min(stop + 1, end) - begin
+                line["break_before"], line["is_open"] = break_before, stop == end
+                found += 1
+            passed += stop < end
+            start, break_before = stop + 1, 1 + (start < stop and data[stop - 1] == _CR)
+    return found
+
+
+@inlined
+def _trimmed(data: Bytes, start: int, stop: int, kinds: Bytes) -> tuple[int, int]:
+    while start < stop:
+        point, after = point_at(data, start)
+        if kinds[point] != _SPACE:
+            break
+        start = after
+    while start < stop:
+        point, before = point_before(data, stop)
+        if kinds[point] != _SPACE:
+            break
+        stop = before
+    return start, stop
+
+
+@inlined
+def _key(
+    data: Bytes, at: int, stop: int, kinds: Bytes, fold_digits: bool
+) -> tuple[np.uint64, np.uint64]:
+    """Takes in seven bytes at a time, or when folding, two code points, behind a leading 1."""
+    high, low, one = _HIGH, _LOW, np.uint64(1)
+    in_number = False
+    while at < stop:
+        word = one
+        if fold_digits:
+            while at < stop and not word >> np.uint64(42):
+                point, at = point_at(data, at)
+                was_in_number, in_number = in_number, kinds[point] == _DIGIT
+                if not (in_number and was_in_number):
+                    word = word << np.uint64(21) | np.uint64(_ZERO if in_number else point)
+            if word == one:  # only the rest of a number was left
+                break
+        else:
+            for place in range(at, min(at + 7, stop)):
+                word = word << np.uint64(8) | np.uint64(data[np.uint64(place)])
+            at += 7
+        high, low = _mix(high ^ word, _HIGH), _mix(low + word, _LOW)
+    return _mix(high ^ low, _HIGH), low
+
+
+@inlined
+def _mix(value: np.uint64, multiplier: np.uint64) -> np.uint64:
+    value = (value ^ value >> np.uint64(31)) * multiplier
+    value = (value ^ value >> np.uint64(29)) * multiplier
+    return value ^ value >> np.uint64(32)
