@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
 from os.path import commonprefix
+from typing import Any
 
 KEPT = "kept"
 
@@ -120,10 +120,9 @@ def lines_cut(summary: Mapping[str, Any]) -> str:
     """What a `repeated_lines` did, from the summary of its count."""
     if not summary["lines"]:
         return "found no line to cut"
-    return (
-        f"cut {size(summary['bytes'])}, or {percent(summary['bytes'], summary['of_bytes'])} of the "
-        f"text: {counted(summary['lines'], 'line')} from {counted(summary['documents'], 'document')}"
-    )
+    gone, share = size(summary["bytes"]), percent(summary["bytes"], summary["of_bytes"])
+    lines, documents = counted(summary["lines"], "line"), counted(summary["documents"], "document")
+    return f"cut {gone}, or {share} of the text: {lines} from {documents}"
 
 
 def cannot_grow(cause: str) -> str:

@@ -5,7 +5,7 @@ from corpus_assets.assets.dedup import DedupAsset, SignaturesAsset
 from corpus_assets.assets.pack.assets import pack_assets
 from corpus_assets.assets.pack.earlier import EarlierAsset
 from corpus_assets.assets.pack.publish import PublishAsset
-from corpus_assets.assets.pool import cleaning_assets
+from corpus_assets.assets.pool import PoolAsset
 from corpus_assets.assets.scores.assets import ScoresAsset
 from corpus_assets.assets.scores.kinds import scorer_assets
 from corpus_assets.assets.source.asset import SourceAsset
@@ -16,7 +16,7 @@ from corpus_assets.pipeline.project import Project
 STAGES: list[Stage] = [
     SourceAsset.each,
     BenchmarkAsset.each,
-    cleaning_assets,
+    PoolAsset.each,
     SignaturesAsset.each,
     EarlierAsset.each,
     DedupAsset.each,

@@ -27,22 +27,6 @@ if TYPE_CHECKING:
     from corpus_assets.cleaning.steps.repeated_lines import RepeatedLines
 
 
-def cleaning_assets(graph: Graph) -> Iterator[Asset]:
-    """Each is in the graph before the next is made, which is how that finds its input."""
-    for name, source in graph.project.recipe.sources.items():
-        # Bound at once, so that a step that cannot run stops a build before any source is read.
-        steps = [_bind(graph, name, step) for step in source.clean if isinstance(step, Step)]
-        start, lines = 0, None
-        for use, stop in enumerate((n for n, s in enumerate(steps) if s.needs_whole_source), 1):
-            if stop:
-                sifted = SiftedAsset(graph, name, steps[:stop], start, lines)
-                sifted.key = use_key(sifted.stage, name, use)
-                yield sifted
-            start, lines = stop, LinesAsset(graph, name, cast("RepeatedLines", steps[stop]), use)
-            yield lines
-        yield PoolAsset(graph, name, steps, start, lines)
-
-
 def _bind(graph: Graph, name: str, step: Step) -> Step:
     project = graph.project
     try:
@@ -62,6 +46,23 @@ class PoolAsset(DocumentsAsset):
         super().__init__(graph, name)
         self.steps, self._start, self._lines = steps, start, lines
         self._earlier = [inner.name for step in steps[:start] for inner in step.within()]
+
+    @classmethod
+    def each(cls, graph: Graph) -> Iterator[Asset]:
+        """Each is in the graph before the next is made, which is how that finds its input."""
+        for name, source in graph.project.recipe.sources.items():
+            # Bound at once, so that a step that cannot run stops a build before it reads.
+            steps = [_bind(graph, name, step) for step in source.clean if isinstance(step, Step)]
+            start, lines = 0, None
+            for use, stop in enumerate((n for n, s in enumerate(steps) if s.needs_whole_source), 1):
+                if stop:
+                    sifted = SiftedAsset(graph, name, steps[:stop], start, lines)
+                    sifted.key = use_key(sifted.stage, name, use)
+                    yield sifted
+                counting = cast("RepeatedLines", steps[stop])
+                start, lines = stop, LinesAsset(graph, name, counting, use)
+                yield lines
+            yield cls(graph, name, steps, start, lines)
 
     def dependencies(self) -> list[Dependency]:
         return super().dependencies() + ([Dependency(self._lines.key)] if self._lines else [])

@@ -115,14 +115,14 @@ class FinishedBuild:
             tokens = named.get(f"tokens/{source}", {}).get(name)
             scored = {n: named.get(scores_key(source, n), {}) for n in self.scorers}
             scores = {scorer: each[name] for scorer, each in scored.items() if name in each}
-            counts = self._line_counts(source)
-            counted = zip(stages[-1 - len(counts) : -1], counts, strict=True)
+            counts, pool = self._line_counts(source), self.chains[source].index(f"pool/{source}")
+            counted = zip(stages[pool - len(counts) : pool], counts, strict=True)
             cuts = [(stage, named[key][name]) for stage, key in counted if name in named[key]]
             parts.append(Lineage(source, stages, tokens, first, scores, cuts))
         return parts
 
     def _line_counts(self, source: str) -> list[str]:
-        """An asset for each `repeated_lines`. Each begins one of the source's last stages."""
+        """An asset for each `repeated_lines`. They count the last stages before the pool."""
         keys = (use_key("lines", source, use) for use in count(1))
         return list(takewhile(self.record.assets.__contains__, keys))
 

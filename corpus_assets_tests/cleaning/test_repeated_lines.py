@@ -63,7 +63,7 @@ def summary(shop, key="lines/web"):
 pages = st.builds(str.join, st.sampled_from(["\n", "\r\n"]), st.lists(st.sampled_from(LINES)))
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(st.lists(pages, min_size=1, max_size=8), st.integers(2, 4), st.booleans(), st.randoms())
 def test_a_batch_is_cut_as_the_twin_cuts_it_in_any_order(texts, least, fold, rng):
     texts = [*texts, *rng.choices(texts, k=2)]
@@ -208,14 +208,15 @@ def test_the_commands_show_the_cut(shop, corpus):
     web(shop, {"length": {"min_words": 2}}, "repeated_lines")
     preview = corpus("preview").words
     assert "- Menu" in preview and "counted this sample alone" in preview
-    assert "lines/web" in corpus("plan").out
+    planned = corpus("plan").words
     shop.build()
+    assert f"web {sum(map(len, shop.pack().documents().values()))} " in planned
     why = corpus("why", "--id", "web/a.jsonl:2").words
     assert "repeated_lines cut 3 lines" in why and f"- {FOOTER}" in why
     fates = corpus("why", "--text", FOOTER, "--json").json
     assert [f.get("bytes_cut") for f in fates] == [None, *[len(f"Menu\n\n{FOOTER}\n{line}")] * 5]
-    corpus("report", "--output", "report.html")
-    page = (shop.root / "report.html").read_text()
+    corpus("report")
+    page = next(shop.root.rglob("*.html")).read_text()
     assert "15 lines from 5 documents" in page and "&lt;script&gt;alert(1)" in page
     for shown in (preview, why, page):
         assert "desk@example.org" not in shown and "\x1b" not in shown

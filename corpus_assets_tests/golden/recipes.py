@@ -157,6 +157,28 @@ RECIPES = {
             )
         },
     ),
+    "lines": Golden(
+        {
+            "shards": 1,
+            "sources": {
+                "web": {
+                    "files": "pages.jsonl",
+                    "clean": [
+                        {"length": {"min_words": 3}},
+                        {"repeated_lines": 3},
+                        {"repeated_lines": {"fold_digits": True}},
+                    ],
+                }
+            },
+            "packs": {"main": {"format": "text"}},
+        },
+        {
+            "pages.jsonl": jsonl(
+                f"Home\r\n{text}\n\n{n} replies" for n, text in enumerate([*AWKWARD, *PAGES[:6]])
+            )
+        },
+        last_stage="pool",
+    ),
     # A source for each step, so that one step's new version excuses no other's change.
     "steps": Golden(
         {

@@ -22,7 +22,7 @@ def lines_to_cut(lines: Lines, pages: Table, verdicts: Table) -> Lines:
     while (beside := (verdicts[HIGH][at] == high) & (verdicts[LOW][at] < low) & (at < last)).any():
         at += beside
     is_repeated = (verdicts[HIGH][at] == high) & (verdicts[LOW][at] == low)
-    return lines[is_repeated & (verdicts[PAGE][at] != pages[0][lines["row"]])]
+    return lines.compress(is_repeated & (verdicts[PAGE][at] != pages[0][lines["row"]]))
 
 
 def cuts_of(lines: Lines) -> Cuts:
