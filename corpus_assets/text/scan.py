@@ -39,12 +39,29 @@ def scan(document: Bytes, classes: Bytes) -> tuple[Bytes, Bytes]:
         space = _between(byte, 0x09, 0x0D) | _between(byte, 0x1C, 0x20)
         line_break = _between(byte, 0x0A, 0x0D) | _between(byte, 0x1C, 0x1E)
         kinds[i] = space * SPACE | letter * LETTER | word * WORD | line_break * LINE_BREAK
-    for start in places(text, 0xC0, 0xC0):  # the first bytes of characters beyond ASCII
-        point, stop = point_at(text, start)
-        kinds[start] = classes[point]
-        for i in range(start + 1, stop):
-            kinds[i] = classes[point] | FOLLOWS
+    _classify_beyond_ascii(text, classes, kinds)
     return text, kinds
+
+
+@inlined
+def _classify_beyond_ascii(text: Bytes, classes: Bytes, kinds: Bytes) -> None:
+    """Unsigned places spare numba its test for a negative index."""
+    one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
+    for block in range(0, len(text), BLOCK):
+        bits = matching(text, block, 0xC0, 0xC0) & first_bits(len(text) - block)
+        while bits:
+            at = np.uint64(block + lowest_bit(bits))
+            bits &= bits - 1
+            first, second = np.uint32(text[at]), np.uint32(text[at + one] & 0x3F)
+            if first < 0xE0:
+                kind = classes[np.uint32((first & 0x1F) << 6 | second)]
+            elif first < 0xF0:
+                kind = classes[np.uint32((first & 0x0F) << 12 | second << 6 | text[at + two] & 0x3F)]
+                kinds[at + two] = kind | FOLLOWS
+            else:
+                kind = classes[point_at(text, np.int64(at))[0]]
+                kinds[at + two] = kinds[at + three] = kind | FOLLOWS
+            kinds[at], kinds[at + one] = kind, kind | FOLLOWS
 
 
 @subkernel
@@ -84,7 +101,7 @@ def copy(source: Bytes, target: Bytes) -> None:
 
 
 @inlined
-def _first_bits(count: int) -> int:
+def first_bits(count: int) -> int:
     return -1 if count >= BLOCK else (1 << count) - 1
 
 
@@ -93,7 +110,7 @@ def count(array: Bytes, start: int, stop: int, mask: int, value: int) -> int:
     """How many bytes of a range have `byte & mask == value`."""
     total = 0
     for at in range(start, stop, BLOCK):
-        total += count_bits(matching(array, at, mask, value) & _first_bits(stop - at))
+        total += count_bits(matching(array, at, mask, value) & first_bits(stop - at))
     return total
 
 
@@ -108,7 +125,7 @@ def places(array: Bytes, mask: int, value: int) -> Places:
     found = np.empty(count(array, 0, len(array), mask, value), np.int32)
     total = 0
     for at in range(0, len(array), BLOCK):
-        bits = matching(array, at, mask, value) & _first_bits(len(array) - at)
+        bits = matching(array, at, mask, value) & first_bits(len(array) - at)
         while bits:
             found[np.uint64(total)] = at + lowest_bit(bits)
             total += 1
@@ -121,7 +138,7 @@ def find(text: Bytes, phrase: bytes, start: int) -> int:
     """Where a short phrase in lower-case ASCII next occurs, in any case; or -1."""
     last = len(phrase) - 1
     for at in range(start, len(text) - last, BLOCK):
-        bits = _first_bits(len(text) - last - at) & _has(text, at, phrase[0])
+        bits = first_bits(len(text) - last - at) & _has(text, at, phrase[0])
         bits &= _has(text, at + last // 2, phrase[last // 2]) & _has(text, at + last, phrase[last])
         if bits:
             for i in range(last):

@@ -16,8 +16,9 @@ import numpy as np
 
 from corpus_assets.text.buffers import Bytes
 from corpus_assets.text.characters import LETTER, SPACE, WORD, character_classes, point_at
-from corpus_assets.text.kernel import inlined, subkernel
-from corpus_assets.text.scan import FOLLOWS, Places, places
+from corpus_assets.text.kernel import inlined
+from corpus_assets.text.scan import FOLLOWS, count, first_bits
+from corpus_assets.text.wide import BLOCK, lowest_bit, matching
 
 UNSPACED, ALONE = 64, 128  # more class bits
 ZERO_WIDTH_SPACE = 0x200B
@@ -56,28 +57,34 @@ def _classes_of_any_script() -> Bytes:
     return classes
 
 
-@subkernel
+@inlined
 def cut_unspaced(text: Bytes, kinds: Bytes, edges: Bytes, cut: int) -> None:
     """Sets `edges` to `cut` wherever a word of such a script touches another word."""
-    _cut(text, kinds, places(kinds, UNSPACED | FOLLOWS, UNSPACED), edges, cut)
-
-
-@inlined
-def _cut(text: Bytes, kinds: Bytes, found: Places, edges: Bytes, cut: int) -> None:
-    size, script, last = 0, _HAN, np.uint32(0)
-    for start in found:
-        point, stop = point_at(text, start)
-        left, own, before = kinds[start - 1], kinds[start], script
-        script = _script(point)
-        if script == _SOUTHEAST_ASIAN:
-            is_new = _leads(point) or (size >= _LONG_ENOUGH and not _trails(point))
-            is_new = is_new and not _leads(last)
-        else:
-            is_new = ((left | own) & ALONE != 0) | ((size >= 2) & (script != _KATAKANA))
-        is_new = ((is_new | (script != before)) & (own & LETTER != 0)) | (left & UNSPACED == 0)
-        edges[start] |= cut * (is_new & (left & WORD != 0))
-        edges[stop] |= cut * (kinds[stop] & (WORD | UNSPACED) == WORD)
-        size, last = 1 if is_new else size + 1, point
+    one, three = np.uint64(1), np.uint64(3)
+    size, script, after_leading, point = 0, _HAN, False, np.uint32(0)
+    for block in range(0, len(text), BLOCK):
+        own = matching(kinds, block, UNSPACED | FOLLOWS, UNSPACED) & first_bits(len(text) - block)
+        while own:
+            at = np.uint64(block + lowest_bit(own))
+            own &= own - 1
+            left, kind, before = kinds[at - one], kinds[at], script
+            if 0xE4 <= text[at] <= 0xE9:  # the commonest needs no decoding
+                script = _HAN
+            else:
+                point = point_at(text, np.int64(at))[0]
+                script = _script(point)
+            if script == _SOUTHEAST_ASIAN:
+                is_long = (size >= _LONG_ENOUGH) & (not _trails(point))
+                is_new = (_leads(point) | is_long) & (not after_leading)
+                after_leading = _leads(point)
+            else:
+                is_new = ((left | kind) & ALONE != 0) | ((size >= 2) & (script != _KATAKANA))
+            is_new = ((is_new | (script != before)) & (kind & LETTER != 0)) | (left & UNSPACED == 0)
+            edges[at] |= cut * (is_new & (left & WORD != 0))
+            size = size * (not is_new) + 1
+            stop = at + three + np.uint64(text[at] >= 0xF0)
+            if kinds[stop] & (WORD | UNSPACED) == WORD:
+                edges[stop] = cut
 
 
 @inlined
@@ -99,3 +106,9 @@ def _leads(point: np.uint32) -> bool:
 def _trails(point: np.uint32) -> bool:
     """Those that are written after it."""
     return bool(0x0EAF <= point | 0x80 <= 0x0EB3)
+
+
+@inlined
+def fewest_words(text: Bytes, start: int, stop: int) -> int:
+    """A range has at least this many words, to tell by the first bytes of common Han alone."""
+    return (count(text, start, stop, 0xFE, 0xE6) + count(text, start, stop, 0xFF, 0xE5)) // 2

@@ -22,7 +22,7 @@ from corpus_assets.text.kernel import inlined, kernel, subkernel
 from corpus_assets.text.quality_words import tally_words
 from corpus_assets.text.scan import FOLLOWS, LF, Places, copy, find, line_breaks, scan, strip
 from corpus_assets.text.sentences import CLOSING_QUOTES, count_sentences, ends_sentence
-from corpus_assets.text.unspaced import classes_for
+from corpus_assets.text.unspaced import classes_for, fewest_words
 
 # What a line can hold, as bits.
 LOREM_IPSUM, CURLY_BRACKET, JAVASCRIPT, POLICY, CITATION = 1, 2, 4, 8, 16
@@ -145,9 +145,10 @@ def _keep_page(
         if start == stop:
             continue
         if rules.habits & UNSPACED_WORDS:
-            own_text, own_kinds = scan(text[start:stop], classes)
-            if tally_words(own_text, own_kinds, rules.habits)[1] < rules.min_words:
-                continue
+            if fewest_words(text, start, stop) < rules.min_words:
+                own_text, own_kinds = scan(text[start:stop], classes)
+                if tally_words(own_text, own_kinds, rules.habits)[1] < rules.min_words:
+                    continue
         elif not _has_right_words(kinds, start, stop, rules):
             continue
         if holds[line] & CITATION:
