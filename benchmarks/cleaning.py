@@ -1,4 +1,7 @@
-"""Times each cleaning step on every document, in batches of a piece's size, once compiled."""
+"""Times each cleaning step on every document, in batches of a piece's size, once compiled.
+
+With the argument `languages`, it times only the rules in Russian and Chinese.
+"""
 
 import os
 
@@ -6,6 +9,7 @@ os.environ["POLARS_MAX_THREADS"] = "1"  # as in a worker
 
 import random
 import re
+import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -17,6 +21,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from benchmarks.harness import ROOT, corpus
+from benchmarks.make_corpus import prose as pages_of
 from corpus_assets.cleaning.stage import clean
 from corpus_assets.cleaning.step import STEPS, Step
 from corpus_assets.recipe.sections.rows import RowOptions
@@ -76,7 +81,27 @@ def made_up_words(words: list[str], count: int) -> list[str]:
     return [rng.choice(["", "", " "]).join(rng.sample(words, 2)) for _ in range(count)]
 
 
+def translated(folder: str) -> list[pa.Table]:
+    """Debian's handbook in one language, less the paragraphs left in English, as some 20 MB."""
+    found = pages_of(random.Random(0), {"debian-handbook": [f"**/{folder}/*.html"]})
+    kept = ([x for x in page.split("\n") if len(x.encode()) > 1.3 * len(x)] for _, page in found)
+    texts = ["\n".join(lines) for lines in kept if lines]
+    return [as_documents(pa.array(texts * (PIECE_BYTES // pa.array(texts).nbytes)))] * 5
+
+
+def other_languages() -> None:
+    for language, folder in (("ru", "ru-RU"), ("zh", "zh-CN")):
+        tables, options = translated(folder), {"language": language}
+        rules = make_step("fineweb", options | {"min_score": 0}).within()
+        report(f"{language}: FineWeb-2's three filters", tables, rules)
+        report(f"{language}: with c4_quality", tables, [*rules, make_step("c4_quality", options)])
+        report(f"{language}: fineweb, with language", tables, [make_step("fineweb", options)])
+
+
 def main() -> None:
+    other_languages()
+    if sys.argv[1:] == ["languages"]:
+        return
     prose = batches(corpus())
     four = [make_step(name, options) for name, options in FINEWEB.items()]
     report("both Gopher filters", prose, four[:2])

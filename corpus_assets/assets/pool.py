@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from corpus_assets.assets.documents import DocumentsAsset
 from corpus_assets.assets.lines import LinesAsset
+from corpus_assets.assets.language_hints import hint_after_loss, notice_of_spaces
 from corpus_assets.cleaning import stage as pool
 from corpus_assets.cleaning.stage import heavy_loss
 from corpus_assets.cleaning.step import Step
@@ -86,7 +87,7 @@ class PoolAsset(DocumentsAsset):
         return settings | {"clean": by_step(steps)}
 
     def notice_of_work(self) -> str | None:
-        return notice_of_compiling()
+        return notice_of_spaces(self.name, self.source) or notice_of_compiling()
 
     def describe(self) -> str:
         if names := ", ".join(step.name for step in self.steps):
@@ -125,7 +126,8 @@ def cleaning_warnings(graph: Graph, upstream: Outputs) -> list[str]:
     for name, chain in graph.chains.items():
         read = sum(stats["documents"] for stats in upstream.stats(chain[0]))
         dropped = add_counts(stats["dropped"] for key in chain[1:] for stats in upstream.stats(key))
-        if warning := heavy_loss(name, read, dropped):
+        hint = partial(hint_after_loss, recipe.sources[name], dropped, upstream.all(chain[0]))
+        if warning := heavy_loss(name, read, dropped, hint):
             warnings[name] = warning
             if sum(dropped.values()) == read:
                 emptied.add(name)

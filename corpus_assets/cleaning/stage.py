@@ -1,7 +1,7 @@
 """The pool stage: runs a source's steps over one part, and keeps the reason for every drop."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -162,19 +162,16 @@ def clean_part(
     }
 
 
-_FOR_ENGLISH_PROSE = ("gopher_quality", "gopher_repetition", "c4_quality", "fineweb_quality")
-
-
-def heavy_loss(source: str, read: int, dropped: Mapping[str, int]) -> str | None:
+def heavy_loss(
+    source: str, read: int, dropped: Mapping[str, int], advice: Callable[[], str] = str
+) -> str | None:
     """The steps count together: where two share the loss, neither alone would reach the limit."""
     total = sum(dropped.values())
     if total <= MOST_DROPPED * read:
         return None
     largest = sorted(dropped, key=lambda reason: (-dropped[reason], reason))[:3]
     rules = ", ".join(f"{reason} ({dropped[reason]:,})" for reason in largest)
-    step = largest[0].partition(".")[0]
-    advice = f"{step} is made for English prose. " if step in _FOR_ENGLISH_PROSE else ""
     return (
         f'Cleaning dropped {total:,} of the {read:,} documents of source "{source}" '
-        f'({total / read:.1%}), by {rules}. {advice}"corpus preview" shows what each step does.'
+        f'({total / read:.1%}), by {rules}. {advice()}"corpus preview" shows what each step does.'
     )

@@ -8,7 +8,9 @@ import pyarrow as pa
 from corpus_assets.text.buffers import Numbers
 from corpus_assets.text.phrases import Phrases, count_distinct, index_phrases
 
-LONGEST = 4  # characters. The lists also hold rarer words, which tend to be longer
+LONGEST = 6  # characters. The lists also hold rarer words, which tend to be longer
+# The English list has nearly every pair of letters, as countries' codes.
+_SHORT_ENGLISH = "a am an as at be by do go he i if in is it me my no of on or s so t to up us we"
 
 
 @cache
@@ -16,7 +18,8 @@ def listed_for(language: str) -> tuple[str, ...]:
     """Without English words, or English would pass for any language. Empty if there is no list."""
     import stopwordsiso  # it reads every list, which English has no use for
 
-    words = stopwordsiso.stopwords(language) - stopwordsiso.stopwords("en")
+    english = {word for word in stopwordsiso.stopwords("en") if len(word) > 2}
+    words = stopwordsiso.stopwords(language) - english - set(_SHORT_ENGLISH.split())
     return tuple(sorted(w for w in words if len(w) <= LONGEST and any(map(str.isalpha, w))))
 
 

@@ -50,6 +50,11 @@ _FOR_ALL = {  # a largest share of 1 turns a rule off
     "fineweb_quality.max_short_lines": 1.0,
     "fineweb_quality.max_repeated_line_characters": 0.1,
 }
+# FineWeb-2 splits Korean into morphemes, and joins Vietnamese syllables. Here white space divides
+# both, which gives so many words for each of theirs.
+_WORDS_FOR_EACH = {"ko": 0.54, "vi": 1.27}
+# Of clean news, with its quotations and figures, the published share would drop a tenth or more.
+_EASED_LETTER_WORDS = {"cs": 0.77, "nl": 0.82, "sv": 0.825}
 
 LANGUAGES = ("en", *_FIGURES)
 
@@ -58,14 +63,25 @@ def thresholds_of(language: str, step: str) -> dict[str, float]:
     """The options of a step that differ from English's."""
     if language == "en":
         return {}
-    every = _FOR_ALL | (_published(language) if language in _FIGURES else _mildest())
+    every = _FOR_ALL | (_adapted(language) if language in _FIGURES else _mildest())
     return {key.partition(".")[2]: every[key] for key in every if key.startswith(f"{step}.")}
 
 
 def _published(language: str) -> dict[str, float]:
     *shares, shortest, longest = _FIGURES[language]
-    figures = [*(share / 1000 for share in shares), shortest, longest]
+    figures = [*(share / 1000 for share in shares), float(shortest), float(longest)]
     return dict(zip(_IN_THOUSANDTHS + _IN_CHARACTERS, figures, strict=True))
+
+
+def _adapted(language: str) -> dict[str, float]:
+    figures, letter_words = _published(language), "gopher_quality.min_letter_words"
+    figures[letter_words] = share = _EASED_LETTER_WORDS.get(language, figures[letter_words])
+    if words := _WORDS_FOR_EACH.get(language):
+        figures[letter_words] = round(share * words / (share * words + 1 - share), 3)
+        figures["gopher_quality.min_words"] = round(50 * words)
+        for key in ("fineweb_quality.max_line_breaks", *_IN_CHARACTERS):
+            figures[key] = round(figures[key] / words, 3)
+    return figures
 
 
 def _mildest() -> dict[str, float]:

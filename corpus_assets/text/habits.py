@@ -25,7 +25,7 @@ _LANGUAGES = {
     WHOLE_ENDINGS: "fi sv",
     ORDINALS: "da de el hu tr",
     ELISION: "fr it",
-    LONE_MARKS: "bn hi",
+    LONE_MARKS: "bn hi vi",
     GREEK_QUESTIONS: "el",
     SPACED_SENTENCES: "lo th",
     UNSPACED_WORDS: "ja km lo my th wuu yue zh",

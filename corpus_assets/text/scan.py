@@ -50,16 +50,19 @@ def _classify_beyond_ascii(text: Bytes, classes: Bytes, kinds: Bytes) -> None:
     for block in range(0, len(text), BLOCK):
         bits = matching(text, block, 0xC0, 0xC0) & first_bits(len(text) - block)
         while bits:
-            at = np.uint64(block + lowest_bit(bits))
+            start = block + lowest_bit(bits)
+            at = np.uint64(start)
             bits &= bits - 1
             first, second = np.uint32(text[at]), np.uint32(text[at + one] & 0x3F)
             if first < 0xE0:
                 kind = classes[np.uint32((first & 0x1F) << 6 | second)]
             elif first < 0xF0:
-                kind = classes[np.uint32((first & 0x0F) << 12 | second << 6 | text[at + two] & 0x3F)]
+                kind = classes[
+                    np.uint32((first & 0x0F) << 12 | second << 6 | text[at + two] & 0x3F)
+                ]
                 kinds[at + two] = kind | FOLLOWS
             else:
-                kind = classes[point_at(text, np.int64(at))[0]]
+                kind = classes[point_at(text, start)[0]]
                 kinds[at + two] = kinds[at + three] = kind | FOLLOWS
             kinds[at], kinds[at + one] = kind, kind | FOLLOWS
 

@@ -35,7 +35,7 @@ _SCRIPTS = (
     (0x20000, 0x3FFFF),  # rarer Han
 )
 _SOUTHEAST_ASIAN, _HIRAGANA, _KATAKANA, _HAN = range(4)
-_LONG_ENOUGH = 4  # code points
+_LONG_ENOUGH = 5  # code points
 
 
 def classes_for(habits: int) -> Bytes:
@@ -65,13 +65,14 @@ def cut_unspaced(text: Bytes, kinds: Bytes, edges: Bytes, cut: int) -> None:
     for block in range(0, len(text), BLOCK):
         own = matching(kinds, block, UNSPACED | FOLLOWS, UNSPACED) & first_bits(len(text) - block)
         while own:
-            at = np.uint64(block + lowest_bit(own))
+            start = block + lowest_bit(own)
+            at = np.uint64(start)
             own &= own - 1
             left, kind, before = kinds[at - one], kinds[at], script
             if 0xE4 <= text[at] <= 0xE9:  # the commonest needs no decoding
                 script = _HAN
             else:
-                point = point_at(text, np.int64(at))[0]
+                point = point_at(text, start)[0]
                 script = _script(point)
             if script == _SOUTHEAST_ASIAN:
                 is_long = (size >= _LONG_ENOUGH) & (not _trails(point))

@@ -23,16 +23,21 @@ def parse(step):
     return TypeAdapter(Steps).validate_python([step], context=CHOICES)[0]
 
 
-def run(step, documents, base=None, **source):
+def as_table(documents):
     rows = [{"text": each} if isinstance(each, str) else each for each in documents]
     rows = [{"file": "a", "record": i, "doc_id": str(i), **row} for i, row in enumerate(rows)]
-    roles = {turn["role"] for turn in rows[0].get("segments", ())}
+    return pa.Table.from_pylist(rows, DOCUMENTS)
+
+
+def run(step, documents, base=None, **source):
+    table = as_table(documents)
+    roles = {turn["role"] for turn in table["segments"][0].as_py() or ()}
     if "source" in roles:
         source["parallel"] = {"source": "en", "target": "de"}
     elif roles:
         source["messages"] = "messages"
     step = parse(step).bind(base, RowOptions(**source))
-    return clean(pa.Table.from_pylist(rows, DOCUMENTS), [step])
+    return clean(table, [step])
 
 
 def reasons(step, documents, base=None, **source):

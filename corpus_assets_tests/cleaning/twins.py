@@ -1,5 +1,6 @@
 """Plain Python that defines what the quality kernels compute."""
 
+import itertools
 import re
 from collections import Counter
 
@@ -129,3 +130,24 @@ def sentences(text):
                 )
                 total += bool(end[0] == "。" or re.search(r"\s", gap[end.end() :]) or run_on)
     return total
+
+
+def unspaced_words(text):
+    """For the few characters that the test of it draws on."""
+    thai, found = "เกา่ไป", []
+    for run in re.findall(rf"[a1]+|[语言的𠀀のすカー{thai}]+", text):
+        found.append(run[0])
+        for last, next_one in itertools.pairwise(run):
+            scripts = ("a1", "语言的𠀀", "のす", "カー", thai)
+            if next_one == "่" or next_one in "a1":
+                is_new = False
+            elif not any(last in script and next_one in script for script in scripts):
+                is_new = True
+            elif next_one in thai:
+                is_long = len(found[-1]) >= 5 and next_one != "า"
+                is_new = last not in "เไ" and (next_one in "เไ" or is_long)
+            else:
+                is_full = len(found[-1]) >= 2 and next_one not in "カー"
+                is_new = is_full or last in "的の" or next_one in "的の"
+            found[-1:] = [found[-1], next_one] if is_new else [found[-1] + next_one]
+    return found

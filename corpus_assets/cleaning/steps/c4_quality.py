@@ -116,26 +116,28 @@ class C4Quality(QualityStep):
             self.max_word_length,
             self.habits,
         )
-        data, offsets, found = _keep_all(*string_buffers(texts), classes_for(self.habits), rules)
+        classes = classes_for(self.habits)
+        unspaced = classes if self.habits & UNSPACED_WORDS else None  # None spares compiling
+        data, offsets, found = _keep_all(*string_buffers(texts), classes, unspaced, rules)
         return pc.utf8_trim_whitespace(strings_from(data, offsets)), found
 
 
 @kernel
 def _keep_all(
-    data: Bytes, offsets: Offsets, classes: Bytes, rules: LineRules
+    data: Bytes, offsets: Offsets, classes: Bytes, unspaced: Bytes | None, rules: LineRules
 ) -> tuple[Bytes, Offsets, Bytes]:
     out = np.empty(offsets[-1] - offsets[0] + 1, np.uint8)
     ends, found = np.zeros(len(offsets), np.int64), np.zeros(len(offsets) - 1, np.uint8)
     for row in range(len(found)):
         text, kinds = scan(data[offsets[row] : offsets[row + 1]], classes)
-        size, found[row] = _keep_page(text, kinds, classes, rules, out[ends[row] :])
+        size, found[row] = _keep_page(text, kinds, unspaced, rules, out[ends[row] :])
         ends[row + 1] = ends[row] + size
     return out[: ends[-1]], ends, found
 
 
 @subkernel
 def _keep_page(
-    text: Bytes, kinds: Bytes, classes: Bytes, rules: LineRules, out: Bytes
+    text: Bytes, kinds: Bytes, unspaced: Bytes | None, rules: LineRules, out: Bytes
 ) -> tuple[int, int]:
     breaks = line_breaks(kinds)
     holds = _find_phrases(text, breaks, rules.sought)
@@ -144,12 +146,11 @@ def _keep_page(
         start, stop = strip(kinds, breaks[line], breaks[line + 1])
         if start == stop:
             continue
-        if rules.habits & UNSPACED_WORDS:
-            if fewest_words(text, start, stop) < rules.min_words:
-                own_text, own_kinds = scan(text[start:stop], classes)
-                if tally_words(own_text, own_kinds, rules.habits)[1] < rules.min_words:
-                    continue
-        elif not _has_right_words(kinds, start, stop, rules):
+        if unspaced is None:
+            has_words = _has_right_words(kinds, start, stop, rules)
+        else:
+            has_words = _has_enough_unspaced(text, start, stop, unspaced, rules)
+        if not has_words:
             continue
         if holds[line] & CITATION:
             end = size + _copy_without_citations(text[start:stop], out[size:])
@@ -193,6 +194,16 @@ def _has_right_words(kinds: Bytes, start: int, stop: int, rules: LineRules) -> b
         if words >= rules.min_words and not may_be_too_long:
             break
     return words >= rules.min_words
+
+
+@subkernel
+def _has_enough_unspaced(
+    text: Bytes, start: int, stop: int, classes: Bytes, rules: LineRules
+) -> bool:
+    if fewest_words(text, start, stop) >= rules.min_words:
+        return True
+    line, kinds = scan(text[start:stop], classes)
+    return tally_words(line, kinds, rules.habits)[1] >= rules.min_words
 
 
 @inlined

@@ -16,6 +16,8 @@ from corpus_assets.text.habits import ENGLISH
 
 FINEWEB = ("gopher_repetition", "gopher_quality", "c4_quality", "fineweb_quality")
 FINEWEB_2 = ("gopher_repetition", "fineweb_quality", "gopher_quality")
+# The identifier gives Norwegian a share of any Danish text, and Malay of any Indonesian.
+LOWER_SCORES = {"da": 0.5, "id": 0.5}
 
 
 class Fineweb(QualityStep):
@@ -23,8 +25,8 @@ class Fineweb(QualityStep):
     (Penedo et al. 2024, arXiv:2406.17557, and 2025, arXiv:2506.20920)."""
 
     min_score: Fraction | None = None
-    """As for `language`. By default 0.65, or less for a language with a close neighbour. With 0,
-    the language is not checked."""
+    """As for `language`. By default 0.65, and 0.5 for `da` and `id`. With 0, the language is not
+    checked."""
 
     _chain: list[Step] = PrivateAttr(default_factory=list)
 
@@ -46,7 +48,8 @@ class Fineweb(QualityStep):
                 f'The language identifier does not know "{self.code}". To apply the other filters '
                 'without it, add "min_score: 0".'
             )
-        given = {"min_score": self.min_score} if self.min_score else {}
+        least = self.min_score or LOWER_SCORES.get(self.code)
+        given = {"min_score": least} if least else {}
         return [STEPS["language"].model_validate({"keep": self.code, **given})]
 
     def _filters(self) -> list[Step]:

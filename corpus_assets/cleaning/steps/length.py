@@ -60,6 +60,10 @@ class Length(SizeStep):
     def _is_bounded(self, unit: str) -> bool:
         return self._bounds(unit) != (None, None)
 
+    @property
+    def counts_words(self) -> bool:
+        return self._is_bounded("words")
+
     def bind(self, base: Path, source: RowOptions) -> Self:
         if self._is_bounded("turns") and source.holds != "chat":
             raise RecipeError('Only chats have turns. Bound words, or give the source "messages".')

@@ -25,6 +25,10 @@ class LengthRatio(SizeStep, PairStep):
     unit: Literal["words", "characters"] = "words"
     """What is counted. Where a side has no spaces, `words` needs the source's `language`."""
 
+    @property
+    def counts_words(self) -> bool:
+        return self.unit == "words"
+
     def apply(self, documents: pa.Table) -> StepResult:
         sizes = self.sizes(documents, self.unit)
         return StepResult(self.limits({"max": share(np.max(sizes, 0), np.min(sizes, 0))}))
