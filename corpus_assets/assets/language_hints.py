@@ -62,15 +62,10 @@ def hint_after_loss(source: SourceOptions, dropped: Mapping[str, int], read: lis
     if not by_rules and (named or not habits_of(seems) & UNSPACED_WORDS):
         return ""
     name = _NAMES.get(seems, f'the language "{seems}"')
-    rules = (
-        f"These rules are for {_NAMES.get(named or ENGLISH, named)}, but the" if by_rules else "The"
-    )
-    fix = (
-        f'write "language: {seems}" in place of "{named}"'
-        if named
-        else f'give it "language: {seems}"'
-    )
-    return f"{rules} source seems to be in {name}: {fix}. "
+    subject = f"These rules are for {_NAMES.get(named or ENGLISH, named)}, but the" * by_rules
+    setting = f'"language: {seems}"'
+    fix = f'write {setting} in place of "{named}"' if named else f'give it {setting}, beside "clean"'
+    return f"{subject or 'The'} source seems to be in {name}: {fix}. "
 
 
 def _language_of(parts: list[Part]) -> str | None:
