@@ -64,7 +64,9 @@ def hint_after_loss(source: SourceOptions, dropped: Mapping[str, int], read: lis
     name = _NAMES.get(seems, f'the language "{seems}"')
     subject = f"These rules are for {_NAMES.get(named or ENGLISH, named)}, but the" * by_rules
     setting = f'"language: {seems}"'
-    fix = f'write {setting} in place of "{named}"' if named else f'give it {setting}, beside "clean"'
+    fix = (
+        f'write {setting} in place of "{named}"' if named else f'give it {setting}, beside "clean"'
+    )
     return f"{subject or 'The'} source seems to be in {name}: {fix}. "
 
 
