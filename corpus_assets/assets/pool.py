@@ -9,8 +9,8 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, cast
 
 from corpus_assets.assets.documents import DocumentsAsset
-from corpus_assets.assets.lines import LinesAsset
 from corpus_assets.assets.language_hints import hint_after_loss, notice_of_spaces
+from corpus_assets.assets.lines import LinesAsset
 from corpus_assets.cleaning import stage as pool
 from corpus_assets.cleaning.stage import heavy_loss
 from corpus_assets.cleaning.step import Step
