@@ -21,7 +21,8 @@ def test_every_step_and_format_is_recorded():
     reference = (CHECKOUT / "docs/recipe.md").read_text("utf-8")
     steps = re.findall(r"(?m)^### `(\w+)`", reference.split("\n## Steps")[1].split("\n## ")[0])
     (chain, *_) = RECIPES["languages"].recipe["sources"]["en"]["clean"]
-    assert steps and set(steps) <= {*RECIPES["steps"].recipe["sources"], *chain}
+    (*_, cutting) = RECIPES["lines"].recipe["sources"]["web"]["clean"]
+    assert steps and set(steps) <= {*RECIPES["steps"].recipe["sources"], *chain, *cutting}
     formats = {path.stem for path in CHECKOUT.glob("corpus_assets/**/writers/[!_]*.py")}
     packs = [pack for golden in RECIPES.values() for pack in golden.recipe["packs"].values()]
     assert formats == {pack.get("format", "npy") for pack in packs}

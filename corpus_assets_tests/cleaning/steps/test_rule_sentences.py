@@ -15,7 +15,8 @@ CASES = [
     *(
         (name, OPTIONS.get(name), False)
         for name in STEPS
-        if name == "language" or name not in (*FOR_PAIRS, "call", "regex", "fineweb")
+        if name == "language"
+        or name not in (*FOR_PAIRS, "call", "regex", "fineweb", "repeated_lines")
     ),
     *((name, options, True) for name, options in FOR_PAIRS.items()),
 ]
