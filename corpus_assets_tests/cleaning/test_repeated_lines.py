@@ -12,7 +12,7 @@ from corpus_assets import documents, stream
 from corpus_assets.assets import lines as lines_asset
 from corpus_assets.cleaning.lines.cuts import lines_to_cut
 from corpus_assets.cleaning.lines.keys import LINE, lines_of
-from corpus_assets.cleaning.lines.tally import Tally, entries_of
+from corpus_assets.cleaning.lines.tally import Tally, added_up, entries_of
 from corpus_assets.cleaning.step import STEPS
 from corpus_assets.errors import RecipeError
 from corpus_assets.schemas.documents import DOCUMENTS
@@ -128,7 +128,7 @@ def test_keys_that_share_a_half_are_told_apart():
     lines = np.zeros(7, LINE)
     lines["high"], lines["low"], lines["row"] = 7, [3, 1, 2, 3, 1, 4, 0], range(7)
     pages = np.tile(np.arange(7, dtype=np.uint64), (3, 1))
-    tally = Tally.of(entries_of(lines, pages))
+    tally = Tally.of(added_up(lines["high"], lines["low"], lines["row"], pages, 2))
     verdicts = tally.firsts[:, tally.is_repeated(2)]
     assert lines_to_cut(lines, pages, verdicts)["row"].tolist() == [3, 4]
 

@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 import pyarrow.parquet as pq
 
+from corpus_assets.sources import extractors
 from corpus_assets.sources.reader import VERSION as READER_VERSION
 from corpus_assets_tests.golden.recipes import RECIPES
 from corpus_assets_tests.workshop import Workshop
@@ -65,6 +66,7 @@ def _versions(key, settings):
     own = [value for name, value in settings.items() if name in ("version", "words")]
     own += [step[1] for step in settings.get("clean", ())]
     own += [READER_VERSION] * key.startswith("source/")
+    own += [extractors.VERSION] * (key in ("source/warc", "source/wet", "source/html"))
     return ".".join(re.findall(r"\d+", re.sub(r'"[^"]*"', "", json.dumps(own))))
 
 

@@ -1,9 +1,14 @@
 """The recipes whose output is recorded, with their made-up input."""
 
 import hashlib
+import io
 import json
+import tarfile
+import zipfile
 import zlib
 from dataclasses import dataclass
+
+from corpus_assets_tests.sources.crawl import crawls
 
 WORDS = """harbour river market lantern keeper garden winter bridge letter morning village baker
 window mountain teacher island engine basket valley painter carried opened watched mended followed
@@ -128,7 +133,55 @@ PROSE = {
     "th": "เมื่อ {n} ปีก่อน เขาได้เปิดร้านหนังสือที่ริมแม่น้ำและมีคนมาอ่านทุกวัน",
 }
 
+CAPTURES = [
+    crawls.INFO,
+    crawls.REQUEST,
+    crawls.response(crawls.html(*PAGES[0].split("\n"))),
+    crawls.response(crawls.html("Grüße", head='<meta charset="latin1">', encoding="latin1")),
+    crawls.response(crawls.html("Gone."), status=404),
+    crawls.response(b"%PDF-1.4", {"Content-Type": "application/pdf"}),
+    crawls.response(crawls.html(PAGES[1]), warc={"WARC-Truncated": "length"}),
+    crawls.response(crawls.html()),
+]
+MEMBERS = {"b/rows.jsonl": jsonl(PAGES[2:4]), "a.txt": PAGES[4], ".hidden": "Skipped."}
+
+
+def archives():
+    """Uncompressed and without dates, so that their bytes are the same everywhere."""
+    tar, zipped = io.BytesIO(), io.BytesIO()
+    with tarfile.open(fileobj=tar, mode="w") as first, zipfile.ZipFile(zipped, "w") as second:
+        for name, text in MEMBERS.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(text.encode())
+            first.addfile(entry, io.BytesIO(text.encode()))
+            second.writestr(zipfile.ZipInfo(name), text)
+    return {"a.tar": tar.getvalue(), "a.zip": zipped.getvalue()}
+
+
 RECIPES = {
+    "containers": Golden(
+        {
+            "shards": 1,
+            "sources": {
+                "warc": {"files": "a.warc", "id": "url", "keep": ["date"]},
+                "wet": {"files": "a.wet", "keep": ["url"]},
+                "html": {"files": "a.html", "format": "html"},
+                "tar": {"files": "a.tar"},
+                "zip": {"files": "a.zip"},
+            },
+            "packs": {"main": {"format": "text"}},
+        },
+        {
+            "a.warc": b"".join(CAPTURES),
+            "a.wet": b"".join(
+                crawls.record("conversion", text.encode(), {"WARC-Target-URI": "http://a.example/"})
+                for text in (PAGES[5], " ")
+            ),
+            "a.html": crawls.html(*PAGES[6].split("\n")),
+            **archives(),
+        },
+        last_stage="source",
+    ),
     "languages": Golden(
         {
             "shards": 1,

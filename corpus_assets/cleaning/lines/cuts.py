@@ -6,17 +6,29 @@ import pyarrow as pa
 
 from corpus_assets.cleaning.lines.keys import Lines, lines_of
 from corpus_assets.cleaning.lines.tally import HIGH, LOW, PAGE, Table, Tally, entries_of, pages_of
-from corpus_assets.text.buffers import Numbers, string_buffers, strings_from
+from corpus_assets.text.buffers import Flags, Numbers, string_buffers, strings_from
 
 Cuts = npt.NDArray[np.int64]
 """Three columns, in the order of the text: a row, and a start and a stop in its bytes."""
 
 
-def lines_to_cut(lines: Lines, pages: Table, verdicts: Table) -> Lines:
+_SIEVE_SHIFT = np.uint64(64 - 21)
+
+
+def sieve_of(verdicts: Table) -> Flags:
+    """By the first bits of a key, whether it may have a verdict. It spares most lines a search."""
+    sieve = np.zeros(1 << 64 - int(_SIEVE_SHIFT), bool)
+    sieve[verdicts[HIGH] >> _SIEVE_SHIFT] = True
+    return sieve
+
+
+def lines_to_cut(lines: Lines, pages: Table, verdicts: Table, sieve: Flags | None = None) -> Lines:
     """Those that are repeated, and that another page keeps. `verdicts` are in order of key."""
     if not verdicts.shape[1]:
         return lines[:0]
     last = verdicts.shape[1] - 1
+    if sieve is not None:
+        lines = lines.compress(sieve[lines["high"] >> _SIEVE_SHIFT])
     high, low = lines["high"], lines["low"]
     at = np.minimum(np.searchsorted(verdicts[HIGH], high), last)
     while (beside := (verdicts[HIGH][at] == high) & (verdicts[LOW][at] < low) & (at < last)).any():

@@ -10,6 +10,7 @@ import pyarrow as pa
 from corpus_assets.text.buffers import Bytes, Offsets, string_buffers
 from corpus_assets.text.characters import point_at, point_before
 from corpus_assets.text.kernel import inlined, kernel
+from corpus_assets.text.wide import eight_bytes
 
 LINE = np.dtype(
     [
@@ -40,9 +41,9 @@ def lines_of(texts: pa.Array | pa.ChunkedArray, fold_digits: bool) -> Lines:
 
 @cache
 def _kinds() -> Bytes:
-    characters = np.arange(sys.maxunicode + 1, dtype="<u4").view("<U1")
+    characters = np.arange(0x20000, dtype="<u4").view("<U1")  # later planes have neither kind
     kinds = _SPACE * np.strings.isspace(characters) + _DIGIT * np.strings.isdecimal(characters)
-    return kinds.astype(np.uint8)
+    return np.pad(kinds.astype(np.uint8), (0, sys.maxunicode + 1 - len(kinds)))
 
 
 @kernel
@@ -101,8 +102,13 @@ def _key(
             if word == one:  # only the rest of a number was left
                 break
         else:
-            for place in range(at, min(at + 7, stop)):
-                word = word << np.uint64(8) | np.uint64(data[np.uint64(place)])
+            size = min(7, stop - at)
+            word <<= np.uint64(8 * size)
+            if at + 8 <= len(data):
+                word |= eight_bytes(data, at) & (word - one)
+            else:
+                for place in range(size):
+                    word |= np.uint64(data[at + place]) << np.uint64(8 * place)
             at += 7
         high, low = _mix(high ^ word, _HIGH), _mix(low + word, _LOW)
     return _mix(high ^ low, _HIGH), low

@@ -13,18 +13,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.cleaning.lines.cuts import cuts_of, lines_to_cut
+from corpus_assets.cleaning.lines.cuts import cuts_of, lines_to_cut, sieve_of
 from corpus_assets.cleaning.lines.keys import lines_of
 from corpus_assets.cleaning.lines.tally import (
-    FILE,
     HIGH,
     LOW,
     PAGE,
     TIMES,
     Table,
     Tally,
-    entries_of,
+    added_up,
     pages_of,
+    stand_again,
 )
 from corpus_assets.cleaning.redaction.redact import for_display
 from corpus_assets.schemas.documents import DOCUMENTS_FILE, TEXT
@@ -61,12 +61,14 @@ def rank_files(keyed: Sequence[Path], out: Path) -> Stats:
 def tally_bundle(keyed: dict[int, Path], ranks: Path, min_documents: int, out: Path) -> Stats:
     """`keyed` is by each part's number in the source."""
 
-    def entries(number: int) -> Table:
-        found = entries_of(np.load(keyed[number] / _LINES), np.load(keyed[number] / _PAGES))
-        found[FILE] = _stretch(ranks, number)[0][found[FILE]]
-        return found
-
-    tally = Tally.of(np.hstack(list(map(entries, keyed)))).entries(min_documents)
+    lines = [np.load(folder / _LINES, mmap_mode="r") for folder in keyed.values()]
+    pages = [np.load(folder / _PAGES) for folder in keyed.values()]
+    for number, (_, files, _) in zip(keyed, pages, strict=True):
+        files[:] = _stretch(ranks, number)[0][files]
+    high, low = (np.concatenate([each[half] for each in lines]) for half in ("high", "low"))
+    firsts = np.cumsum([0, *(each.shape[1] for each in pages[:-1])])
+    rows = np.concatenate([each["row"] + first for each, first in zip(lines, firsts, strict=True)])
+    tally = added_up(high, low, rows, np.hstack(pages), min_documents)
     np.save(out / _TABLE, tally)
     return {"entries": tally.shape[1]}
 
@@ -80,12 +82,18 @@ def judge_range(
             np.searchsorted(tally[HIGH], np.uint64((n << 64) // ranges)) if n < ranges else None
             for n in (number, number + 1)
         )
-        return np.array(tally[:, start:stop])
+        return np.asarray(tally[:, start:stop])
 
-    stretches = list(map(within, tallies))
+    # Only a line with several entries can be repeated, so the others are never copied.
+    highs = [np.array(within(folder)[HIGH]) for folder in tallies]
+    high = np.concatenate(highs)
+    order, is_shared = np.argsort(high, kind="stable"), np.empty(len(high), bool)
+    is_shared[order] = stand_again(high[order])
+    chosen = np.split(is_shared, np.cumsum(list(map(len, highs[:-1])), dtype=int))
+    stretches = [within(each)[:, own] for each, own in zip(tallies, chosen, strict=True)]
     edges = np.cumsum([0, *(each.shape[1] for each in stretches)])
-    entries = np.hstack(stretches)
-    del stretches
+    entries = np.ascontiguousarray(np.hstack(stretches))
+    del stretches, highs, high, order
     tally = Tally.of(entries)
     is_repeated = tally.is_repeated(min_documents)
     asked = np.flatnonzero(is_repeated[tally.places] & (entries[TIMES] > 0))
@@ -104,15 +112,15 @@ def cut_bundle(
     It also says where it first cut each line whose key is `sought`.
     """
     verdicts = np.hstack([_stretch(folder, number) for folder in judged])
-    sections, found = {}, {}
+    sieve, sections, found = sieve_of(verdicts), {}, {}
     for section, folder in keyed.items():
-        lines = lines_to_cut(np.load(folder / _LINES), np.load(folder / _PAGES), verdicts)
+        lines = lines_to_cut(np.load(folder / _LINES), np.load(folder / _PAGES), verdicts, sieve)
         if not len(lines):
             continue
         row, start, stop = cuts = cuts_of(lines)
         (out / section).mkdir()
         np.save(out / section / CUTS_FILE, cuts)
-        counts = len(lines), len(np.unique(row)), int((stop - start).sum())
+        counts = len(lines), 1 + int(np.count_nonzero(np.diff(row))), int((stop - start).sum())
         sections[section] = dict(zip(("lines", "documents", "bytes"), counts, strict=True))
         for rank, (high, low) in enumerate(sought):
             if str(rank) not in found:
@@ -123,20 +131,33 @@ def cut_bundle(
 
 def quote_lines(totals: Stats, places: list[tuple[int, Path, list[int]]], out: Path) -> Stats:
     """`totals`, with the commonest lines as they may be shown. Each comes with its times."""
-    commonest: list[dict[str, Any]] = []
+    times: list[int] = []
+    pieces: list[str] = []
     for part in dict.fromkeys(part for _, part, _ in places):
         texts = read_table(part / DOCUMENTS_FILE, ["text"])["text"]
-        for times, _, (row, start, stop) in (each for each in places if each[1] == part):
-            line = shown_line(texts[row].as_py().encode(), start, stop)
-            commonest.append({"line": line, "times": times})
+        for count, _, (row, start, stop) in (each for each in places if each[1] == part):
+            times.append(count)
+            pieces += _with_context(texts[row].as_py().encode(), start, stop)
+    redacted = for_display(pieces)
+    lines = map(_shortened, redacted[::2], redacted[1::2])
+    commonest: list[dict[str, Any]] = [
+        {"line": line, "times": count} for line, count in zip(lines, times, strict=True)
+    ]
     return {**totals, "commonest": sorted(commonest, key=lambda e: (-e["times"], e["line"]))}
 
 
 def shown_line(text: bytes, start: int, stop: int) -> str:
     """A line of a text: shortened, and without personal data, secrets or control characters."""
+    return _shortened(*for_display(_with_context(text, start, stop)))
+
+
+def _with_context(text: bytes, start: int, stop: int) -> list[str]:
     stop = min(stop, start + CONTEXT_BYTES)
     pieces = text[start:stop], text[max(start - CONTEXT_BYTES, 0) : stop + CONTEXT_BYTES]
-    line, context = for_display([each.decode(errors="ignore").strip() for each in pieces])
+    return [each.decode(errors="ignore").strip() for each in pieces]
+
+
+def _shortened(line: str, context: str) -> str:
     if line[:SHOWN_CHARACTERS] not in context:
         return "(redacted)"
     return visible(line[:SHOWN_CHARACTERS]) + "…" * (len(line) > SHOWN_CHARACTERS)

@@ -15,6 +15,7 @@ from corpus_assets.cleaning.lines.keys import Lines
 from corpus_assets.schemas.hashes import hash_strings
 from corpus_assets.text.buffers import Numbers
 
+Column = npt.NDArray[np.uint64]
 Table = npt.NDArray[np.uint64]
 """Each column lies along the second axis, so that a stored one can be searched where it is."""
 
@@ -37,6 +38,32 @@ def entries_of(lines: Lines, pages: Table) -> Table:
     return np.vstack([lines["high"], lines["low"], pages.take(lines["row"], axis=1), once])
 
 
+def added_up(high: Column, low: Column, rows: Numbers, pages: Table, min_documents: int) -> Table:
+    """The entries of the tally of some lines. Most stand only once, and need no adding up."""
+    order = np.argsort(high)
+    entries = np.empty((TIMES + 1, len(order)), np.uint64)
+    high.take(order, out=entries[HIGH], mode="clip")  # any other mode makes a copy
+    low.take(order, out=entries[LOW], mode="clip")
+    pages.take(rows[order], axis=1, out=entries[PAGE:TIMES], mode="clip")
+    entries[TIMES] = 1
+    stays = ~stand_again(entries[HIGH])
+    shared = np.flatnonzero(~stays)
+    added = Tally.of(entries.take(shared, axis=1)).entries(min_documents)
+    # They take the first places of those that they stand for.
+    places = shared[np.searchsorted(entries[HIGH][shared], added[HIGH]) + _nth(added[HIGH])]
+    stays[places] = True
+    for column, values in zip(entries, added, strict=True):
+        column[places] = values
+    return entries.compress(stays, axis=1)
+
+
+def stand_again(ordered: Column) -> npt.NDArray[np.bool_]:
+    """Which values equal a neighbour."""
+    again = ~_differs(ordered)
+    again[:-1] |= again[1:]
+    return again
+
+
 @dataclass(frozen=True)
 class Tally:
     firsts: Table  # an entry for each line, in order of key: its first page, and all its times
@@ -46,7 +73,7 @@ class Tally:
 
     @classmethod
     def of(cls, entries: Table) -> "Tally":
-        order = np.argsort(entries[HIGH])
+        order = np.argsort(entries[HIGH], kind="stable")  # which merges runs that are in order
         high, low = entries[HIGH][order], entries[LOW][order]
         if (_differs(low) & ~_differs(high)).any():  # rare, and sorting by both halves is slow
             order = np.lexsort((entries[LOW], entries[HIGH]))
@@ -64,16 +91,16 @@ class Tally:
             is_first &= values == firsts[column][line]
 
         rest = np.flatnonzero(page != firsts[PAGE][line])
-        rest = rest[np.lexsort((page[rest], line[rest]))]
-        rest = rest[_differs(line[rest]) | _differs(page[rest])]
+        pages, ranks = np.unique(page[rest], return_inverse=True)
+        pairs = np.sort(line[rest] * len(pages) + ranks)  # far faster than sorting by two columns
+        others, ranks = np.divmod(pairs[_differs(pairs)], len(pages))
         places = np.empty_like(line)
         places[order] = line
-        return cls(firsts, line[rest], page[rest], places)
+        return cls(firsts, others, pages[ranks], places)
 
     def entries(self, min_documents: int) -> Table:
         """In order of key. Further pages come after every file, and count no times."""
-        nth = np.arange(len(self.others)) - np.searchsorted(self.others, self.others)
-        needed = nth < min_documents - 1
+        needed = _nth(self.others) < min_documents - 1
         lines = self.others[needed]
         further = self.firsts[:, lines]
         further[PAGE], further[FILE], further[TIMES] = self.other_pages[needed], _LAST, 0
@@ -81,6 +108,12 @@ class Tally:
 
     def is_repeated(self, min_documents: int) -> npt.NDArray[np.bool_]:
         return np.bincount(self.others, minlength=self.firsts.shape[1]) >= min_documents - 1
+
+
+def _nth(ordered: npt.NDArray[np.integer]) -> Numbers:
+    """For each value, how many equal ones come before it."""
+    places = np.arange(len(ordered))
+    return places - np.maximum.accumulate(places * _differs(ordered))
 
 
 def _differs(values: npt.NDArray[np.integer]) -> npt.NDArray[np.bool_]:
