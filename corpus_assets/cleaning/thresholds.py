@@ -54,7 +54,7 @@ _FOR_ALL = {  # a largest share of 1 turns a rule off
 # both, which gives so many words for each of theirs.
 _WORDS_FOR_EACH = {"ko": 0.54, "vi": 1.27}
 # Of clean news, with its quotations and figures, the published share would drop a tenth or more.
-_EASED_LETTER_WORDS = {"cs": 0.77, "nl": 0.82, "sv": 0.825}
+_EASED_LETTER_WORDS = {"cs": 0.77, "he": 0.78, "nl": 0.82, "sv": 0.825}
 
 LANGUAGES = ("en", *_FIGURES)
 
