@@ -12,6 +12,7 @@ from corpus_assets.dedup.corpus import BLOCK, Corpus
 from corpus_assets.dedup.sized import size_warnings
 from corpus_assets.dedup.splits import (
     Splits,
+    divided_groups,
     real_shares,
     split_names,
     split_warnings,
@@ -89,6 +90,7 @@ def conclude(
             *warnings,
             *filter(None, losses),
             *split_warnings(corpus, sources, options),
+            *divided_groups(corpus, splits),
             *size_warnings(corpus, sources, options),
         ],
     }

@@ -1,6 +1,6 @@
 """Finds the documents of an earlier pack among the recipe's, from the pack's spans alone.
 
-It holds about 40 bytes for each document of either.
+It holds about 40 bytes for each document of either, and 16 for each passage.
 """
 
 import hashlib
@@ -17,16 +17,17 @@ from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.signatures import SIGNATURES_FILE
 from corpus_assets.errors import DataError
 from corpus_assets.schemas.documents import TEXT, origins
-from corpus_assets.schemas.earlier import HELD_FILE, KNOWN_FILE
+from corpus_assets.schemas.earlier import HELD_FILE, KNOWN_FILE, PASSAGE, PASSAGES_FILE
 from corpus_assets.schemas.hashes import hash_strings
 from corpus_assets.schemas.shards import HASHES
 from corpus_assets.schemas.tables import read_table, write_table
 from corpus_assets.schemas.verdicts import NO_SPLIT, TRAIN
 from corpus_assets.store.results import Stats
+from corpus_assets.store.spill import Rows, join_rows
 from corpus_assets.text.buffers import Flags, Numbers
 from corpus_assets.wording import counted
 
-VERSION = 1
+VERSION = 2
 ABSENT = -1
 
 
@@ -49,7 +50,10 @@ class Finished(NamedTuple):
         return read_table(pa.BufferReader(content), columns)
 
     def documents(self, *columns: str) -> Iterator[tuple[str, pa.Table]]:
-        """Shard by shard, with its split: a row for each sequence, and the origin of its whole."""
+        """Shard by shard, with its split: a row for each sequence, and the origin of its whole.
+
+        Where there are passages, `passage` has the number of each.
+        """
         for split, names in self.spans.items():
             for name in names:
                 rows = self.read(name, [*columns, "offset", "epoch"])
@@ -58,6 +62,9 @@ class Finished(NamedTuple):
                     is_passage = pc.is_in(rows["source"], pa.array(self.chunked))
                     whole = pc.replace_substring_regex(rows["origin"], r"#\d+$", "")
                     origin = pc.if_else(is_passage, whole, rows["origin"])
+                    ends = pc.struct_field(pc.extract_regex(rows["origin"], r"#(?P<n>\d+)$"), "n")
+                    numbers = pc.if_else(is_passage, ends, None).cast(pa.uint32())
+                    rows = rows.append_column("passage", numbers)
                     rows = rows.drop_columns("origin").append_column("origin", origin)
                 yield split, rows
 
@@ -138,7 +145,8 @@ def _match_names(corpus: Corpus, pack: Finished) -> tuple[list[tuple[str, Number
         example = example or _first(rows, numbers == ABSENT)
     warning = (
         f'The pack "{pack.label}" is from an earlier release, so its documents are known by file, '
-        f"line and id, and not by content. {total - lost:,} of its {total:,} were found here."
+        f"line and id, and not by content. {total - lost:,} of its {total:,} were found here. "
+        "A line that has since been added or removed above a document makes its match wrong."
     )
     if lost:
         warning += (
@@ -159,6 +167,7 @@ def match_own(corpus: Corpus, pack: Finished, out: Path) -> Stats:
     )
     names, held = list(pack.spans), np.full(len(corpus), NO_SPLIT, np.int8)
     faults: dict[str, tuple[int, str]] = {}
+    passages = []
     for split, rows in pack.documents("source", "origin", *HASHES):
         sources = rows["source"].combine_chunks().dictionary_encode()
         keys = np.array(list(map(name_key, sources.dictionary.to_pylist())), np.uint64)
@@ -167,6 +176,8 @@ def match_own(corpus: Corpus, pack: Finished, out: Path) -> Stats:
         )
         is_there = numbers != ABSENT
         held[numbers[is_there]] = names.index(split)
+        if pack.chunked:
+            passages.append(_passages(numbers[is_there], rows["passage"].filter(is_there)))
         differs = is_there & (hashes[numbers] != rows["hash"].to_numpy())
         was_read = as_read[numbers] == pc.coalesce(rows["hash_as_read"], rows["hash"]).to_numpy()
         for fault, flags in (
@@ -178,11 +189,19 @@ def match_own(corpus: Corpus, pack: Finished, out: Path) -> Stats:
                 count, example = faults.get(fault, (0, _first(rows, flags)))
                 faults[fault] = count + int(flags.sum()), example
     np.save(out / HELD_FILE, held)
+    np.save(out / PASSAGES_FILE, join_rows(passages, PASSAGE))
     told = (
         f"it holds {counted(count, 'document')} since {fault}, such as {example}"
         for fault, (count, example) in faults.items()
     )
     return {"splits": names, "documents": int((held != NO_SPLIT).sum()), "fault": "; ".join(told)}
+
+
+def _passages(documents: Numbers, numbers: pa.ChunkedArray) -> Rows:
+    rows = np.empty(len(numbers) - numbers.null_count, PASSAGE)
+    rows["document"] = documents[numbers.is_valid().to_numpy()]
+    rows["passage"] = numbers.drop_null().to_numpy() - 1
+    return rows
 
 
 def _first(rows: pa.Table, flags: Flags) -> str:

@@ -162,6 +162,27 @@ def split_warnings(corpus: Corpus, sources: Stats, options: DedupOptions) -> lis
     return warnings
 
 
+def divided_groups(corpus: Corpus, splits: Splits) -> list[str]:
+    """A warning where earlier packs put documents that now share a group into different splits."""
+    if not corpus.earlier:
+        return []
+    found: dict[int, list[Keys]] = {}
+    for (part, span), (_, table) in zip(corpus.spans(), corpus.tables("group"), strict=True):
+        groups = table["group"].to_numpy()
+        counts = (groups != NO_GROUP) & (splits[span] != NO_SPLIT)
+        for split in np.unique(splits[span][counts]).tolist():
+            if corpus.sources[part.source].into is None:
+                own = groups[counts & (splits[span] == split)]
+                found.setdefault(split, []).append(np.unique(own))
+    each = [np.empty(0, np.uint64), *(np.unique(np.concatenate(own)) for own in found.values())]
+    divided = int((np.unique(np.concatenate(each), return_counts=True)[1] > 1).sum())
+    return [
+        f"Groups that lie in more than one split: {divided:,}. An earlier pack, made with other "
+        "groups or none, placed their documents, and those keep their splits. Held-out losses may "
+        "be too low."
+    ] * bool(divided)
+
+
 def _is_far_off(got: int, expected: float) -> bool:
     fewer, more = sorted([got, expected])
     return more >= ENOUGH_DOCUMENTS and more > FAR_OFF * fewer

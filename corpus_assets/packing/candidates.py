@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
-from corpus_assets.chance import scramble
+from corpus_assets.chance import Keys, scramble
 from corpus_assets.schemas.tokens import map_array, read_index
 from corpus_assets.schemas.verdicts import CONTENTS_FILE, IDENTITIES_FILE, NO_SPLIT, Verdicts
 from corpus_assets.store.results import Part
 from corpus_assets.store.spill import Rows, Spill, join_rows
+from corpus_assets.text.buffers import Numbers
 
 CANDIDATE = np.dtype(
     [
@@ -44,8 +45,8 @@ def read_candidates(
         decided, content = verdicts.rows.take(documents), contents.take(documents)
         batch = np.zeros(len(rows), CANDIDATE)
         batch["sequence"] = np.arange(len(rows))
-        passage = (batch["sequence"] - np.searchsorted(rows, rows)).astype(np.uint64)
-        batch["key"] = decided["key"] + scramble(scramble(passage))
+        passage = batch["sequence"] - np.searchsorted(rows, rows)
+        batch["key"] = sequence_keys(decided["key"], passage)
         batch["document"], batch["rank"], batch["split"] = (
             documents,
             decided["rank"],
@@ -56,6 +57,11 @@ def read_candidates(
         passages = pc.subtract(index["text_stop"], index["text_start"])
         batch["bytes"] = pc.coalesce(passages, content["bytes"].astype(np.int64))
         yield batch.compress(batch["split"] != NO_SPLIT)
+
+
+def sequence_keys(documents: Keys, passages: Numbers) -> Keys:
+    """From each document's key, and the number of the passage within it, counted from 0."""
+    return documents + scramble(scramble(passages.astype(np.uint64)))
 
 
 @dataclass

@@ -12,6 +12,7 @@ import numpy as np
 from corpus_assets.errors import DataError
 from corpus_assets.packing.budget import plan_tokens
 from corpus_assets.packing.candidates import CANDIDATE, Stock, tokens_in
+from corpus_assets.packing.earlier import Packed
 from corpus_assets.packing.selection import epochs_of, in_order, interleave
 from corpus_assets.packing.slices import Members
 from corpus_assets.recipe.sections.pack import Layout, PackOptions
@@ -40,7 +41,7 @@ class Mixer:
         seed: int,
         verdicts: Verdicts,
         barred: Flags | None,
-        packed: Flags | None,
+        packed: Packed | None,
         spill: Spill,
         scratch: Path,
     ) -> None:
@@ -86,7 +87,7 @@ class Mixer:
             offer.spent += tokens_in(rows.compress(taken & flags)) if cause == "after" else 0
             taken &= ~flags
         if self._packed is not None:
-            is_old = self._packed[rows["document"]]
+            is_old = self._packed.holds(rows)
             self.packed_tokens[split] += tokens_in(rows.compress(is_old))
             taken &= ~is_old
         offer.stock.add(rows if taken.all() else rows.compress(taken))
@@ -107,7 +108,10 @@ class Mixer:
             )
             tokens = sum(epoch.tokens for epoch in epochs)
             unused = offer.stock.documents - (epochs[0].documents if epochs else 0)
-            rest = {"budget": 0, "waiting": unused} if self._options.append else {"budget": unused}
+            rest = {"budget": unused}
+            if self._options.append:
+                waits = split or (self._options.mix or {}).get(name) != 0
+                rest = {"budget": 0, "waiting": unused} if waits else rest | {"waiting": 0}
             taken.append(epochs)
             entries[name] = {
                 "planned_tokens": planned[name],

@@ -12,7 +12,10 @@ from corpus_assets.store.results import Part
 
 HELD_FILE = "held.npy"  # a split for each document, as the verdicts number them
 KNOWN_FILE = "known.parquet"  # `hash` and `split` of all that it and the packs before it hold
+PASSAGES_FILE = "passages.npy"  # of a growing pack, which may hold only some of a document's
 BARRED_FILE = "barred.npy"  # of a mix: the numbers of the documents that `after` keeps out of it
+
+PASSAGE = np.dtype([("document", "<u4"), ("passage", "<u4")])  # both counted from 0
 
 OWN = "own"  # the part that is about a growing pack's own last version
 OTHER_SPLIT = -2  # one that this recipe lacks

@@ -148,6 +148,38 @@ def test_a_trained_tokenizer_freezes_and_a_plain_pack_can_start_to_grow(shop):
     assert len(shop.pack().documents()) == 40 and not verify_pack(shop.pack().folder).problems
 
 
+@pytest.mark.parametrize("first", [{"mix": {"a": 1, "b": 1}}, {"append": False, "tokens": 300}])
+def test_the_passages_that_a_share_left_behind_come_later(shop, first):
+    passages, others = prose(60, seed=1, words=8), prose(10, seed=2, words=8)
+    shop.jsonl("a.jsonl", ["\n\n".join(passages[n::6]) for n in range(6)])
+    shop.jsonl("b.jsonl", others)
+    sources = {"a": {"files": "a.jsonl", "chunk": {"words": 8}}, "b": "b.jsonl"}
+    shop.recipe(sources, packs={"main": DAILY | first})
+    shop.build()
+    assert 0 < len(set(shop.pack().texts()) & set(passages)) < 20
+    shop.recipe(sources, packs={"main": DAILY})
+    shop.build()
+    assert shop.pack().manifest["appended_to"]
+    assert Counter(shop.pack().texts()) == Counter(passages + others)
+
+
+def test_groups_that_the_old_shards_divide_are_told(shop, caplog):
+    recipe(shop, source={"group": "site"}, holdout={"val": "2 groups"})
+    texts = prose(16, seed=1, words=8)
+    for site, told in ((lambda n: n % 4, False), (lambda n: n // 4, True)):
+        shop.jsonl("days/1.jsonl", [{"text": t, "site": site(n)} for n, t in enumerate(texts)])
+        shop.build()
+        assert ("lie in more than one split: 4." in caplog.text) == told
+
+
+def test_a_source_with_no_share_does_not_wait(shop, caplog):
+    shop.recipe({"a": "a.jsonl", "b": "b.jsonl"}, packs={"main": DAILY | {"mix": {"a": 1, "b": 0}}})
+    for name in "ab":
+        shop.jsonl(f"{name}.jsonl", [name])
+    shop.build()
+    assert shop.pack().texts() == ["a"] and "They wait" not in caplog.text
+
+
 def rewrite(shop):
     shop.jsonl("days/1.jsonl", ["changed", *prose(20, seed=1, words=8)[1:]])
 
