@@ -151,19 +151,22 @@ def test_each_path_is_relative_to_the_file_that_holds_it(shop):
             "books": {"clean": [call, {"call": "json:dumps"}, {"blocklist": {"words": "w.txt"}}]},
             "new": {"files": ["n/*.txt", "../o.txt", "/abs.txt", "https://example.org/a.txt"]},
             "code": {"tree": ".."},
+            "dump": {"urls": "w.gz", "mirror": "m", "read": call},
         },
         "scorers": {"a": call, "b": {"fasttext": "m.ftz"}},
         "tokenizer": {"vocab_size": None, "load": "tok"},
-        "packs": {"main": {"publish": "out"}},
+        "packs": {"main": {"publish": "out"}, "last": {"seq_len": 8, "after": ["main", "old"]}},
     }
     shop.write("v/v.yaml", yaml.safe_dump(variant))
     found, moved = written("v/v.yaml"), {"call": "v/own:f", "depends": "v/m.bin"}
-    web, books, new, code = map(found["sources"].get, variant["sources"])
+    web, books, new, code, dump = map(found["sources"].get, variant["sources"])
     assert (web["files"], web["text"], web["urls"]) == (["a.jsonl", "b.jsonl"], moved, "v/u.txt")
     assert web["exclude"] == ["*.tmp", "x/", "!y/z", "!v/y/z"]
     assert books["clean"] == [moved, {"call": "json:dumps"}, {"blocklist": {"words": "v/w.txt"}}]
     assert new["files"] == ["v/n/*.txt", "o.txt", "/abs.txt", "https://example.org/a.txt"]
     assert code == {"tree": "."}
+    assert dump == {"urls": "v/w.gz", "mirror": "v/m", "read": moved}
+    assert found["packs"]["last"]["after"] == ["main", "v/old"]
     assert found["scorers"] == {"a": moved, "b": {"fasttext": "v/m.ftz"}}
     assert (found["tokenizer"], found["packs"]["main"]["publish"]) == ({"load": "v/tok"}, "v/out")
     assert written("v/v.yaml", "tokenizer.load=org/model")["tokenizer"] == {"load": "org/model"}

@@ -86,7 +86,12 @@ def last_version(project: Project, pack: str) -> Version | None:
 def require_same_terms(old: Manifest, recipe: Recipe, pack: str, after: list[str]) -> None:
     options, train = recipe.packs[pack], old["splits"][TRAIN]
     if "bytes" not in train:
-        raise _refusal("they are from an earlier release, whose spans have no hashes")
+        raise DataError(
+            "Nothing was appended, since the pack is from an earlier release, whose spans have no "
+            'hashes. Start it anew with "corpus build --rebase", or name its folder under "after" '
+            "in a new pack.",
+            "append",
+        )
     if any("slice" in entry or entry["epochs"] > 1 for entry in train["sources"].values()):
         raise _refusal("they hold slices, or documents more than once")
     totals = [by_source(split) for split in old["splits"].values()]
