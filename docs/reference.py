@@ -1,8 +1,11 @@
 """Writes recipe.md and recipe.schema.json from the typed options: `make docs`."""
 
+import ast
 import inspect
+import itertools
 import json
 import typing
+from functools import cache
 from pathlib import Path
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
@@ -40,6 +43,22 @@ For completion and checks in an editor, copy [recipe.schema.json](recipe.schema.
 recipe, and start the recipe with `# yaml-language-server: $schema=recipe.schema.json`."""
 
 
+@cache
+def _docstrings(owner):
+    """Of a class's fields. pydantic can read these too, but would in every process of a build."""
+    body = ast.parse(inspect.getsource(owner)).body[0].body
+    return {
+        field.target.id: inspect.cleandoc(after.value.value)
+        for field, after in itertools.pairwise(body)
+        if isinstance(field, ast.AnnAssign) and isinstance(after, ast.Expr)
+    }
+
+
+def _description(model, name):
+    owner = next(each for each in model.__mro__ if name in inspect.get_annotations(each))
+    return _docstrings(owner).get(name)
+
+
 def _sentence(text):
     return " ".join((text or "").split()).replace("|", "\\|")
 
@@ -64,15 +83,15 @@ def _rows(model, names, prefix=""):
     for name in names:
         field = model.model_fields[name]
         default = "" if (model, name) == (Recipe, "name") else _default(field)
-        yield f"| `{prefix}{name}` | {default} | {_sentence(field.description)} |"
+        yield f"| `{prefix}{name}` | {default} | {_sentence(_description(model, name))} |"
         for inner in _nested(field.annotation):
             yield from _rows(inner, inner.model_fields, f"{prefix}{name}.")
 
 
 def _section(heading, model, shared=None, first=()):
     def is_own(name):
-        inherited = shared and shared.model_fields.get(name)
-        return not inherited or inherited.description != model.model_fields[name].description
+        is_inherited = shared and name in shared.model_fields
+        return not is_inherited or _description(shared, name) != _description(model, name)
 
     names = sorted(filter(is_own, model.model_fields), key=lambda n: (*first, n).index(n))
     table = ["| Key | Default | Meaning |", "|---|---|---|", *_rows(model, names)]
@@ -112,6 +131,13 @@ class AsWritten(GenerateJsonSchema):
         if "properties" in parsed:  # a check of a whole group of options
             return parsed
         return {"anyOf": [parsed, {"type": "string"}]}
+
+    def model_schema(self, schema):
+        described, model = super().model_schema(schema), schema["cls"]
+        for name in model.model_fields:
+            if description := _description(model, name):
+                described["properties"][name]["description"] = description
+        return described
 
     def field_title_should_be_set(self, schema):
         return False

@@ -158,7 +158,7 @@ def _is_labelled_number(match: re.Match[str]) -> bool:
 PHONES = (
     Shape(
         "<PHONE>",
-        hint=r"\+[1-9][0-9 \u00a0.()\u2011\u2013-]{8}",
+        hint="[+][1-9][0-9 \u00a0.()\u2011\u2013-]{8}",
         pattern=rf"\+(?:(?<=\\[nrt].)|(?<![0-9A-Za-z)\]+].))[1-9](?:[0-9]{{10,12}}|[0-9]{{0,2}}"
         rf"(?:{_GAP}?\([0-9]{{1,4}}\){_GAP}?|\)?{_GAP})[0-9]{{1,11}}"
         rf"(?:{_GAP}[0-9]{{2,8}}){{0,4}}){_END}",
@@ -166,7 +166,7 @@ PHONES = (
     ),
     Shape(  # North American
         "<PHONE>",
-        hint=r"[0-9]{3}[ \u00a0.\u2011\u2013-][0-9]{4}",
+        hint=rf"[0-9]{{3}}{_GAP}[0-9]{{4}}",
         pattern=rf"(?=[0-9(]){START}(?<![0-9][.-])(?:1{_GAP}?)?(?:\([0-9]{{3}}\){_GAP}?[0-9]{{3}}{_GAP}"
         rf"|[0-9]{{3}}(?P<gap>[.\u2011\u2013-])[0-9]{{3}}(?P=gap))[0-9]{{4}}(?![0-9]|[.-][0-9])",
     ),
@@ -180,7 +180,7 @@ PHONES = (
     ),
     Shape(  # any national form, after a word that announces it
         "<PHONE>",
-        hint=rf"{_LABEL}[^0-9\n]{{0,24}}[0-9][0-9 \u00a0.()/\u2011\u2013-]{{6}}",
+        hint=f"{_LABEL}[^0-9\n]{{0,24}}[0-9][0-9 \u00a0.()/\u2011\u2013-]{{6}}",
         pattern=rf"(?:{START}|(?<=[a-z])(?=Phone))(?P<label>{_LABEL}|(?i:telephone))"
         r"(?i:[ _]?(?:number|no|us|me|is|at|on)){0,3}[ .:：=#\"'\\]{0,8}"
         rf"(?P<found>(?:\([0-9]{{1,5}}\) ?)?[0-9]{{1,12}}"

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
+import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
@@ -26,8 +26,11 @@ EVERYTHING = (*SECRETS, EMAIL, *IP_ADDRESSES, *PHONES)
 
 def for_display(texts: Sequence[str]) -> list[str]:
     """The texts without personal data or secrets. Shorten a text after this, never before."""
-    readable = [text and text.encode(errors="replace").decode() for text in texts]
-    return list(redact(pa.array(readable, TEXT), EVERYTHING).to_pylist())
+    shown = pa.array([text and text.encode(errors="replace").decode() for text in texts], TEXT)
+    for shape in EVERYTHING:  # Arrow searches more slowly than polars, but is loaded already
+        hinted = pc.match_substring_regex(shown, shape.hint).fill_null(False)
+        shown = edit_where(shown, np.asarray(hinted), shape.redact)
+    return list(shown.to_pylist())
 
 
 def redact(texts: pa.Array, shapes: Sequence[Shape]) -> pa.Array:
@@ -50,7 +53,15 @@ def redact_documents(documents: pa.Table, shapes: Sequence[Shape]) -> pa.Table:
 def _edit_hinted(texts: pa.Array, hint: str, edit: Callable[[str], str]) -> pa.Array:
     if texts.null_count == len(texts):
         return texts
-    return edit_where(texts, pl.Series(texts).str.contains(hint).fill_null(False).to_numpy(), edit)
+    return edit_where(texts, _hinted(texts, [hint]), edit)
+
+
+def _hinted(texts: pa.Array, hints: Sequence[str]) -> npt.NDArray[np.bool_]:
+    import polars as pl
+
+    series = pl.Series(texts)
+    found = [series.str.contains(hint).fill_null(False).to_numpy() for hint in hints]
+    return np.asarray(np.any(found, axis=0))
 
 
 def _redact_files(files: pa.Array, shapes: Sequence[Shape]) -> pa.Array:
@@ -69,10 +80,8 @@ def _redact_files(files: pa.Array, shapes: Sequence[Shape]) -> pa.Array:
 def _redact_json(values: pa.Array, shapes: Sequence[Shape]) -> pa.Array:
     if not shapes or values.null_count == len(values):
         return values
-    series = pl.Series(values)
     hints = [r"\\[u/]", *(shape.hint for shape in shapes)]  # an escape can hide any other hint
-    hinted = np.any([series.str.contains(h).fill_null(False).to_numpy() for h in hints], axis=0)
-    return edit_where(values, hinted, partial(_redact_written, shapes=shapes))
+    return edit_where(values, _hinted(values, hints), partial(_redact_written, shapes=shapes))
 
 
 def _redact_written(written: str, shapes: Sequence[Shape]) -> str:

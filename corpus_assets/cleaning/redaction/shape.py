@@ -11,7 +11,7 @@ START = r"(?:(?<=\\[nrt])|(?<![0-9A-Za-z])(?!(?<=\\)[nrt]))"
 @dataclass(frozen=True)
 class Shape:
     placeholder: str
-    hint: str  # a quick regex for polars, which every line with a match contains
+    hint: str  # a quick regex for polars and Arrow, which every line with a match contains
     pattern: str  # for Python's `re`; where it has a group `found`, that alone is replaced
     accepts: Callable[[re.Match[str]], bool] | None = None
 
