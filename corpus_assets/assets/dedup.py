@@ -80,6 +80,10 @@ class SignaturesAsset(OfSource):
         ]
         return (yield from result_each(tasks))
 
+    @property
+    def runs_kernels(self) -> bool:
+        return self.recipe.threshold is not None
+
     def notice_of_work(self) -> str | None:
         return notice_of_compiling()
 

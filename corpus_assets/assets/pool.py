@@ -17,7 +17,7 @@ from corpus_assets.cleaning.step import Step
 from corpus_assets.errors import DataError, RecipeError
 from corpus_assets.pipeline.asset import Asset, Graph
 from corpus_assets.pipeline.changes import by_step
-from corpus_assets.pipeline.notices import notice_of_compiling
+from corpus_assets.pipeline.notices import has_kernels, notice_of_compiling
 from corpus_assets.pipeline.partitions import Dependency, Outputs, Plan, ShardIndex, result_each
 from corpus_assets.schemas.lines import use_key
 from corpus_assets.schemas.tables import add_counts
@@ -85,6 +85,10 @@ class PoolAsset(DocumentsAsset):
             for name, version, options, depends in settings["clean"]
         ]
         return settings | {"clean": by_step(steps)}
+
+    @property
+    def runs_kernels(self) -> bool:
+        return bool(self.steps) and has_kernels()
 
     def notice_of_work(self) -> str | None:
         return notice_of_spaces(self.name, self.source) or notice_of_compiling()

@@ -1,6 +1,8 @@
 """`build`: one real Dagster run over the assets that may be out of date, or none if none are."""
 
 from collections.abc import Iterable
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,8 +14,9 @@ from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.execution.build import failure_of
 from corpus_assets.pipeline.execution.engine import Run
 from corpus_assets.pipeline.execution.failures import disk_full, is_out_of_room
+from corpus_assets.pipeline.execution.start_up import lasting_objects
 from corpus_assets.pipeline.execution.tasks import Progress
-from corpus_assets.pipeline.execution.workers import open_workers
+from corpus_assets.pipeline.execution.workers import LocalWorkers, open_workers
 from corpus_assets.pipeline.last_build import LastBuild
 from corpus_assets.pipeline.notices import announce
 from corpus_assets.pipeline.partitions import Outcome
@@ -74,13 +77,13 @@ def build_project(
             outcomes = {each.partition: each for each in Run(graph).outcomes(selected)}
             versions = _versions(graph, outcomes.values())
             if force or not (versions and receipt.holds(versions)):
-                from corpus_assets.orchestration.run import run_if_behind
-                from corpus_assets.orchestration.step import Launch
-
-                stale = (p for p in wanted if force or not outcomes[p].is_current)
-                announce(graph.assets[key] for key in dict.fromkeys(p.asset for p in stale))
-                launch = Launch(graph, executor, force, progress, upstream)
-                run_if_behind(launch, list(outcomes.values()), selected, shards)
+                stale = [outcomes[p] for p in wanted if force or not outcomes[p].is_current]
+                with _getting_ready(graph, stale, executor):
+                    with lasting_objects():
+                        from corpus_assets.orchestration.run import run_if_behind
+                        from corpus_assets.orchestration.step import Launch
+                    launch = Launch(graph, executor, force, progress, upstream)
+                    run_if_behind(launch, list(outcomes.values()), selected, shards)
                 outcomes |= {outcome.partition: outcome for outcome in launch.outcomes}
                 # A selection says nothing of what Dagster knows of the assets upstream of it.
                 if len(selected) == len(outcomes) and (now := _versions(graph, outcomes.values())):
@@ -93,6 +96,19 @@ def build_project(
             raise disk_full(project.data.root) from error
         raise
     return summarize(graph, (outcomes[partition] for partition in wanted), data)
+
+
+def _getting_ready(
+    graph: Graph, stale: list[Outcome], executor: Executor
+) -> AbstractContextManager[None]:
+    """Tells of the work to come, and starts local workers on it, since Dagster is slow to load."""
+    assets = [graph.assets[key] for key in dict.fromkeys(each.partition.asset for each in stale)]
+    announce(assets)
+    if not isinstance(executor, LocalWorkers):
+        return nullcontext()
+    tasks = {task.key for outcome in stale for task in outcome.missing}
+    modules = [type(asset).__module__ for asset in assets]
+    return executor.warming(len(tasks), modules, any(asset.runs_kernels for asset in assets))
 
 
 def _versions(graph: Graph, outcomes: Iterable[Outcome]) -> str | None:

@@ -119,6 +119,11 @@ class Asset(ABC):
     def uses_network(self) -> bool:
         return False
 
+    @property
+    def runs_kernels(self) -> bool:
+        """Whether workers do well to start numba before its tasks come."""
+        return False
+
     def notice_of_work(self) -> str | None:
         """What a person should hear before it starts to work."""
         return None

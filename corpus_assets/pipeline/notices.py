@@ -10,6 +10,7 @@ from corpus_assets.pipeline.asset import Asset
 
 # They write or decide stored bytes, and are in no fingerprint: each upgrade would redo everything.
 LIBRARIES = ("pyarrow", "polars", "numpy", "rustbpe")
+KERNELS = "corpus_assets.text.kernel"
 
 log = logging.getLogger(__name__)
 
@@ -39,9 +40,12 @@ def announce(assets: Iterable[Asset]) -> None:
         log.info("%s", notice)
 
 
+def has_kernels() -> bool:
+    """Only a recipe whose steps have kernels has imported them before its work starts."""
+    return KERNELS in sys.modules
+
+
 def notice_of_compiling() -> str | None:
-    # Only a recipe whose steps have kernels has imported numba by now.
-    kernels = sys.modules.get("corpus_assets.text.kernel")
-    if kernels and kernels.is_first_run():
+    if has_kernels() and sys.modules[KERNELS].is_first_run():
         return "First run: compiling the kernels takes about 10 s. They are cached after that."
     return None

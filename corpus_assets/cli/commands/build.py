@@ -58,17 +58,19 @@ def build(
     """Materialize what is missing or out of date."""
     started = time.monotonic()
     try:
-        from corpus_assets.pipeline.execution.workers import ONE_THREAD, start_lightly
+        from corpus_assets.pipeline.execution.start_up import lasting_objects, start_lightly
+        from corpus_assets.pipeline.execution.workers import ONE_THREAD
 
         # This process only directs the workers, and idle thread pools cost it time to start.
         os.environ.update(ONE_THREAD)
         start_lightly()
-        from corpus_assets.cli.progress import print_summary, progress_bars
-        from corpus_assets.orchestration.build import build_project
-        from corpus_assets.pipeline.project import open_project
-        from corpus_assets.recipe.overrides import as_arguments
+        with lasting_objects():
+            from corpus_assets.cli.progress import print_summary, progress_bars
+            from corpus_assets.orchestration.build import build_project
+            from corpus_assets.pipeline.project import open_project
+            from corpus_assets.recipe.overrides import as_arguments
 
-        project = replace(open_project(recipe, data, upgrade, overrides), rebase=rebase)
+            project = replace(open_project(recipe, data, upgrade, overrides), rebase=rebase)
         with progress_bars() as progress:
             result = build_project(
                 project, data, workers, scheduler, select, partitions, force, progress, upstream

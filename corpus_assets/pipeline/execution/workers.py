@@ -1,25 +1,23 @@
 """Local worker processes, one busy thread each, started only once there is work.
 
-Only this module goes past the public interface of loky, or hides pandas from Arrow.
-`test_library_internals.py` fails when either library changes that.
+Only this module goes past the public interface of loky.
+`test_library_internals.py` fails when loky changes that.
 """
 
-import atexit
-import gc
 import os
 import signal
-import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
-from importlib.abc import MetaPathFinder
+from contextlib import contextmanager
 from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 
 import loky
 
 from corpus_assets.errors import RecipeError
+from corpus_assets.pipeline.execution.start_up import start_lightly, warm_up
 from corpus_assets.store.activity import trace_crashes
 from corpus_assets.store.data_folder import DataFolder
 
@@ -73,6 +71,14 @@ class LocalWorkers(Executor):
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         return future
 
+    @contextmanager
+    def warming(self, tasks: int, modules: list[str], kernels: bool) -> Iterator[None]:
+        """Has a worker for each of so many tasks get ready, while this process does the same."""
+        with self:
+            for _ in range(min(tasks, self._count)):
+                self.submit(warm_up, modules, kernels)  # what fails here fails again in a task
+            yield
+
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         if self._pool is not None:
             self._pool.shutdown(wait=wait, kill_workers=cancel_futures)
@@ -80,29 +86,6 @@ class LocalWorkers(Executor):
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self.shutdown(cancel_futures=kind is not None)
-
-
-class _NoPandas(MetaPathFinder):
-    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name)
-
-
-def start_lightly() -> None:
-    """For a process that is ours alone, before its imports."""
-    # Imports make objects by the million and little garbage.
-    gc.set_threshold(200_000, 20, 100)
-    atexit.register(gc.freeze)
-    if "pandas" not in sys.modules:
-        # Arrow imports pandas, once, to see whether a list is a Series. Told that there is none,
-        # it imports it only when asked for a conversion.
-        sys.meta_path.insert(0, hider := _NoPandas())
-        try:
-            import pyarrow
-
-            pyarrow.array([0])
-        finally:
-            sys.meta_path.remove(hider)
 
 
 def _start_worker(parent: int) -> None:
