@@ -25,6 +25,7 @@ from corpus_assets.pipeline.partitions import Outputs
 from corpus_assets.pipeline.staleness import Staleness
 from corpus_assets.recipe.sections.pack import PackOptions
 from corpus_assets.recipe.sections.phases import packs_before
+from corpus_assets.reports.plan.overhead import overhead_warnings
 from corpus_assets.reports.plan.slices import estimate_slices, kept_sequences
 from corpus_assets.reports.plan.trial import (
     SourceSize,
@@ -108,6 +109,7 @@ def estimate(state: Staleness, scratch: Path) -> Estimate:
     recipe = project.recipe
     for name in sorted(recipe.packs, key=lambda name: len(packs_before(recipe, name))):
         _add_pack(result, state, outputs, name, recipe.packs[name], stocks, slices)
+    result.warnings += overhead_warnings(state, sum(each.bytes for each in result.sources.values()))
     if result.disk * ROOM_TO_SPARE > result.free:
         result.warnings.append(
             f"The build needs about {size(result.disk)} of disk, and {size(result.free)} is free. "

@@ -5,7 +5,7 @@ import pytest
 
 from corpus_assets.pipeline.staleness import Staleness
 from corpus_assets.reports import sampling
-from corpus_assets.reports.plan import estimates, trial
+from corpus_assets.reports.plan import estimates, overhead, trial
 from corpus_assets_tests.workshop import prose
 
 
@@ -102,6 +102,19 @@ def test_it_warns_of_the_budget_the_disk_and_the_shards(shop, corpus, monkeypatc
     assert "A budget of 1,000,000 tokens cannot be met" in done.err
     assert "and 1 kB is free" in done.err and 'Set "shards: 6"' in done.err
     assert "Nothing is built yet" in done.out
+
+
+def test_it_warns_where_partitions_cost_more_than_the_work(shop, corpus, monkeypatch):
+    shop.jsonl("a.jsonl", prose(20))
+    shop.recipe({"a": "a.jsonl"}, shards=500)
+    plan = corpus("plan", "--json").json
+    (warning,) = plan["warnings"]
+    partitions = sum(redo["of"] for redo in plan["redo"].values())
+    assert f"Recording {partitions:,} partitions would take about 13 s" in warning
+    assert 'set "shards: 80" or fewer' in warning
+    assert corpus("plan", "--json", "--set", "shards=80").json["warnings"] == []
+    monkeypatch.setattr(overhead, "BYTES_A_SECOND", plan["sources"]["a"]["bytes"] / 14)
+    assert corpus("plan", "--json").json["warnings"] == []
 
 
 def test_it_freezes_no_tokenizer_and_reports_missing_input(shop, corpus):
