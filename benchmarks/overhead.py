@@ -1,15 +1,21 @@
-"""What orchestration costs: 17 small sources in 16 shards, against a bare `import dagster`."""
+"""What orchestration costs. Name `imports` or `shards` to run only that.
+
+`imports` sets 17 small sources in 16 shards against a bare `import dagster`. `shards` sets ten
+sources in 256 shards against the same in 8.
+"""
 
 import itertools
 import shutil
+import statistics
 import sys
 
-from benchmarks.harness import corpus, timed, timed_corpus, workspace
+from benchmarks.harness import GPT2, Timing, corpus, timed, timed_corpus, workspace
 
 SOURCES, SHARDS, FILES, DOCUMENTS = 17, 16, 16, 4
+FEW, MANY, TURNS = 8, 256, 3
 
 
-def main() -> None:
+def imports() -> None:
     names = [f"source{number}" for number in range(SOURCES)]
     recipe = {
         "shards": SHARDS,
@@ -24,8 +30,8 @@ def main() -> None:
             (folder / name).mkdir(exist_ok=True)
             content = b"".join(itertools.islice(short, DOCUMENTS))
             (folder / name / f"{number}.jsonl").write_bytes(content)
-    imports = [timed([sys.executable, "-c", "import dagster"]) for _ in range(3)]
-    bare = sorted(imports, key=lambda timing: timing.cpu)[1]
+    timings = [timed([sys.executable, "-c", "import dagster"]) for _ in range(3)]
+    bare = sorted(timings, key=lambda timing: timing.cpu)[1]
     print(f"{'import dagster':<28}{bare.cpu:6.2f} CPU s{'':16}{bare.wall:6.2f} s by the clock")
 
     def measure(label: str) -> None:
@@ -43,5 +49,35 @@ def main() -> None:
     shutil.rmtree(folder)
 
 
+def ten_sources(count: int) -> Timing:
+    """A first build of 10 MB in so many shards: near-duplicates, GPT-2's tokenizer and packing."""
+    names = [f"source{number}" for number in range(10)]
+    recipe = {
+        "shards": count,
+        "sources": {name: {"files": f"{name}.jsonl"} for name in names},
+        "dedup": "near",
+        "tokenizer": GPT2,
+        "packs": {"main": {"seq_len": 1024}},
+    }
+    folder = workspace("overhead", recipe)
+    with corpus().open("rb") as lines:
+        for name in names:
+            (folder / f"{name}.jsonl").write_bytes(b"".join(lines.readlines(1_000_000)))
+    timing = timed_corpus(folder, "build", "--workers", "1")
+    shutil.rmtree(folder)
+    return timing
+
+
+def shards() -> None:
+    turns = [(ten_sources(FEW), ten_sources(MANY)) for _ in range(TURNS)]
+    for measure, unit in (("cpu", "CPU s"), ("wall", "s by the clock")):
+        few, many = (
+            statistics.median(getattr(timing, measure) for timing in each)
+            for each in zip(*turns, strict=True)
+        )
+        print(f"{MANY} shards and {FEW}: {many:.1f} and {few:.1f} {unit}, {many / few:.1f} times")
+
+
 if __name__ == "__main__":
-    main()
+    for section in sys.argv[1:] or ("imports", "shards"):
+        {"imports": imports, "shards": shards}[section]()

@@ -14,14 +14,14 @@ from corpus_assets.pipeline.execution.workers import ONE_THREAD
 HERE = Path(__file__).parent
 
 
-def peer_python() -> Path:
+def peer_python(name: str = "peers", requirements: str = "requirements.txt") -> Path:
     """Sets the environment up on first use."""
-    environment, wanted = ROOT / "peers", (HERE / "requirements.txt").read_text()
+    environment, wanted = ROOT / name, (HERE / requirements).read_text()
     python, installed = environment / "bin" / "python", environment / "installed"
     if not installed.exists() or installed.read_text() != wanted:
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
         install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--python", python]
-        subprocess.run([*install, "-r", HERE / "requirements.txt"], check=True)
+        subprocess.run([*install, "-r", HERE / requirements], check=True)
         installed.write_text(wanted)
     return python
 
