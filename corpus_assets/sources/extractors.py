@@ -7,7 +7,7 @@ from typing import Literal
 from corpus_assets.errors import DataError
 
 Extractor = Literal["resiliparse", "trafilatura"]
-VERSION = 1
+VERSION = 2
 """Of all that turns a crawl's bytes into rows, besides the libraries."""
 
 

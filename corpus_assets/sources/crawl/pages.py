@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from corpus_assets.errors import DataError
 from corpus_assets.sources import extractors
-from corpus_assets.sources.crawl import sandbox
+from corpus_assets.sources.crawl import charsets, sandbox
 from corpus_assets.sources.crawl.responses import NoPage, Page
 from corpus_assets.sources.io.tabular import rows_of
 from corpus_assets.sources.pieces import Reject, Rows
@@ -43,27 +43,11 @@ def text_of(page: Page, request: Request) -> str:
     return text
 
 
-def _charsets(page: Page) -> Iterator[str]:
-    """For a page that is not UTF-8: what it says, what its server says, and what it looks like."""
-    from resiliparse.parse.encoding import detect_encoding, map_encoding_to_html5
-
-    text = page.html.decode(errors="replace")
-    if 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
-        return  # it is UTF-8 but for stray bytes, and any other charset would garble the rest
-    if b"charset" in page.html[:1024].lower():
-        yield detect_encoding(page.html, from_html_meta=True) or "utf-8"
-    yield map_encoding_to_html5(page.charset or "") or "utf-8"
-    yield detect_encoding(page.html) or "utf-8"
-
-
 def _extract(page: Page, extractor: extractors.Extractor) -> str:
     from resiliparse.extract.html2text import extract_plain_text
-    from resiliparse.parse.encoding import bytes_to_str
     from resiliparse.parse.html import HTMLTree
 
-    # ISO-2022-JP has only 7 bits, so it would pass for UTF-8.
-    first = "iso2022_jp" if b"\x1b" in page.html and b"\x1b$B" in page.html else "utf-8"
-    html = bytes_to_str(page.html, first, "replace", _charsets(page))
+    html = charsets.decoded(page)
     try:
         tree = HTMLTree.parse(html)
         if tree.document and tree.document.query_selector(_TOO_DEEP) is not None:

@@ -33,6 +33,7 @@ class NoPage(Exception):
 class Page(NamedTuple):
     html: bytes
     charset: str | None  # as its server named it
+    encoding: str | None = None  # as the recipe did
 
 
 def too_large() -> NoPage:

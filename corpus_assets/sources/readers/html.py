@@ -23,7 +23,8 @@ class Html(Reader):
         try:
             if len(html) > MAX_PAGE_BYTES:
                 raise too_large()
-            row = pages.Capture(0, pages.text_of(Page(html, request.options.encoding), request))
+            page = Page(html, None, request.options.encoding)
+            row = pages.Capture(0, pages.text_of(page, request))
         except NoPage as why:
             row = pages.rejected(request, 0, why)
         yield from pages.as_rows([row], request)

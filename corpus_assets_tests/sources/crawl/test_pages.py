@@ -94,6 +94,28 @@ def test_a_charset_that_is_wrong_or_missing(text, charset, sent, meta):
     assert outcome(response(page, typed(f"text/html; charset={sent.format(charset)}"))) == text
 
 
+@pytest.mark.parametrize(
+    ("text", "label", "codec"),
+    [
+        (f"①{JAPANESE}", "Shift_JIS", "cp932"),
+        ("똠얌꿍은 태국의 음식이다.", "euc-kr", "cp949"),
+        ("这本书的价格是€5，作者姓𠮷。", "gb2312", "gb18030"),
+        ("佢哋喺屋企食飯。", "big5", "big5hkscs"),
+        ("เขาพูดว่า “สวัสดี” แล้วก็ไป…", "TIS-620", "cp874"),
+        (RUSSIAN, "utf-16", "utf-16"),
+    ],
+)
+def test_a_charset_is_as_wide_as_in_browsers_and_may_be_named_late(text, label, codec):
+    head = f'<script>{"a = 1;" * 300}</script><meta charset="{label}">'
+    page = html(text, head=head, encoding=codec)
+    assert outcome(response(page, typed("text/html; charset=iso-8859-1"))) == text
+
+
+def test_a_stray_byte_does_not_garble_a_page_in_an_older_charset():
+    page = html(JAPANESE * 9, head='<meta charset="euc-jp">', encoding="euc-jp")
+    assert outcome(response(page + b"<!-- \xff -->")) == JAPANESE * 9
+
+
 NO_PAGES = [
     ("status", response(PAGE, status=404)),
     ("status", response(PAGE, status=301)),
