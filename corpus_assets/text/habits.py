@@ -6,7 +6,7 @@ They follow the word splitters that FineWeb-2's thresholds were measured with.
 from unicodedata import unidata_version
 
 ENGLISH = "en"
-VERSION = 1  # raise it when words or sentences divide otherwise in any language but English
+VERSION = 2  # raise it when words or sentences divide otherwise in any language but English
 
 ANY_SCRIPT = 1  # all but English: scripts without spaces are cut, and any letter can be an initial
 WHOLE_COMPOUNDS = 2  # `E-Mail-Adresse` is one word

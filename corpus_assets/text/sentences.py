@@ -26,6 +26,7 @@ CLOSING_QUOTES = tuple(
     map(ord, "\"'”“’‘»«›‹」』")
 )  # some open in one language, and close in another
 _OTHER_ENDS = tuple(map(ord, "։؟۔܁।॥။።፧᙮។᠃‼‽⁇⁈⁉。﹒﹖﹗！．？｡"))
+_UNSEEN = tuple(map(ord, " \t\xa0\u3000\u200b\u200c\u200e\u200f\u202c"))
 _ABBREVIATIONS = tuple(
     np.uint64(int.from_bytes(word.encode(), "little"))
     for word in (
@@ -46,8 +47,13 @@ def ends_sentence(point: np.uint32, habits: int) -> bool:
 
 @inlined
 def is_punctuated(text: Bytes, start: int, stop: int, habits: int) -> bool:
-    """Whether a line ends as a sentence does. In Chinese and Japanese, `。”` and `」` do too."""
+    """Whether a line ends as a sentence does. In Chinese and Japanese, `。”` and `」` do too.
+
+    In any language but English, what cannot be seen after the mark is passed over.
+    """
     point, at = point_before(text, stop)
+    while habits and at > start and point in _UNSEEN:
+        point, at = point_before(text, at)
     if habits & UNSPACED_WORDS and point in CLOSING_QUOTES and at > start:
         return bool(point > 0x3000 or ends_sentence(point_before(text, at)[0], habits))
     return ends_sentence(point, habits)

@@ -64,6 +64,7 @@ def test_news_is_kept_however_it_was_saved_and_its_spoiled_copies_are_not(langua
     text = NEWS[language]
     lines = text.splitlines()
     saved = [text, unicodedata.normalize("NFD", text), text.replace("\n", "\r\n")]
+    saved += [text.replace("\n", "\u200f \n")] * (language != "en")
     menu = "\n".join(line[at : at + 5] for line in lines for at in range(0, len(line), 5))
     other = NEWS["de" if language != "de" else "nl"]
     cleaned = cleaned_by(
