@@ -4,13 +4,16 @@
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
 import sqlalchemy
 from dagster._core.storage.event_log import SqliteEventLogStorage
+
+from corpus_assets.orchestration.new_databases import flushed_once
 
 ASSET_JOB = "__ASSET_JOB"  # what Dagster runs a selection of assets as
 BUSY_SECONDS = 60
@@ -45,7 +48,9 @@ class KeptConnections(SqliteEventLogStorage):
     def _connect(self, shard: str) -> Iterator[sqlalchemy.Connection]:
         with self._turn:
             if shard not in self._kept:
-                with super()._connect(shard):  # creates the tables
+                path = Path(self.path_for_shard(shard))
+                making = nullcontext() if path.exists() else flushed_once(path)
+                with making, super()._connect(shard):  # creates the tables
                     pass
                 options = {"timeout": BUSY_SECONDS, "check_same_thread": False}
                 self._kept[shard] = connection = sqlalchemy.create_engine(

@@ -46,6 +46,7 @@ def open_instance(data: DataFolder, quick: bool = False) -> "DagsterInstance":
     from dagster import DagsterError, DagsterInstance
 
     from corpus_assets.orchestration.dagster_internals import NO_COMPUTE_LOGS, KeptConnections
+    from corpus_assets.orchestration.new_databases import flushed_once
 
     home, settings = data.dagster_home, (SETTINGS % NO_COMPUTE_LOGS).encode()
     if not home.exists():
@@ -53,7 +54,8 @@ def open_instance(data: DataFolder, quick: bool = False) -> "DagsterInstance":
         draft = beside(home)
         try:
             write_file(draft / SETTINGS_FILE, settings)
-            DagsterInstance.from_config(str(draft)).dispose()
+            with flushed_once(draft):
+                DagsterInstance.from_config(str(draft)).dispose()
             with suppress(OSError):  # another process was first
                 draft.rename(home)
         finally:
