@@ -1,5 +1,6 @@
 """The libraries of the extra `crawl`, which are imported only where a crawl is read."""
 
+import warnings
 from functools import cache
 from importlib import import_module, metadata
 from typing import Literal
@@ -9,6 +10,9 @@ from corpus_assets.errors import DataError
 Extractor = Literal["resiliparse", "trafilatura"]
 VERSION = 2
 """Of all that turns a crawl's bytes into rows, besides the libraries."""
+
+# Of trafilatura's downloader, which is never used.
+warnings.filterwarnings("ignore", "SOCKS support", module=r"urllib3\.contrib\.socks")
 
 
 def require(file: str, *modules: str) -> None:

@@ -9,6 +9,7 @@ from corpus_assets.recipe.options import Mistake, Options
 
 
 def _check_code(given: Any) -> str:
+    given = "no" if given is False else given  # YAML reads Norwegian as false
     if not isinstance(given, str) or not re.fullmatch("[a-z]{2,3}", given):
         raise Mistake(
             f'"{given}" is not the code of one language. Write it in small letters and without a '

@@ -259,3 +259,8 @@ def test_a_source_that_is_wiped_out_is_told_its_language(shop, step, language, s
     shop.recipe({"a": {"files": "a.jsonl", "clean": [step]}})
     with pytest.raises(DataError, match=said):
         shop.build()
+
+
+def test_norwegian_needs_no_quotes():
+    source = SourceOptions.model_validate(yaml.safe_load("language: no"), context=CHOICES)
+    assert source.language == parse(yaml.safe_load("fineweb: {language: no}")).language == "no"
