@@ -114,8 +114,9 @@ def _with_few_texts(dropped: pa.Table) -> pa.Table:
     """The source holds every text, so only the narrowest, middle and widest miss keep theirs."""
     miss = np.abs(dropped["value"].to_numpy() - dropped["threshold"].to_numpy())
     shown = np.argsort(miss, kind="stable")[[0, len(miss) // 2, -1]]
-    rows = np.arange(len(miss))
-    texts = dropped["text"].take(pa.array(rows, mask=~np.isin(rows, shown)))
+    is_left_out = np.ones(len(miss), bool)
+    is_left_out[shown] = False
+    texts = dropped["text"].take(pa.array(np.arange(len(miss)), mask=is_left_out))
     return dropped.set_column(DROPPED.get_field_index("text"), "text", texts)
 
 

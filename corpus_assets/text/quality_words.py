@@ -25,10 +25,10 @@ from corpus_assets.text.kernel import inlined, subkernel
 from corpus_assets.text.scan import (
     FOLLOWS,
     Places,
+    between,
     count,
     is_lower,
     is_upper,
-    marks,
     padded,
     places,
 )
@@ -41,7 +41,7 @@ DOT, HYPHEN, COMMA, ELLIPSIS, COLON, DANDA = map(ord, ".-,…:।")
 APOSTROPHES = tuple(map(ord, "'’"))
 _FIRST_WIDE_MARK = 0x3000  # those of Chinese and Japanese, which no space follows
 _END_OF_CYRILLIC = 0x530
-_CLINGS = np.isin(np.arange(256), list(b"-/\\@^~|"))
+_CLINGING = tuple(map(np.uint8, b"-/\\@^~|"))
 _BEFORE_LETTERS = tuple(map(ord, "-–—~:<>=/"))
 _BETWEEN_DIGITS = tuple(map(ord, "-+*^"))
 
@@ -52,16 +52,17 @@ def word_edges(text: Bytes, kinds: Bytes, habits: int) -> Bytes:
 
     Marks that belong to a word become `WORD | JOINED` in `kinds`.
     """
-    found = marks(kinds)
+    found = _runs_that_may_join(text, kinds, habits)
     _join_marks(text, kinds, found, habits)
     edges = padded(len(text))
     edges[0] = 0
-    for i in range(len(text) - 1):
-        left, right = kinds[i], kinds[i + 1]
-        in_a_row = (text[i] == text[i + 1]) & ((text[i] == DOT) | (text[i] == HYPHEN))
-        apart = (((left & right & WORD) | (right & FOLLOWS)) == 0) & (not in_a_row)
-        starts, stops = apart & (right & SPACE == 0), apart & (left & SPACE == 0)
-        edges[i + 1] = starts * STARTS | stops * STOPS
+    next_byte, next_kind, next_edge = text[1:], kinds[1:], edges[1:]
+    for i in range(len(next_byte)):  # with one index, and each value a byte, it runs on vectors
+        left, right = kinds[i], next_kind[i]
+        in_a_row = (text[i] == next_byte[i]) & between(text[i], HYPHEN, DOT)
+        together = np.uint8(left & right & WORD) | np.uint8(right & FOLLOWS) | np.uint8(in_a_row)
+        edge = np.uint8((~right & SPACE) * STARTS | (~left & SPACE) * STOPS)
+        next_edge[i] = np.uint8(0) if together else edge
     if habits:
         cut_unspaced(text, kinds, edges, STARTS | STOPS)
     if habits & ELISION:
@@ -72,12 +73,38 @@ def word_edges(text: Bytes, kinds: Bytes, habits: int) -> Bytes:
     return edges
 
 
+@subkernel
+def _runs_that_may_join(text: Bytes, kinds: Bytes, habits: int) -> Places:
+    """Where runs of marks start, but for most of the commas and full stops, which stand alone."""
+    may_join = padded(len(text))
+    may_join[0] = may_join[-1] = 0
+    may_join[1] = not kinds[1] & (SPACE | WORD)
+    own, byte = may_join[2:], text[2:]
+    before, kind, after = kinds[1:], kinds[2:], kinds[3:]
+    for i in range(len(after)):
+        starts_run = _is_mark(kind[i]) & (not _is_mark(before[i]))
+        is_inside = np.uint8(before[i] & after[i] & WORD) != 0
+        may_be_initial = (byte[i] == DOT) & ((np.uint8(kinds[i] & WORD) == 0) | (habits != 0))
+        own[i] = starts_run & (_is_mark(after[i]) | is_inside | may_be_initial | _clings(byte[i]))
+    return places(may_join, 1, 1)
+
+
+@inlined
+def _is_mark(kind: int) -> bool:
+    return bool(np.uint8(kind & (SPACE | WORD)) == 0)
+
+
+@inlined
+def _clings(byte: int) -> bool:
+    clings = False
+    for mark in _CLINGING:
+        clings |= byte == mark
+    return clings
+
+
 @inlined
 def _join_marks(text: Bytes, kinds: Bytes, found: Places, habits: int) -> None:
-    stop = 0
     for start in found:
-        if start < stop:
-            continue
         stop = start + 1
         while not kinds[stop] & (SPACE | WORD):
             stop += 1
@@ -87,9 +114,9 @@ def _join_marks(text: Bytes, kinds: Bytes, found: Places, habits: int) -> None:
         if after_word and before_word and _divides(text, kinds, start, stop, habits):
             continue
         first, last = start, stop
-        while not after_word and first < last and not _CLINGS[text[first]]:
+        while not after_word and first < last and not _clings(text[first]):
             first += 1
-        while not before_word and first < last and not _CLINGS[text[last - 1]]:
+        while not before_word and first < last and not _clings(text[last - 1]):
             last -= 1
         if after_word and first == last and _closes_initial(text, kinds, start, habits):
             last += 1
@@ -150,7 +177,7 @@ def tally_words(text: Bytes, kinds: Bytes, habits: int) -> tuple[int, int, int, 
     edges, size = word_edges(text, kinds, habits), len(text)
     everything = count(edges, 0, size, STARTS, STARTS)
     for i in range(size):  # from here on: the class of the word that starts at a byte, or 0
-        edges[i] = kinds[i] * (edges[i] & STARTS)
+        edges[i] = np.uint8(kinds[i] & -(edges[i] & STARTS))
     words = lettered = count(edges, 0, size, WORD, WORD)
     characters = count(kinds, 0, size, WORD | FOLLOWS, WORD)
     for start in places(edges, WORD | LETTER, WORD):  # the few that start with a digit or a mark

@@ -17,6 +17,7 @@ Places = npt.NDArray[np.int32]
 FOLLOWS = 16  # one more class bit: this byte is not its character's first
 EXACTLY = 0xFF
 LOWER_CASE = 0x20  # the bit that an ASCII letter's cases differ in
+AT_ONCE = 8  # places, so that the processor seldom guesses wrong how many a block has
 LF, CR = map(ord, "\n\r")
 
 
@@ -35,9 +36,9 @@ def scan(document: Bytes, classes: Bytes) -> tuple[Bytes, Bytes]:
     for i in range(len(text)):  # arithmetic runs on whole vectors, where a table would not
         byte = text[i]
         letter = is_lower(byte | LOWER_CASE)
-        word = letter | _between(byte, 0x30, 0x39)
-        space = _between(byte, 0x09, 0x0D) | _between(byte, 0x1C, 0x20)
-        line_break = _between(byte, 0x0A, 0x0D) | _between(byte, 0x1C, 0x1E)
+        word = letter | between(byte, 0x30, 0x39)
+        space = between(byte, 0x09, 0x0D) | between(byte, 0x1C, 0x20)
+        line_break = between(byte, 0x0A, 0x0D) | between(byte, 0x1C, 0x1E)
         kinds[i] = space * SPACE | letter * LETTER | word * WORD | line_break * LINE_BREAK
     _classify_beyond_ascii(text, classes, kinds)
     return text, kinds
@@ -82,18 +83,18 @@ def scan_with_lf(document: Bytes, classes: Bytes) -> tuple[Bytes, Bytes]:
 
 
 @inlined
-def _between(byte: int, low: int, high: int) -> bool:
+def between(byte: int, low: int, high: int) -> bool:
     return bool(np.uint8(byte - low) <= np.uint8(high - low))
 
 
 @inlined
 def is_lower(byte: int) -> bool:
-    return _between(byte, 0x61, 0x7A)
+    return between(byte, 0x61, 0x7A)
 
 
 @inlined
 def is_upper(byte: int) -> bool:
-    return _between(byte, 0x41, 0x5A)
+    return between(byte, 0x41, 0x5A)
 
 
 @inlined
@@ -125,15 +126,18 @@ def characters(kinds: Bytes, start: int, stop: int) -> int:
 @subkernel
 def places(array: Bytes, mask: int, value: int) -> Places:
     """Where `byte & mask == value`."""
-    found = np.empty(count(array, 0, len(array), mask, value), np.int32)
+    found = np.empty(count(array, 0, len(array), mask, value) + AT_ONCE, np.int32)
     total = 0
     for at in range(0, len(array), BLOCK):
         bits = matching(array, at, mask, value) & first_bits(len(array) - at)
+        place = np.uint64(total)
+        total += count_bits(bits)
         while bits:
-            found[np.uint64(total)] = at + lowest_bit(bits)
-            total += 1
-            bits &= bits - 1
-    return found
+            for _ in range(AT_ONCE):  # what is written past the last bit is overwritten
+                found[place] = at + lowest_bit(bits)
+                place += np.uint64(1)
+                bits &= bits - 1
+    return found[:total]
 
 
 @subkernel
@@ -171,9 +175,3 @@ def strip(kinds: Bytes, start: int, stop: int) -> tuple[int, int]:
 def line_breaks(kinds: Bytes) -> Places:
     """Each line lies between two of these. So does nothing, within a CR LF."""
     return places(kinds, LINE_BREAK | FOLLOWS, LINE_BREAK)
-
-
-@subkernel
-def marks(kinds: Bytes) -> Places:
-    """Where punctuation and symbols are."""
-    return places(kinds, SPACE | WORD | FOLLOWS, 0)

@@ -14,14 +14,14 @@ from corpus_assets.text.characters import (
     point_before,
 )
 from corpus_assets.text.habits import GREEK_QUESTIONS, SPACED_SENTENCES, UNSPACED_WORDS
-from corpus_assets.text.kernel import inlined, kernel
+from corpus_assets.text.kernel import inlined, kernel, subkernel
 from corpus_assets.text.quality_words import APOSTROPHES
 from corpus_assets.text.repeats import up_to_eight
-from corpus_assets.text.scan import is_lower, is_upper, line_breaks, marks, scan, strip
+from corpus_assets.text.scan import FOLLOWS, Places, is_lower, is_upper, line_breaks, padded, places, scan, strip
 from corpus_assets.text.unspaced import UNSPACED, classes_for
 
-DOT, QUESTION, EXCLAMATION = map(ord, ".?!")
-_GREEK_QUESTIONS = (0x3B, 0x37E)
+DOT, QUESTION, EXCLAMATION, SEMICOLON = map(ord, ".?!;")
+_GREEK_QUESTIONS = (SEMICOLON, 0x37E)
 CLOSING_QUOTES = tuple(
     map(ord, "\"'”“’‘»«›‹」』")
 )  # some open in one language, and close in another
@@ -77,7 +77,7 @@ def _count_all(data: Bytes, offsets: Offsets, classes: Bytes, habits: int) -> np
                 counts[row] += text[at] == 0x20 and kinds[at - 1] & kinds[at + 1] & UNSPACED != 0
             continue
         resume = 0
-        for at in marks(kinds):
+        for at in _possible_ends(text, kinds):
             point, after = point_at(text, at)
             if at < resume or not ends_sentence(point, habits):
                 continue
@@ -93,6 +93,18 @@ def _count_all(data: Bytes, offsets: Offsets, classes: Bytes, habits: int) -> np
     return counts
 
 
+@subkernel
+def _possible_ends(text: Bytes, kinds: Bytes) -> Places:
+    """The marks, but for those of ASCII that end no sentence in any language."""
+    possible = padded(len(text))
+    for i in range(len(text)):
+        byte = text[i]
+        may_end = (byte == DOT) | (byte == QUESTION) | (byte == EXCLAMATION) | (byte == SEMICOLON)
+        is_mark = np.uint8(kinds[i] & (SPACE | WORD | FOLLOWS)) == 0
+        possible[i] = is_mark & (may_end | (byte >= 0x80))
+    return places(possible, 1, 1)
+
+
 @inlined
 def _is_other_dot(text: Bytes, kinds: Bytes, at: int) -> bool:
     """Whether a dot is in an ellipsis, or follows an initial or a common abbreviation."""
@@ -103,4 +115,4 @@ def _is_other_dot(text: Bytes, kinds: Bytes, at: int) -> bool:
     if is_letter and point_before(text, start)[0] not in APOSTROPHES:
         return True
     is_ellipsis = text[at - 1] == DOT or text[at + 1] == DOT
-    return bool(is_ellipsis or up_to_eight(text, start, at) in _ABBREVIATIONS)
+    return bool(is_ellipsis or (at - start < 5 and up_to_eight(text, start, at) in _ABBREVIATIONS))

@@ -99,13 +99,13 @@ class Encoder:
         for first, stop in _batches(offsets):
             if offsets[first + 1] - offsets[first] > WINDOW_BYTES:
                 for window in windows(data[offsets[first] : offsets[stop]], self._ids_of):
-                    each.append(self._narrow(self._ids_of(window)))
+                    each.append(self._narrow([self._ids_of(window)]))
                     lengths[first] += len(each[-1])
             else:
                 are_short = offsets[stop] - offsets[first] < _SHORT_BYTES * (stop - first)
                 encode = self._together if are_short and self._can_join else self._apart
                 ids, lengths[first:stop] = encode(strings_from(data, offsets[first : stop + 1]))
-                each.append(self._narrow(ids))
+                each.append(ids)
         return np.concatenate(each), lengths
 
     def leading_ids(self) -> list[int]:
@@ -131,8 +131,10 @@ class Encoder:
         """Whether texts that are encoded apart still spell the same: no space is added to each."""
         return np.array_equal(self.encode(["a\n", "b"])[0], self.encode(["a\nb"])[0])
 
-    def _narrow(self, ids: Numbers) -> Ids:
-        return cast(Ids, self._real_ids[ids] if self.aliases else ids.astype(self._dtype))
+    def _narrow(self, each: list[Numbers]) -> Ids:
+        if self.aliases:
+            return cast(Ids, self._real_ids[np.concatenate(each)])
+        return cast(Ids, np.concatenate(each, dtype=self._dtype, casting="unsafe"))
 
     def _ids_of(self, text: str) -> Numbers:
         return self._each([text])[0]
@@ -146,15 +148,16 @@ class Encoder:
         encodings = self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)
         return [np.array(encoding.ids, np.int64) for encoding in encodings]
 
-    def _apart(self, texts: pa.Array) -> tuple[Numbers, Numbers]:
+    def _apart(self, texts: pa.Array) -> tuple[Ids, Numbers]:
         each = self._each(texts.to_pylist())
-        return np.concatenate(each), np.fromiter(map(len, each), np.int64, len(each))
+        return self._narrow(each), np.fromiter(map(len, each), np.int64, len(each))
 
-    def _together(self, texts: pa.Array) -> tuple[Numbers, Numbers]:
+    def _together(self, texts: pa.Array) -> tuple[Ids, Numbers]:
         one_list = pa.LargeListArray.from_arrays([0, len(texts)], texts)
         ids = self._ids_of(pc.binary_join(one_list, pa.scalar(self._separator, TEXT))[0].as_py())
         is_text = ids != self._separator_id
-        return ids[is_text], np.diff(np.flatnonzero(~is_text), prepend=-1, append=len(ids)) - 1
+        lengths = np.diff(np.flatnonzero(~is_text), prepend=-1, append=len(ids)) - 1
+        return self._narrow([ids[is_text]]), lengths
 
 
 def _batches(offsets: Numbers) -> Iterator[tuple[int, int]]:

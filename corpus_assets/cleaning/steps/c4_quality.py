@@ -20,7 +20,7 @@ from corpus_assets.text.characters import SPACE, point_before
 from corpus_assets.text.habits import SPACED_SENTENCES, UNSPACED_WORDS, habits_of
 from corpus_assets.text.kernel import inlined, kernel, subkernel
 from corpus_assets.text.quality_words import tally_words
-from corpus_assets.text.scan import FOLLOWS, LF, Places, copy, find, line_breaks, scan, strip
+from corpus_assets.text.scan import FOLLOWS, LF, Places, copy, count, find, line_breaks, scan, strip
 from corpus_assets.text.sentences import CLOSING_QUOTES, count_sentences, ends_sentence
 from corpus_assets.text.unspaced import classes_for, fewest_words
 
@@ -184,7 +184,11 @@ def _find_phrases(text: Bytes, breaks: Places, sought: int) -> Bytes:
 
 @inlined
 def _has_right_words(kinds: Bytes, start: int, stop: int, rules: LineRules) -> bool:
-    may_be_too_long = stop - start > rules.max_word_length
+    may_be_too_long = False  # a word that is too long covers one of these stretches
+    stretch = max(rules.max_word_length // 2, 1)
+    if stop - start > rules.max_word_length:
+        for at in range(start, stop - stretch + 1, stretch):
+            may_be_too_long |= not count(kinds, at, at + stretch, SPACE, SPACE)
     words = length = 0
     for at in range(start, stop):
         words += kinds[at - 1] & ~kinds[at] & SPACE

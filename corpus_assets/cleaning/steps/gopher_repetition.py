@@ -21,7 +21,7 @@ from corpus_assets.text.buffers import Bytes, Offsets, string_buffers
 from corpus_assets.text.characters import SPACE
 from corpus_assets.text.kernel import inlined, kernel, subkernel
 from corpus_assets.text.quality_words import word_ranges
-from corpus_assets.text.repeats import count_repeats, extend, first_places, keys_of
+from corpus_assets.text.repeats import Keys, count_repeats, extend, first_places, keys_of
 from corpus_assets.text.scan import (
     EXACTLY,
     FOLLOWS,
@@ -37,6 +37,7 @@ from corpus_assets.text.scan import (
 from corpus_assets.text.unspaced import classes_for
 
 Shares = npt.NDArray[np.float64]
+Heads = npt.NDArray[np.uint32]
 
 LAST_TOP, LAST_REPEATED = 4, 10
 WINDOW_BYTES = 8_000_000
@@ -190,13 +191,21 @@ def _add_grams(text: Bytes, kinds: Bytes, habits: int, size: int, out: Shares) -
                         repeated += _ink(kinds, starts[heads[i]], stops[resume - 1])
                     seen[grams[i]] = True
             out[n - 2] += repeated / size
-        kept = 0
-        for i in range(live - 1):  # each is written and only some are counted, to save a branch
-            head = heads[i]
-            both_repeat = (times[grams[i]] > 1) & (times[grams[i + 1]] > 1)
-            heads[kept], keys[kept] = head, extend(keys[i], words[head + n])
-            kept += both_repeat & (heads[i + 1] == head + 1)
-        live = kept
+        live = _lengthen(heads[:live], keys, grams, times, words[n:])
+
+
+@inlined
+def _lengthen(heads: Heads, keys: Keys, grams: Heads, times: Places, last_words: Keys) -> int:
+    """Keep the grams that repeat, as the next one does, and add a word to each."""
+    kept, next_heads, next_grams = np.uint64(0), heads[1:], grams[1:]
+    for i in range(len(next_heads)):  # each is written and only some are counted, to save a branch
+        head = heads[i]
+        both_repeat = (times[grams[i]] > 1) & (times[next_grams[i]] > 1)
+        heads[kept], keys[kept] = head, keys[i]
+        kept += np.uint64(both_repeat & (next_heads[i] == head + 1))
+    for i in range(np.int64(kept)):
+        keys[i] = extend(keys[i], last_words[heads[i]])
+    return int(np.int64(kept))
 
 
 @inlined
