@@ -66,7 +66,7 @@ def timed(command: list[str | Path], folder: Path | None = None) -> Timing:
         assert process.stdout is not None
         with ThreadPoolExecutor(1) as thread:
             reading, most = thread.submit(process.stdout.read), 0
-            while not wait([reading], timeout=0.05).done:
+            while not wait([reading], timeout=0.25).done:
                 most = max(most, _private_bytes(process.pid))
         _, status, usage = os.wait4(process.pid, 0)
         if status:
