@@ -187,7 +187,9 @@ class DedupAsset(Asset):
 
     def remember(self, notes: dict[str, Any], outputs: Outputs) -> None:
         """Sizes count once they have passed the checks."""
-        notes["sizes"] = {s.name: list(source_size(s, outputs)) for s in sources_of(self.graph)}
+        notes["sizes"] = {
+            s.name: list(source_size(s, outputs.stats(s.key))) for s in sources_of(self.graph)
+        }
 
     def figures(self, parts: list[Part]) -> dict[str, int | float]:
         sources, shares = parts[0].stats["sources"].values(), parts[0].stats.get("shares", {})

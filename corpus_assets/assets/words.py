@@ -20,10 +20,6 @@ from corpus_assets.tokenization.words import training as words
 
 class WordCounts(SampleAsset):
     def settings(self) -> dict[str, Any]:
-        from corpus_assets.tokenization.words import (
-            training as words,  # numba, which other tokenizers can spare
-        )
-
         return {"words": words.VERSION}
 
     def describe(self) -> str:
@@ -54,7 +50,7 @@ class WordsTokenizer(TrainedTokenizer):
         how = "shared by both sides" if self.options.shared else "for each side"
         return f"A vocabulary of whole words, {how}."
 
-    def training(self, samples: list[Part]) -> Task:
+    def given_vocabularies(self) -> dict[str, bytes]:
         given = {}
         for side, path in self.options.loaded.items():
             try:
@@ -64,6 +60,10 @@ class WordsTokenizer(TrainedTokenizer):
                     f"{path} cannot be read: {error.strerror}. Paths are relative to the recipe."
                 )
                 raise RecipeError(message, side) from None
+        return given
+
+    def training(self, samples: list[Part]) -> Task:
+        given = self.given_vocabularies()
         hashes = {side: xxhash.xxh3_128_hexdigest(content) for side, content in given.items()}
         work = partial(words.train_words, [part.folder for part in samples], given, self.options)
         return self.task([[part.digest for part in samples], hashes], work, self.key)

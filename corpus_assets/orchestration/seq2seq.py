@@ -1,14 +1,16 @@
-"""What `corpus seq2seq` does: builds a recipe of parallel files, and hands out the pack's files.
+"""What `corpus seq2seq` does: makes a recipe of parallel files, and hands out the pack's files.
 
-It runs the pipeline without Dagster, since there is no recipe whose history anyone would look up.
+It builds without Dagster, since there is no recipe whose history anyone would look up. Where no
+work is to be kept, it needs no store either.
 """
 
 import re
 import shutil
 import stat
 import tempfile
-from collections.abc import Mapping
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +20,14 @@ from corpus_assets.assets.graph import recipe_graph
 from corpus_assets.errors import CorpusError, DataError, RecipeError
 from corpus_assets.formats.format import Manifest
 from corpus_assets.formats.manifest import open_manifest
+from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.execution.build import build_partitions
 from corpus_assets.pipeline.execution.tasks import Progress
 from corpus_assets.pipeline.execution.workers import LocalWorkers
 from corpus_assets.pipeline.project import open_project
 from corpus_assets.recipe.sections.tokenizer import SIDES
 from corpus_assets.store.atomic import beside, link_file, sync
+from corpus_assets.streaming.records import write_records
 from corpus_assets.tokenization.files import VOCABULARY_FILES
 from corpus_assets.tokenization.words.vocabularies import unknown_shares
 
@@ -40,7 +44,7 @@ def prepare(
     words: dict[str, Any],
     data: Path | None,
     workers: int | None,
-    progress: Progress | None = None,
+    progress: Progress,
 ) -> dict[str, Any]:
     """`words` are the tokenizer's options. Without `data`, nothing is kept but the outputs."""
     outputs = {f"{split}.rec": records[split] for split in pairs}
@@ -52,8 +56,12 @@ def prepare(
     with tempfile.TemporaryDirectory(prefix=f".{NAME}.", dir=Path.cwd()) as scratch:
         recipe = Path(scratch) / f"{NAME}.yaml"
         recipe.write_text(yaml.safe_dump(_recipe(pairs, words), sort_keys=False), "utf-8")
-        executor = ThreadPoolExecutor(1) if is_small or workers == 1 else LocalWorkers(workers)
-        folder, manifest = _build(recipe, data or Path(scratch) / "data", executor, progress)
+        with _without_places_in(recipe):
+            graph = recipe_graph(open_project(recipe, data or Path(scratch) / "data"))
+            if data is None:
+                folder, manifest = Path(scratch), write_records(graph, Path(scratch), progress)
+            else:
+                folder, manifest = _build(graph, 1 if is_small else workers, progress)
         for split, (source, target) in pairs.items():
             if not manifest["splits"].get(split, {}).get("documents"):
                 raise DataError(f"No line has words in both {source} and {target}. Check them.")
@@ -107,23 +115,25 @@ def _check_paths(inputs: list[Path], outputs: list[Path]) -> None:
         taken.add(path.resolve())
 
 
-def _build(
-    recipe: Path, data: Path, executor: Executor, progress: Progress | None
-) -> tuple[Path, Manifest]:
-    try:
-        graph = recipe_graph(open_project(recipe, data))
-        with executor:
-            try:
-                list(build_partitions(graph, set(graph.partitions()), executor, progress=progress))
-            except BaseException:
-                executor.shutdown(cancel_futures=True)
-                raise
-    except CorpusError as error:
-        # The recipe is ours, so its lines would tell the user nothing.
-        place = rf" \((?:[\w.]+: )?{re.escape(str(recipe))}, line \d+\)"
-        place += r"|(?m:^)\w+/[\w-]+\[[\d, …]+\]: "  # nor would its partitions
-        raise type(error)(re.sub(place, "", str(error))) from error.__cause__
+def _build(graph: Graph, workers: int | None, progress: Progress) -> tuple[Path, Manifest]:
+    with ThreadPoolExecutor(1) if workers == 1 else LocalWorkers(workers) as executor:
+        try:
+            list(build_partitions(graph, set(graph.partitions()), executor, progress=progress))
+        except BaseException:
+            executor.shutdown(cancel_futures=True)
+            raise
     return open_manifest(graph.project.data.pack(NAME, "main"))
+
+
+@contextmanager
+def _without_places_in(recipe: Path) -> Iterator[None]:
+    """The recipe is ours, so its lines and its partitions would tell the user nothing."""
+    try:
+        yield
+    except CorpusError as error:
+        place = rf" \((?:[\w.]+: )?{re.escape(str(recipe))}, line \d+\)"
+        place += r"|(?m:^)\w+/[\w-]+\[[\d, …]+\]: "
+        raise type(error)(re.sub(place, "", str(error))) from error.__cause__
 
 
 def _deliver(files: Mapping[Path, Path], may_link: bool) -> None:

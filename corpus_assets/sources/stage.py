@@ -6,6 +6,7 @@ Memory follows the size of a part, however long the piece.
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,7 +20,7 @@ from corpus_assets.schemas.documents import (
     text_bytes,
     write_dropped,
 )
-from corpus_assets.schemas.tables import write_table
+from corpus_assets.schemas.tables import count_values, write_table
 from corpus_assets.sources.pieces import Piece, Rows
 from corpus_assets.sources.reader import ENCODING_HINT, MissingColumn, missing_column
 from corpus_assets.sources.rows.chats import guessed_roles_warning
@@ -41,6 +42,12 @@ def first_bad_rows(dropped: pa.Table) -> list[str]:
     return [f"{at}: {why}" for at, why in zip(places, bad["detail"].to_pylist(), strict=True)]
 
 
+class ReadPart(NamedTuple):
+    documents: pa.Table
+    dropped: pa.Table
+    stats: Stats
+
+
 @dataclass
 class _Part:
     documents: list[pa.Table] = field(default_factory=list)
@@ -50,22 +57,21 @@ class _Part:
     read: int = 0
     weight: int = 0
 
-    def write(self, folder: Path) -> Stats:
-        folder.mkdir()
+    def close(self) -> ReadPart:
         documents = pa.concat_tables([DOCUMENTS.empty_table(), *self.documents])
-        write_table(documents, folder / DOCUMENTS_FILE)
         dropped = pa.concat_tables([DROPPED.empty_table(), *self.dropped])
         warnings = list(dict.fromkeys([*self.warnings, *_of_encoding(dropped)]))
         if self.guessed_roles:
             warnings.insert(0, guessed_roles_warning(self.guessed_roles))
-        return {
+        stats = {
             "read": self.read,
             "documents": documents.num_rows,
             "bytes": text_bytes(documents),
-            "dropped": write_dropped([dropped], folder),
+            "dropped": count_values(dropped["reason"]),
             "bad_rows": first_bad_rows(dropped),
             **({"warnings": warnings[:WARNINGS_SHOWN]} if warnings else {}),
         }
+        return ReadPart(documents, dropped, stats)
 
 
 def _of_encoding(dropped: pa.Table) -> list[str]:
@@ -87,6 +93,15 @@ def _read(piece: Piece, options: RowOptions) -> Iterator[Rows]:
 
 def store_piece(piece: Piece, options: RowOptions, part_bytes: int, out: Path) -> Stats:
     parts: dict[str, Stats] = {}
+    for part in read_in_parts(piece, options, part_bytes):
+        (folder := out / f"{len(parts):06}").mkdir()
+        write_table(part.documents, folder / DOCUMENTS_FILE)
+        write_dropped([part.dropped], folder)
+        parts[folder.name] = part.stats
+    return {"parts": parts}
+
+
+def read_in_parts(piece: Piece, options: RowOptions, part_bytes: int) -> Iterator[ReadPart]:
     part = _Part()
     for rows in _read(piece, options):
         converted = convert(rows, options)
@@ -97,7 +112,7 @@ def store_piece(piece: Piece, options: RowOptions, part_bytes: int, out: Path) -
         )
         weight = sum(map(text_bytes, [documents, *dropped])) + carried + ROW_BYTES * read
         if part.read and part.weight + weight > part_bytes * 3 // 2:
-            parts[f"{len(parts):06}"] = part.write(out / f"{len(parts):06}")
+            yield part.close()
             part = _Part()
         part.documents.append(documents)
         part.dropped += dropped
@@ -105,5 +120,4 @@ def store_piece(piece: Piece, options: RowOptions, part_bytes: int, out: Path) -
         part.weight += weight
         part.warnings += [*rows.warnings, *converted.warnings]
         part.guessed_roles |= converted.guessed_roles
-    parts[f"{len(parts):06}"] = part.write(out / f"{len(parts):06}")
-    return {"parts": parts}
+    yield part.close()

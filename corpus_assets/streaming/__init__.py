@@ -1,1 +1,1 @@
-"""`stream`: one source's cleaned documents as an iterator, with no build."""
+"""Work that needs no store: `stream`, and `corpus seq2seq` where nothing is kept."""

@@ -17,7 +17,17 @@ from corpus_assets.text.habits import GREEK_QUESTIONS, SPACED_SENTENCES, UNSPACE
 from corpus_assets.text.kernel import inlined, kernel, subkernel
 from corpus_assets.text.quality_words import APOSTROPHES
 from corpus_assets.text.repeats import up_to_eight
-from corpus_assets.text.scan import FOLLOWS, Places, is_lower, is_upper, line_breaks, padded, places, scan, strip
+from corpus_assets.text.scan import (
+    FOLLOWS,
+    Places,
+    is_lower,
+    is_upper,
+    line_breaks,
+    padded,
+    places,
+    scan,
+    strip,
+)
 from corpus_assets.text.unspaced import UNSPACED, classes_for
 
 DOT, QUESTION, EXCLAMATION, SEMICOLON = map(ord, ".?!;")

@@ -40,8 +40,8 @@ def index_task(graph: Graph, upstream: Outputs) -> Task:
         asset = graph.assets[key]
         assert isinstance(asset, BenchmarkAsset)
         # A benchmark that was not read would let every document pass.
-        unread, problem = checks.bad_rows(asset, upstream, "benchmark")
-        if problem := problem or checks.documents(asset, upstream, "benchmark")[1]:
+        unread, problem = checks.bad_rows(asset, upstream.stats(asset.key), "benchmark")
+        if problem := problem or checks.documents(asset, upstream.stats(asset.key), "benchmark")[1]:
             raise DataError(problem)
         benchmarks[name] = Benchmark([part.folder for part in parts], words, unread)
         inputs[name] = [[part.hash_of(DOCUMENTS_FILE) for part in parts], words, unread]

@@ -9,13 +9,14 @@ from corpus_assets.pipeline.partitions import Finding, Outputs
 from corpus_assets.schemas.tables import add_counts
 from corpus_assets.sources.stage import BAD_ROWS_SHOWN
 from corpus_assets.store.fingerprint import fingerprint
+from corpus_assets.store.results import Stats
 
 Tally = tuple[int, str | None]
 """A count, and the problem with it if there is one."""
 
 
-def bad_rows(asset: OfSource, upstream: Outputs, noun: str = "source") -> Tally:
-    stats, limit = upstream.stats(asset.key), asset.source.max_bad_rows
+def bad_rows(asset: OfSource, stats: list[Stats], noun: str = "source") -> Tally:
+    limit = asset.source.max_bad_rows
     read, dropped = sum(s["read"] for s in stats), add_counts(s["dropped"] for s in stats)
     bad = sum(count for reason, count in dropped.items() if reason.startswith("bad_row."))
     if not read or bad / read <= limit:
@@ -28,8 +29,7 @@ def bad_rows(asset: OfSource, upstream: Outputs, noun: str = "source") -> Tally:
     )
 
 
-def documents(asset: OfSource, upstream: Outputs, noun: str = "source") -> Tally:
-    stats = upstream.stats(asset.key)
+def documents(asset: OfSource, stats: list[Stats], noun: str = "source") -> Tally:
     if count := sum(each["documents"] for each in stats):
         return count, None
     dropped = add_counts(each["dropped"] for each in stats)
@@ -41,18 +41,18 @@ def documents(asset: OfSource, upstream: Outputs, noun: str = "source") -> Tally
     )
 
 
-def source_size(asset: OfSource, upstream: Outputs) -> tuple[str, int]:
+def source_size(asset: OfSource, stats: list[Stats]) -> tuple[str, int]:
     """A hash of the options that decide how much of a source is read, and the bytes that were."""
     options = asset.source.settings()
     del options["clean"], options["scores"]
     packs = asset.recipe.packs.values() if options.get("limit") == "auto" else ()
     deciding = fingerprint(options, [pack.settings() for pack in packs])
-    return deciding, sum(each["bytes"] for each in upstream.stats(asset.key))
+    return deciding, sum(each["bytes"] for each in stats)
 
 
-def _shrinkage(asset: OfSource, upstream: Outputs) -> Tally:
+def _shrinkage(asset: OfSource, stats: list[Stats]) -> Tally:
     """A person may mean to delete input. With nobody there, a lost disk is the likelier cause."""
-    project, (options, size) = asset.project, source_size(asset, upstream)
+    project, (options, size) = asset.project, source_size(asset, stats)
     notes = LastBuild(project.data, project.recipe.name).notes if project.unattended else {}
     former_options, former = notes.get("sizes", {}).get(asset.name, (None, 0))
     if options != former_options or size >= former / 2:
@@ -69,9 +69,9 @@ def sources_of(graph: Graph) -> list[OfSource]:
     return [asset for asset in firsts if isinstance(asset, OfSource)]
 
 
-def _of_each(name: str, description: str, judge: Callable[[OfSource, Outputs], Tally]) -> Check:
+def _of_each(name: str, description: str, judge: Callable[[OfSource, list[Stats]], Tally]) -> Check:
     def run(asset: Asset, upstream: Outputs) -> Finding:
-        found = {each.name: judge(each, upstream) for each in sources_of(asset.graph)}
+        found = {s.name: judge(s, upstream.stats(s.key)) for s in sources_of(asset.graph)}
         problems = "\n".join(problem for _, problem in found.values() if problem)
         return Finding(problems or None, {source: count for source, (count, _) in found.items()})
 

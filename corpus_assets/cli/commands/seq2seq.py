@@ -49,7 +49,7 @@ def seq2seq(
     num_words_target: Annotated[int, _count(1, "Most target words, besides 4 symbols.")] = 50_000,
     word_min_count_source: Annotated[int, _count(0, "A rarer source word is <unk>.")] = 1,
     word_min_count_target: Annotated[int, _count(0, "A rarer target word is <unk>.")] = 1,
-    workers: Annotated[int | None, _count(1, "Busy threads. Default: every core.")] = None,
+    workers: Annotated[int | None, _count(1, "With --data. Default: every core.")] = None,
     data: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Keep the work here, for later runs to reuse."),

@@ -46,6 +46,11 @@ def _encode(
     return ids, lengths
 
 
+def ids_of_words(tokenizer: Path, side: str, words: pa.Array) -> npt.NDArray[np.uint32]:
+    table, ids_of = _lookup(tokenizer, side)
+    return ids_of.take(table.number(words, learn=False)[0])
+
+
 @lru_cache(maxsize=2)
 def _lookup(tokenizer: Path, side: str) -> tuple[WordTable, npt.NDArray[np.uint32]]:
     """The words that text can spell, and their ids. The last id is for a word that is ABSENT."""

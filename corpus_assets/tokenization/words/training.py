@@ -23,7 +23,8 @@ from corpus_assets.schemas.documents import (
 from corpus_assets.schemas.tables import read_table, write_table
 from corpus_assets.schemas.verdicts import Verdicts
 from corpus_assets.store.results import Part, Stats
-from corpus_assets.tokenization.words.table import WordTable
+from corpus_assets.text.buffers import Offsets
+from corpus_assets.tokenization.words.table import WordNumbers, WordTable
 from corpus_assets.tokenization.words.vocabularies import (
     Words,
     parse_vocabulary,
@@ -42,23 +43,36 @@ class Counted(NamedTuple):
     unpaired: list[Part]  # parts of the source itself, for lines whose other side is blank
 
 
-class _Counter:
+class WordCounter:
     def __init__(self) -> None:
         self._table, self._counts = WordTable(), np.zeros(0, np.int64)
 
-    def add(self, texts: pa.Array, first: int = 0, step: int = 1) -> None:
-        numbers, _ = self._table.number(texts, first, step, learn=True)
-        counts = np.bincount(numbers, minlength=self._table.size)
-        counts[: len(self._counts)] += self._counts
-        self._counts = counts
+    def add(
+        self, texts: pa.Array, first: int = 0, step: int = 1, counts: bool = True
+    ) -> tuple[WordNumbers, Offsets]:
+        """As `WordTable.number`. Unless it `counts`, the words only get their numbers."""
+        numbers, lengths = self._table.number(texts, first, step, learn=True)
+        if len(self._counts) < self._table.size:
+            self._counts = np.pad(self._counts, (0, self._table.size))
+        if counts:
+            np.add.at(self._counts, numbers, 1)
+        return numbers, lengths
+
+    def words(self) -> pa.Array:
+        return self._table.words()
 
     def table(self) -> pa.Table:
-        return pa.table({"word": self._table.words(), "count": self._counts})
+        return pa.table({"word": self.words(), "count": self._counts[: self._table.size]})
+
+
+def write_counts(counters: Mapping[str, WordCounter], out: Path) -> None:
+    for side, counter in counters.items():
+        write_table(counter.table(), out / f"{side}.parquet")
 
 
 def count_words(sources: Sequence[Counted], dedup: Path, out: Path) -> Stats:
     """Count the words of kept training text. Plain text counts toward the source side."""
-    verdicts, counters = Verdicts(dedup), {side: _Counter() for side in SIDES}
+    verdicts, counters = Verdicts(dedup), {side: WordCounter() for side in SIDES}
     documents = 0
     for source in sources:
         for part in source.pools:
@@ -74,19 +88,18 @@ def count_words(sources: Sequence[Counted], dedup: Path, out: Path) -> Stats:
                         counters[side].add(texts, first, len(SIDES))
                 else:
                     counters["source"].add(table["text"])
-        for side, texts in _unpaired(source.unpaired):
-            counters[side].add(texts)
-    for side, counter in counters.items():
-        write_table(counter.table(), out / f"{side}.parquet")
+        for part in source.unpaired:
+            for side, texts in unpaired_lines(read_table(part.folder / DROPPED_FILE)):
+                counters[side].add(texts)
+    write_counts(counters, out)
     return {"documents": documents}
 
 
-def _unpaired(parts: list[Part]) -> Iterator[tuple[str, pa.Array]]:
+def unpaired_lines(dropped: pa.Table) -> Iterator[tuple[str, pa.Array]]:
     """A pair's text is both of its sides, so where one is blank, its words are the other's."""
-    for part in parts:
-        dropped = read_table(part.folder / DROPPED_FILE, ["text", "detail"]).drop_null()
-        for side, other in (SIDES, SIDES[::-1]):
-            yield side, dropped["text"].filter(pc.equal(dropped["detail"], f"the {other} is blank"))
+    dropped = dropped.select(["text", "detail"]).drop_null()
+    for side, other in (SIDES, SIDES[::-1]):
+        yield side, dropped["text"].filter(pc.equal(dropped["detail"], f"the {other} is blank"))
 
 
 def train_words(

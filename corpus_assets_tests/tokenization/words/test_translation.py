@@ -38,6 +38,11 @@ def seq2seq(shop, monkeypatch, capsys):
     return run
 
 
+@pytest.fixture(params=["streamed", "built"])
+def route(request, tmp_path_factory):
+    return ["--data", tmp_path_factory.mktemp("kept")] * (request.param == "built")
+
+
 def vocabularies(folder):
     return [json.loads((folder / f"vocab.{side}.json").read_bytes()) for side in ("src", "trg")]
 
@@ -90,7 +95,7 @@ def test_records_equal_the_plain_ones_and_read_back(pairs):
 
 
 @pytest.mark.parametrize("shared", [False, True])
-def test_the_command_equals_the_reference_on_real_text(shop, seq2seq, samples, shared):
+def test_the_command_equals_the_reference_on_real_text(shop, seq2seq, samples, shared, route):
     en, de, zh = (
         plain.lines((samples / f"parallel/newstest2019-{name}.txt").read_bytes())
         for name in ("src.eng", "ref.deu", "ref.zho-CN")
@@ -99,7 +104,7 @@ def test_the_command_equals_the_reference_on_real_text(shop, seq2seq, samples, s
     for name, lines in (("t.de", de), ("v.en", en[:90]), ("v.de", de[:40] + zh[:50])):
         shop.write(name, "\n".join(lines) + "\n")
     result = seq2seq(
-        *("-ts", "t.en.gz", "-tt", "t.de", "-vs", "v.en", "-vt", "v.de", "-vo", "dev.rec"),
+        *("-ts", "t.en.gz", "-tt", "t.de", "-vs", "v.en", "-vt", "v.de", "-vo", "dev.rec", *route),
         *("--num-words-source", 3000, "--word-min-count-target", 2, *["-single-vocab"] * shared),
     )
     words = [plain.vocabulary(en, 3000), plain.vocabulary(de, min_count=2)]
@@ -114,13 +119,14 @@ def test_the_command_equals_the_reference_on_real_text(shop, seq2seq, samples, s
     assert len(listing(shop)) == 8
 
 
-def test_awkward_lines_keep_their_alignment(shop, seq2seq):
+def test_awkward_lines_keep_their_alignment(shop, seq2seq, route, caplog):
     source = (
         "\ufeffa b\r\nc\rd\n\n \nlone lone\ne\u2028f <pad> </s>\na b\na b\ng".encode() + b"\xff"
     )
     target = b"A B\r\nC D\nonly only\n\n\t\n<s> E <unk> F\nA B\nA B\nG\n"
     shop.write("s", source), shop.write("t", target)
-    result = seq2seq("-ts", "s", "-tt", "t")
+    result = seq2seq("-ts", "s", "-tt", "t", *route)
+    assert "s has bytes that are not UTF-8" in caplog.text
     sources, targets = plain.lines(source), plain.lines(target)
     words = [plain.vocabulary(sources), plain.vocabulary(targets)]
     assert vocabularies(shop.root) == words and {"lone", "g\ufffd"} < words[0].keys()
@@ -172,12 +178,12 @@ def test_what_is_not_a_vocabulary_is_refused(content):
         (["-to", "nowhere/train.rec"], DataError, "cannot be written"),
     ],
 )
-def test_a_failure_leaves_no_output(shop, seq2seq, flags, error, message):
+def test_a_failure_leaves_no_output(shop, seq2seq, route, flags, error, message):
     files = {"s": "a\n", "t": "b\n", "long": "a\nb\nc\n", "blank": "\n", "page": "<html>404</html>"}
     for name, content in files.items():
         shop.write(name, content)
     with pytest.raises(error, match=message) as raised:
-        seq2seq("-ts", "s", "-tt", "t", *flags)
+        seq2seq("-ts", "s", "-tt", "t", *flags, *route)
     assert listing(shop) == files.keys() and ".yaml" not in str(raised.value)
 
 
