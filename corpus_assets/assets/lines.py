@@ -20,7 +20,7 @@ from corpus_assets.wording import counted, lines_cut
 if TYPE_CHECKING:
     from corpus_assets.cleaning.steps.repeated_lines import RepeatedLines
 
-VERSION = 2
+VERSION = 3
 LINES_AT_ONCE = 1 << 21  # in a bundle of parts, and in a range of keys: this bounds a task's memory
 PARTS_AT_ONCE = 256
 LINES_IN_NEWS = 3

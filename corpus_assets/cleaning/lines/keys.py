@@ -10,7 +10,8 @@ import pyarrow as pa
 from corpus_assets.text.buffers import Bytes, Offsets, string_buffers
 from corpus_assets.text.characters import point_at, point_before
 from corpus_assets.text.kernel import inlined, kernel
-from corpus_assets.text.wide import eight_bytes
+from corpus_assets.text.scan import EXACTLY, count
+from corpus_assets.text.wide import BLOCK, eight_bytes, lowest_bit, matching
 
 LINE = np.dtype(
     [
@@ -21,7 +22,8 @@ LINE = np.dtype(
         ("stop", "<u4"),  # past its line break
         ("break_before", "u1"),  # the bytes of the line break before it
         ("is_open", "?"),  # it ends its document without a line break
-    ]
+    ],
+    align=True,  # numpy moves 32 bytes at once, and 30 field by field
 )
 Lines = npt.NDArray[np.void]
 
@@ -34,9 +36,9 @@ _LOW = np.uint64(0x94D049BB133111EB)
 def lines_of(texts: pa.Array | pa.ChunkedArray, fold_digits: bool) -> Lines:
     """In the order of the text. Blank lines are left out."""
     data, offsets = string_buffers(texts)
-    breaks = np.flatnonzero(data[offsets[0] : offsets[-1]] == _LF) + offsets[0]
+    breaks = _breaks(data, offsets[0], offsets[-1])
     lines = np.zeros(len(breaks) + len(texts), LINE)
-    return lines[: _find(data, offsets, np.append(breaks, len(data)), _kinds(), fold_digits, lines)]
+    return lines[: _find(data, offsets, breaks, _kinds(), fold_digits, lines)]
 
 
 @cache
@@ -44,6 +46,23 @@ def _kinds() -> Bytes:
     characters = np.arange(0x20000, dtype="<u4").view("<U1")  # later planes have neither kind
     kinds = _SPACE * np.strings.isspace(characters) + _DIGIT * np.strings.isdecimal(characters)
     return np.pad(kinds.astype(np.uint8), (0, sys.maxunicode + 1 - len(kinds)))
+
+
+@kernel
+def _breaks(data: Bytes, start: int, stop: int) -> Offsets:
+    """Where the line feeds are, and then the end. No wide load runs past `stop`."""
+    tail, total = stop - (stop - start) % BLOCK, 0
+    found = np.full(count(data, start, tail, EXACTLY, _LF) + BLOCK, stop, np.int64)
+    for at in range(start, tail, BLOCK):
+        bits = matching(data, at, EXACTLY, _LF)
+        while bits:
+            found[total] = at + lowest_bit(bits)
+            total, bits = total + 1, bits & bits - 1
+    for at in range(tail, stop):
+        if data[at] == _LF:
+            found[total] = at
+            total += 1
+    return found[: total + 1]
 
 
 @kernel

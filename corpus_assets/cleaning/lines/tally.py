@@ -91,7 +91,8 @@ class Tally:
             is_first &= values == firsts[column][line]
 
         rest = np.flatnonzero(page != firsts[PAGE][line])
-        pages, ranks = np.unique(page[rest], return_inverse=True)
+        numbered = pa.array(page[rest]).dictionary_encode()
+        pages, ranks = numbered.dictionary.to_numpy(), numbered.indices.to_numpy()
         pairs = np.sort(line[rest] * len(pages) + ranks)  # far faster than sorting by two columns
         others, ranks = np.divmod(pairs[_differs(pairs)], len(pages))
         places = np.empty_like(line)
