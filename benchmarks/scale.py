@@ -89,8 +89,9 @@ def fetch(root: Path, documents: int) -> dict[tuple[str, str], Path]:
     for source, name, start, stop, _ in stats_of(root / "gather/0")["fetches"]:
         fetched[source, name] = folder = root / "parts" / name
         pages = texts_and_pages(int(name), documents)[1][rows[start:stop]]
-        np.save(folder / families.SHINGLES_FILE, np.sort(spread(pages, SHINGLES)).ravel())
-        np.save(folder / families.OFFSETS_FILE, np.arange(len(pages) + 1) * SHINGLES)
+        shingles, offsets = np.sort(spread(pages, SHINGLES)).ravel(), np.arange(len(pages) + 1)
+        sketches = spread(pages, 16).view(np.uint8).T
+        families.write_fetched(shingles, offsets * SHINGLES, sketches, folder)
     return fetched
 
 

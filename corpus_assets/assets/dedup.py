@@ -230,14 +230,15 @@ class DedupAsset(Asset):
             for n in self._sources
             for part in upstream.all(self.graph.documents(n))
         }
+        signed = {(part.source, part.name): part.folder for part in corpus.parts}
+        versions = [deciding.VERSION, signatures.VERSION, unicodedata.unidata_version]
         fetches = {}
         for source, name, start, stop, rows in gathered.stats["fetches"]:
             pool = pools[source, name]
             # Known by the part and its rows alone, so that new data fetches only its own twins.
-            key = fingerprint(
-                signatures.VERSION, unicodedata.unidata_version, pool.hash_of(DOCUMENTS_FILE), rows
-            )
-            work = partial(families.fetch, pool.folder, gathered.folder, slice(start, stop))
+            key = fingerprint(versions, pool.hash_of(DOCUMENTS_FILE), rows)
+            folders = (pool.folder, signed[source, name], gathered.folder)
+            work = partial(families.fetch, *folders, slice(start, stop))
             fetches[source, name] = Task(f"{self.stage}/{key}", work, name)
         results = yield list(fetches.values())
         fetched = {part: result.folder for part, result in zip(fetches, results, strict=True)}

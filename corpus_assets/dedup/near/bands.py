@@ -6,11 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from corpus_assets.chance import Keys, scramble
-from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.shingles import SKETCH_BYTES
-from corpus_assets.dedup.signatures import SKETCHES_FILE
-from corpus_assets.schemas.tokens import map_array
-from corpus_assets.text.buffers import Bytes, Numbers
+from corpus_assets.text.buffers import Bytes
 from corpus_assets.text.kernel import subkernel
 
 RECALL = 0.99  # of pairs right at the threshold, the share that must meet in some bucket
@@ -46,14 +43,6 @@ def bucket_keys(band: Bytes) -> Keys:
             eight[:, place] = row
         keys = scramble(keys ^ eight.view("<u8")[:, 0])
     return keys
-
-
-def sketches_of(corpus: Corpus, documents: Numbers) -> Bytes:
-    """A row for each."""
-    sketches = np.empty((len(documents), SKETCH_BYTES), np.uint8)
-    for part, places, rows in corpus.by_part(documents):
-        sketches[places] = map_array(part.folder / SKETCHES_FILE).take(rows, axis=1).T
-    return sketches
 
 
 @subkernel

@@ -15,16 +15,18 @@ from corpus_assets.chance import Keys
 from corpus_assets.dedup.corpus import BLOCK, Corpus
 from corpus_assets.dedup.near.links import LINKS_FILE, flatten, join
 from corpus_assets.dedup.precedence import Ranks, precedence
-from corpus_assets.dedup.shingles import shingle_sets
+from corpus_assets.dedup.shingles import SKETCH_BYTES, shingle_sets
+from corpus_assets.dedup.signatures import SKETCHES_FILE
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.schemas.tokens import map_array
 from corpus_assets.schemas.verdicts import CONTENTS_FILE, Verdicts
 from corpus_assets.store.results import Stats
+from corpus_assets.text.buffers import Bytes, Offsets
 
 MEMBERS_FILE = "members.npy"  # family by family, each in order of precedence
 ROWS_FILE = "rows.npy"  # the members' rows in their parts, part by part
-SHINGLES_FILE, OFFSETS_FILE = "shingles.npy", "offsets.npy"
+SHINGLES_FILE, FETCHED_FILE = "shingles.npy", "fetched.npy"
 
 BATCH_BYTES = 64_000_000
 MEMBER_BYTES = 500  # what a member costs beside its text: its sketch and buckets
@@ -38,6 +40,7 @@ MEMBER = np.dtype(
         ("deduplicated", "?"),  # else it is dropped only as a leak
     ]
 )
+FETCHED = np.dtype([("start", "<i8"), ("length", "<i8"), ("sketch", np.uint8, SKETCH_BYTES)])
 
 
 def gather(corpus: Corpus, draft: Path, searched: Sequence[Path], out: Path) -> Stats:
@@ -92,11 +95,18 @@ def _members(corpus: Corpus, ranks: Ranks, searched: Sequence[Path]) -> tuple[Ra
     return documents, keys
 
 
-def fetch(pool: Path, gathered: Path, wanted: slice, out: Path) -> Stats:
-    """Store the shingles of one part's members."""
+def fetch(pool: Path, signed: Path, gathered: Path, wanted: slice, out: Path) -> Stats:
+    """Store the shingles and sketches of one part's members."""
     rows = map_array(gathered / ROWS_FILE)[wanted]
     documents = read_table(pool / DOCUMENTS_FILE, ["text", "segments"]).take(rows)
-    shingles, offsets = shingle_sets(documents)
-    np.save(out / SHINGLES_FILE, shingles)
-    np.save(out / OFFSETS_FILE, offsets)
+    write_fetched(*shingle_sets(documents), map_array(signed / SKETCHES_FILE)[:, rows], out)
     return {"members": len(rows)}
+
+
+def write_fetched(shingles: Keys, offsets: Offsets, sketches: Bytes, out: Path) -> None:
+    """A member's sketch lies in one place here, since each batch reads few from many parts."""
+    fetched = np.empty(sketches.shape[1], FETCHED)
+    fetched["start"], fetched["length"] = offsets[:-1], np.diff(offsets)
+    fetched["sketch"] = sketches.T
+    np.save(out / SHINGLES_FILE, shingles)
+    np.save(out / FETCHED_FILE, fetched)

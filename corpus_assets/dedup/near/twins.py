@@ -17,8 +17,10 @@ import pyarrow as pa
 from corpus_assets.chance import Keys, scramble
 from corpus_assets.dedup.conclusion import twinned
 from corpus_assets.dedup.corpus import Corpus
-from corpus_assets.dedup.near.bands import agreeing, bands_for, bucket_keys, sketches_of
-from corpus_assets.dedup.near.families import MEMBERS_FILE, OFFSETS_FILE, SHINGLES_FILE
+from corpus_assets.dedup.near.bands import Bands, agreeing, bands_for, bucket_keys
+from corpus_assets.dedup.near.families import FETCHED_FILE, MEMBERS_FILE, SHINGLES_FILE
+from corpus_assets.dedup.near.links import Parents
+from corpus_assets.dedup.shingles import SKETCH_BYTES
 from corpus_assets.dedup.splits import Splits
 from corpus_assets.schemas.documents import DROPPED_FILE
 from corpus_assets.schemas.tables import write_table
@@ -47,19 +49,15 @@ def verify(
 ) -> Stats:
     members, bands = map_array(gathered / MEMBERS_FILE)[batch], bands_for(threshold)
     documents, deduplicated = members["document"].copy(), members["deduplicated"].copy()
-    sketches = sketches_of(corpus, documents)
-    # Each family has its own buckets, so that no verdict depends on what else is in the batch.
-    family_keys = scramble(members["family"].astype(np.uint64))
-    buckets = np.empty((len(members), bands.number), np.int32)
-    for band in range(bands.number):
-        keys = bucket_keys(sketches[:, bands.band(band)].T) ^ family_keys
-        buckets[:, band] = np.unique(keys, return_inverse=True)[1]
     splits = members["split"].copy() if drop_leaks else np.zeros(len(members), np.int8)
     # One family can be of any size, so its shingles are mapped rather than held.
     with tempfile.TemporaryFile(dir=out) as scratch:
-        sets = _collect(corpus, fetched, documents, members["fetched"], scratch)
+        shingles, ranges, sketches = _collect(
+            corpus, fetched, documents, members["fetched"], scratch
+        )
+        buckets = _buckets(sketches, members["family"], bands)
         twins, similarities = _find_twins(
-            *sets, sketches, buckets, splits, deduplicated, bands.agreement, threshold
+            shingles, ranges, sketches, buckets, splits, deduplicated, bands.agreement, threshold
         )
     dropped = pa.concat_tables(
         twinned(documents[chosen], reason, documents[twins[chosen]], similarities[chosen])
@@ -70,16 +68,26 @@ def verify(
     return {"members": len(members)}
 
 
+def _buckets(sketches: Bytes, families: Parents, bands: Bands) -> npt.NDArray[np.int32]:
+    """Each family has its own, so that no verdict depends on what else is in the batch."""
+    family_keys = scramble(families.astype(np.uint64))
+    buckets = np.empty((len(sketches), bands.number), np.int32)
+    for band in range(bands.number):
+        keys = bucket_keys(sketches[:, bands.band(band)].T) ^ family_keys
+        buckets[:, band] = np.unique(keys, return_inverse=True)[1]
+    return buckets
+
+
 def _collect(
     corpus: Corpus, fetched: Fetched, documents: Numbers, places: Numbers, scratch: IO[bytes]
-) -> tuple[Keys, Numbers]:
-    """All the documents' shingles in one array, and for each a row with its start and stop."""
+) -> tuple[Keys, Numbers, Bytes]:
+    """The documents' shingles in one array, each one's start and stop there, and its sketch."""
     ranges = np.empty((len(documents), 2), np.int64)
-    size = 0
+    sketches, size = np.empty((len(documents), SKETCH_BYTES), np.uint8), 0
     for part, chosen, _ in corpus.by_part(documents):
         folder = fetched[part.source, part.name]
-        offsets = map_array(folder / OFFSETS_FILE)
-        starts, lengths = offsets[places[chosen]], np.diff(offsets)[places[chosen]]
+        own = map_array(folder / FETCHED_FILE).take(places[chosen])
+        starts, lengths, sketches[chosen] = own["start"], own["length"], own["sketch"]
         stops = np.cumsum(lengths)
         taken = np.repeat(starts - (stops - lengths), lengths) + np.arange(stops[-1])
         scratch.write(map_array(folder / SHINGLES_FILE)[taken].data)
@@ -87,7 +95,7 @@ def _collect(
         size += stops[-1]
     scratch.write(bytes(8))  # an empty file cannot be mapped
     scratch.flush()
-    return np.asarray(np.memmap(scratch, np.uint64, "r")), ranges
+    return np.asarray(np.memmap(scratch, np.uint64, "r")), ranges, sketches
 
 
 @subkernel
