@@ -21,6 +21,8 @@ def start_lightly() -> None:
     _is_ours = True
     gc.set_threshold(200_000, 20, 100)
     atexit.register(gc.freeze)
+    # Once it has seen a block this large freed, glibc keeps smaller ones for their next use.
+    bytes(30 << 20)
     # Arrow imports pandas, once, to see whether a list is a Series. Told that there is none,
     # it imports it only when asked for a conversion.
     with _hidden("pandas"):

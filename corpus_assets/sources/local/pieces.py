@@ -2,10 +2,12 @@
 
 import io
 import itertools
+import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -26,6 +28,7 @@ from corpus_assets.store.fingerprint import fingerprint, hash_file
 from corpus_assets.store.stat_cache import stamp
 
 SMALL_SHARE = 16  # a file under this fraction of a piece is bundled with others
+LARGE_BYTES, HASHING_THREADS = 1 << 20, 8
 
 
 @lru_cache(maxsize=16)
@@ -160,14 +163,8 @@ def list_pieces(files: dict[str, Path], options: ReadOptions, listing: Listing) 
     pieces: list[Piece] = []
     small: list[Extent] = []
     size, function = listing.piece_bytes, options.own_reader(listing.base)
-    for name, path in files.items():
-        try:
-            extents = list_extents(name, path, options, listing, function)
-        except (DataError, OSError) as error:
-            if listing.unreadable is None:
-                raise
-            listing.unreadable[name] = error
-            continue
+    look = partial(list_extents, options=options, listing=listing, function=function)
+    for name, extents in _each_listed(files, look, listing).items():
         if len(extents) == 1 and extents[0].cut.size < size // SMALL_SHARE:
             small += extents
             continue
@@ -179,6 +176,33 @@ def list_pieces(files: dict[str, Path], options: ReadOptions, listing: Listing) 
     for name, slot, members in bundle(small, lambda e: e.request.file, lambda e: e.cut.size, size):
         pieces.append(FilePiece(name, slot, 1, tuple(members)))
     return pieces
+
+
+def _each_listed(
+    files: dict[str, Path], look: Callable[[str, Path], list[Extent]], listing: Listing
+) -> dict[str, list[Extent]]:
+    """Large files are hashed side by side. For small ones, threads would cost more than that."""
+    threads, listed = ThreadPoolExecutor(min(HASHING_THREADS, os.cpu_count() or 1)), {}
+    try:
+        large = (name for name, path in files.items() if _is_large(path))
+        begun = {name: threads.submit(look, name, files[name]) for name in large}
+        for name, path in files.items():
+            try:
+                listed[name] = begun[name].result() if name in begun else look(name, path)
+            except (DataError, OSError) as error:
+                if listing.unreadable is None:
+                    raise
+                listing.unreadable[name] = error
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+    return listed
+
+
+def _is_large(path: Path) -> bool:
+    try:
+        return path.stat().st_size >= LARGE_BYTES
+    except OSError:
+        return False
 
 
 def list_extents(
