@@ -1,21 +1,21 @@
 """The whole product beside its peers, as one table: `make bench`.
 
 `python -m benchmarks.table chain growth` runs only the sections named. Our figures are for the
-whole process, with start-up, Dagster and workers. Run it on an idle machine.
+whole process, with start-up, Dagster and workers. Run it on an idle machine. The section `web`
+needs `CORPUS_BENCH_WEB`, a folder of JSON Lines files with web pages and stories.
 """
 
 import json
 import os
 import platform
-import shutil
 import socket
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -47,7 +47,7 @@ CHAINS = {
     "code": (["code_quality"], "near"),
 }
 
-TURNS = 3  # of a pair whose ratio lies within the noise of its target; the median counts
+TURNS = 3  # of each comparison; the one with the median ratio counts
 
 megabytes = cache(text_megabytes)
 
@@ -93,102 +93,124 @@ def build(chain: str, source: Path, workers: int = 1) -> Build:
     return fresh_build(chain, source, "--workers", str(workers))
 
 
-def against(title: str, chain: str, source: Path, sample: Path, peer: dict, target: str) -> Row:
-    figure = _compared(build(chain, source), source, build(chain, sample), sample, peer)
-    return title, figure, target
-
-
-def _compared(whole: Build, source: Path, same: Build, sample: Path, peer: dict) -> str:
+def against(chain: str, source: Path, sample: Path, peer: Callable[[Path], dict]) -> str:
     """Our speed on `source` against a peer's on `sample`, and what each made of that sample."""
-    ours, theirs = megabytes(source) / whole.timing.cpu, megabytes(sample) / peer["cpu"]
-    work = (
-        f"on {megabytes(sample):,.0f} MB, {same.documents:,} documents and {same.tokens:,} tokens "
-        f"against {peer['documents']:,} and {peer['tokens']:,}"
+    turns = [(fresh_build(chain, source, "--workers", "1"), peer(sample)) for _ in range(TURNS)]
+    speeds = [(megabytes(source) / b.timing.cpu, megabytes(sample) / p["cpu"]) for b, p in turns]
+    (ours, theirs), made = _median_pair(speeds), turns[0][1]
+    same = turns[0][0] if sample == source else build(chain, sample)
+    return (
+        f"**{ours / theirs:.3g} times** ({ours:.1f} against {theirs:.3g} MB per CPU s; "
+        f"{_spread(speeds)}; on {megabytes(sample):,.0f} MB, {same.documents:,} documents and "
+        f"{same.tokens:,} tokens against {made['documents']:,} and {made['tokens']:,})"
     )
-    speeds = f"{ours:.1f} against {theirs:.3g} MB per CPU s"
-    return f"**{ours / theirs:.3g} times** ({speeds}; {work})"
+
+
+def _median_pair(pairs: list[tuple[float, float]]) -> tuple[float, float]:
+    return sorted(pairs, key=lambda pair: pair[0] / pair[1])[len(pairs) // 2]
+
+
+def _spread(pairs: list[tuple[float, float]]) -> str:
+    return "runs gave " + ", ".join(f"{a / b:.3g}" for a, b in pairs)
+
+
+def _ratio(pairs: list[tuple[float, float]], unit: str) -> str:
+    a, b = _median_pair(pairs)
+    spread = f"; {_spread(pairs)}" * (len(pairs) > 1)
+    return f"**{a / b:.2f} times** ({a:,.1f} against {b:,.1f} {unit}{spread})"
+
+
+def _against_datatrove(name: str, source: Path, one_in: int, target: str = "") -> Row:
+    sample, peer = corpora.fair_sample(source, one_in), partial(run_peer, "fineweb_chain")
+    figure = against("fineweb", source, sample, peer)
+    return f"FineWeb's chain on {name}, against datatrove", figure, target
 
 
 def chain() -> Iterator[Row]:
-    for name, source, one_in, target in (
-        ("1 GB", corpora.gigabyte(), 200, "100"),
-        ("100 MB", corpus(), 25, ""),
-        ("300 MB of 900-byte documents", corpora.short_documents(333_333, 900), 100, ""),
-    ):
-        sample = corpora.fair_sample(source, one_in)
-        title = f"FineWeb's chain at {name}, against datatrove"
-        yield against(title, "fineweb", source, sample, run_peer("fineweb_chain", sample), target)
-    speed = megabytes(corpus("code")) / build("code", corpus("code")).timing.cpu
+    yield _against_datatrove("1 GB", corpora.gigabyte(), 200, "150")
+
+
+def web() -> Iterator[Row]:
+    if folder := os.environ.get("CORPUS_BENCH_WEB"):
+        source = corpora.web_gigabyte(Path(folder))
+        yield _against_datatrove("1 GB of web pages and stories", source, 250, "120")
+
+
+def smaller() -> Iterator[Row]:
+    yield _against_datatrove("100 MB", corpus(), 25)
+    short = corpora.short_documents(333_333, 900)
+    yield _against_datatrove("300 MB of 900-byte documents", short, 100)
+    code = [fresh_build("code", corpus("code"), "--workers", "1").timing.cpu for _ in range(TURNS)]
+    speed = megabytes(corpus("code")) / statistics.median(code)
     yield "50 MB of code: `code_quality`, near-duplicates, pack", f"{speed:.1f} MB per CPU s", ""
 
 
 def encoding() -> Iterator[Row]:
-    source = corpora.gigabyte()
-    turns = [
-        (
-            run_peer("encode_only", source, python=Path(sys.executable)),
-            fresh_build("near", source, "--workers", "1"),
-        )
-        for _ in range(TURNS)
-    ]
-    bare, ours = sorted(turns, key=lambda turn: turn[0]["cpu"] / turn[1].timing.cpu)[TURNS // 2]
+    source, bare = corpora.gigabyte(), partial(run_peer, "encode_only", python=Path(sys.executable))
     title = "Near-duplicates, encode and pack at 1 GB, against tokenizers 1.0 merely encoding"
-    yield title, _compared(ours, source, ours, source, bare), "0.25"
+    yield title, against("near", source, source, bare), "0.33"
+
+
+def mapping() -> Iterator[Row]:
+    source = corpora.gigabyte()
     for library, one_in, target in (("tokenizers", 40, "10"), ("tiktoken", 10, "")):
-        sample = corpora.fair_sample(source, one_in)
-        title = f"Encode and pack at 1 GB, against `datasets.map` on {library}"
-        peer = run_peer("map_to_memmap", sample, library)
-        yield against(title, "encode", source, sample, peer, target)
 
+        def peer(sample: Path, library: str = library) -> dict:
+            return run_peer("map_to_memmap", sample, library)
 
-def _ratio(a: float, b: float, unit: str) -> str:
-    return f"**{a / b:.2f} times** ({a:,.1f} against {b:,.1f} {unit})"
+        figure = against("encode", source, corpora.fair_sample(source, one_in), peer)
+        yield f"Encode and pack at 1 GB, against `datasets.map` on {library}", figure, target
 
 
 def workers() -> Iterator[Row]:
     for name, source in (
-        ("400 files", corpora.gigabyte_in_files()),
+        ("many files", corpora.gigabyte_in_files()),
         ("one file", corpora.gigabyte()),
     ):
-        turns = [
-            [fresh_build("fineweb", source, "--workers", count).timing.wall for count in "12"]
-            for _ in range(TURNS)
+        seconds = [
+            fresh_build("fineweb", source, "--workers", count).timing.wall for count in "12" * TURNS
         ]
-        one, two = sorted(turns, key=lambda turn: turn[0] / turn[1])[TURNS // 2]
-        yield f"Two workers against one at 1 GB, from {name}", _ratio(one, two, "s"), "1.6"
+        turns = list(zip(seconds[::2], seconds[1::2], strict=True))
+        yield f"Two workers against one at 1 GB, from {name}", _ratio(turns, "s"), "1.7"
 
 
 def growth() -> Iterator[Row]:
-    large, small = (build("fineweb", each).timing for each in (corpora.gigabyte(), corpus()))
-    yield "CPU time at 1 GB against 100 MB", _ratio(large.cpu, small.cpu, "s"), "11 at most"
-    memory = _ratio(large.all_peak_mb, small.all_peak_mb, "MB")
+    turns = [
+        [fresh_build("fineweb", s, "--workers", "1").timing for s in (corpora.gigabyte(), corpus())]
+        for _ in range(TURNS)
+    ]
+    seconds = _ratio([(large.cpu, small.cpu) for large, small in turns], "s")
+    yield "CPU time at 1 GB against 100 MB", seconds, "11 at most"
+    memory = _ratio([(large.all_peak_mb, small.all_peak_mb) for large, small in turns], "MB")
     yield "Peak memory at 1 GB against 100 MB", memory, "1.5 at most, under 1.5 GB"
+
+
+def _with_twenty_files(source: Path) -> tuple[Path, tuple[float, float]]:
+    """A built folder, and the CPU time of adding the files beside that of the first build."""
+    first, new = fresh_build("fineweb", source, "--workers", "1"), corpora.redealt(99)
+    beside, recipe = source.with_name("new"), first.folder / "recipe.yaml"
+    for number in range(20):
+        corpora.write_jsonl(beside / f"{number}.jsonl", new[number * 20 : number * 20 + 20])
+    recipe.write_text(recipe.read_text().replace(f"- {source}", f"- {source}\n    - {beside}"))
+    again = timed_corpus(first.folder, "build", "--workers", "1")
+    return first.folder, (again.cpu, first.timing.cpu)
 
 
 def rebuilds() -> Iterator[Row]:
     source = corpora.gigabyte()
-    first = fresh_build("fineweb", source, "--workers", "1")
-    folder, bare = first.folder, [sys.executable, "-c", "import dagster"]
-    pairs = [(timed_corpus(folder, "build").wall, timed(bare).wall) for _ in range(5)]
-    idle, imports = map(statistics.median, zip(*pairs, strict=True))
-    yield "Nothing to do at 1 GB, against `import dagster`", _ratio(idle, imports, "s"), "3 at most"
+    folders, turns = zip(*(_with_twenty_files(source) for _ in range(TURNS)), strict=True)
+    again = _ratio(list(turns), "CPU s")
+    yield "Twenty new files beside 1 GB, against the first build", again, "0.2 at most"
 
+    folder, bare = folders[-1], [sys.executable, "-c", "import dagster"]
+    idle = _ratio([(timed_corpus(folder, "build").wall, timed(bare).wall) for _ in range(5)], "s")
+    yield "Nothing to do at 1 GB, against `import dagster`", idle, "3 at most"
+
+    folder = fresh_build("fineweb", source).folder
     timed_corpus(folder, "gc")
     files = {(s := path.lstat()).st_ino: s.st_blocks for path in (folder / "data").rglob("*")}
-    disk = _ratio(sum(files.values()) * 512 / 1e6, megabytes(source), "MB")
+    disk = _ratio([(sum(files.values()) * 512 / 1e6, megabytes(source))], "MB")
     yield "Disk after a build and `gc`, against the text", disk, "2.5 at most"
-
-    new = corpora.redealt(99)
-    for number in range(20):
-        corpora.write_jsonl(folder / f"new/{number}.jsonl", new[number * 20 : number * 20 + 20])
-    recipe = folder / "recipe.yaml"
-    # Beside the large file, so that its relative name stays the same.
-    beside = source.with_name("new")
-    shutil.rmtree(beside, ignore_errors=True)
-    shutil.move(folder / "new", beside)
-    recipe.write_text(recipe.read_text().replace(f"- {source}", f"- {source}\n    - {beside}"))
-    again = _ratio(timed_corpus(folder, "build", "--workers", "1").cpu, first.timing.cpu, "CPU s")
-    yield "Twenty new files beside 1 GB, against the first build", again, "0.25 at most"
 
 
 def many() -> Iterator[Row]:
@@ -197,7 +219,7 @@ def many() -> Iterator[Row]:
         ("A tree of 100,000 files", "code", lambda files, _: corpora.code_tree(files), 10**5),
     ):
         whole, tenth = (build(chain, make(n, 400), 2).timing for n in (count, count // 10))
-        figure = f"{_ratio(whole.cpu, tenth.cpu, 'CPU s')}; {whole.all_peak_mb:,.0f} MB"
+        figure = f"{_ratio([(whole.cpu, tenth.cpu)], 'CPU s')}; {whole.all_peak_mb:,.0f} MB"
         yield f"{title}, against a tenth", figure, "10 at most, under 4 GB"
 
 
@@ -226,7 +248,21 @@ def cluster() -> Iterator[Row]:
     yield "FineWeb's chain at 1 GB on Dask, two workers", figure, "10% at most"
 
 
-SECTIONS = {f.__name__: f for f in (chain, encoding, workers, growth, rebuilds, many, cluster)}
+SECTIONS = {
+    each.__name__: each
+    for each in (
+        chain,
+        web,
+        smaller,
+        encoding,
+        mapping,
+        workers,
+        growth,
+        rebuilds,
+        many,
+        cluster,
+    )
+}
 
 
 def main(names: list[str]) -> None:

@@ -16,6 +16,7 @@ from pathlib import Path
 from benchmarks.harness import ROOT, corpus, timed, timed_corpus
 
 SYMBOLS = ["<pad>", "<unk>", "<s>", "</s>"]
+TURNS = 3
 
 
 def write_sides(folder: Path, pairs: int) -> None:
@@ -81,14 +82,17 @@ def loop(folder: str) -> None:
 def main(pairs: int) -> None:
     folder = ROOT / "translation"
     folder.mkdir(parents=True, exist_ok=True)
-    arguments = ("seq2seq", "-ts", "train.en", "-tt", "train.de", "--workers", "1")
+    arguments = ("seq2seq", "-ts", "train.en", "-tt", "train.de")
     write_sides(folder, 100)
     timed_corpus(folder, *arguments)  # compiles the kernels
     write_sides(folder, pairs)
     size = sum(path.stat().st_size for path in folder.glob("train.[de]?")) / 1e6
-    ours = timed_corpus(folder, *arguments)
     command = f"from benchmarks.translation import loop; loop({str(folder)!r})"
-    theirs = timed([sys.executable, "-c", command])
+    turns = [
+        (timed_corpus(folder, *arguments), timed([sys.executable, "-c", command]))
+        for _ in range(TURNS)
+    ]
+    ours, theirs = sorted(turns, key=lambda turn: turn[1].cpu / turn[0].cpu)[TURNS // 2]
     print(f"{pairs:,} pairs, {size:.0f} MB")
     for name, timing in (("corpus seq2seq", ours), ("a message a pair", theirs)):
         print(f"{name:18}{timing.cpu:7.1f} CPU s {timing.wall:7.1f} s {timing.peak_mb:7.0f} MB")
