@@ -17,6 +17,7 @@ from corpus_assets.orchestration.new_databases import flushed_once
 
 ASSET_JOB = "__ASSET_JOB"  # what Dagster runs a selection of assets as
 BUSY_SECONDS = 60
+LOG_PAGES = 16_000  # of 4 kB, between flushes: SQLite's own 1,000 hold only some fifty events
 NO_COMPUTE_LOGS = "dagster._core.storage.noop_compute_log_manager"
 BACKFILL = "dagster/backfill"
 FIRST_SHARD = "dagster/asset_partition_range_start"
@@ -60,6 +61,7 @@ class KeptConnections(SqliteEventLogStorage):
                 ).connect()
                 # A power cut may then lose the last events, which the next build reports again.
                 connection.exec_driver_sql("PRAGMA synchronous=NORMAL")
+                connection.exec_driver_sql(f"PRAGMA wal_autocheckpoint={LOG_PAGES}")
                 connection.commit()
             with self._kept[shard].begin():
                 yield self._kept[shard]

@@ -19,7 +19,8 @@ def start_lightly() -> None:
     """Call it before the process's imports."""
     global _is_ours
     _is_ours = True
-    gc.set_threshold(200_000, 20, 100)
+    # New objects are looked at while the processor's cache has them, and old ones seldom.
+    gc.set_threshold(4000, 200, 100)
     atexit.register(gc.freeze)
     # Once it has seen a block this large freed, glibc keeps smaller ones for their next use.
     bytes(30 << 20)
