@@ -21,6 +21,7 @@ WORDS = 5
 SKETCH_BYTES = 128
 UNCOMPARED_ROLES = ["system", "developer"]  # many distinct chats share a long prompt
 
+_AT_ONCE = 8  # shingles for each time that a minimum is loaded and stored
 _DRAWS = draw(np.arange(SKETCH_BYTES, dtype=np.uint64), 0, "minhash")
 _FACTORS = _DRAWS.astype(np.uint32) | np.uint32(1)
 _TERMS = (_DRAWS >> np.uint64(32)).astype(np.uint32)
@@ -114,14 +115,19 @@ def _sketch(
     hashes: Keys, offsets: Offsets, identities: Keys, factors: Starts, terms: Starts
 ) -> Bytes:
     sketches = np.empty((len(identities), SKETCH_BYTES), np.uint8)
-    minima = np.empty(SKETCH_BYTES, np.uint32)
+    minima, lows = np.empty(SKETCH_BYTES, np.uint32), np.empty(_AT_ONCE, np.uint32)
     for document in range(len(identities)):
         own = hashes[offsets[document] : offsets[document + 1]]
         minima[:] = 0xFFFFFFFF
-        for hashed in own if len(own) else identities[document : document + 1]:
-            low = np.uint32(hashed)
+        own = own if len(own) else identities[document : document + 1]
+        for first in range(0, len(own), _AT_ONCE):
+            for ahead in range(_AT_ONCE):  # a minimum does not mind that the last comes again
+                lows[ahead] = own[min(first + ahead, len(own) - 1)]
             for k in range(SKETCH_BYTES):
-                minima[k] = min(minima[k], np.uint32(low * factors[k] + terms[k]))
+                least = minima[k]
+                for ahead in range(_AT_ONCE):
+                    least = min(least, np.uint32(lows[ahead] * factors[k] + terms[k]))
+                minima[k] = least
         for k in range(SKETCH_BYTES):
             # A minimum's own high byte is mostly 0, and its low byte follows the shingle's.
             sketches[document, k] = np.uint32(minima[k] * np.uint32(0x9E3779B1)) >> 24
