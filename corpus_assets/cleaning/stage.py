@@ -44,8 +44,13 @@ class Cleaned:
     warnings: list[str]
 
 
-def clean(documents: pa.Table, steps: Sequence[Step], earlier: Sequence[str] = ()) -> Cleaned:
-    """`earlier` names the steps that the stages before this one ran."""
+def clean(
+    documents: pa.Table, steps: Sequence[Step], earlier: Sequence[str] = (), all_texts: bool = True
+) -> Cleaned:
+    """`earlier` names the steps that the stages before this one ran.
+
+    Without `all_texts`, only each rule's narrowest, middle and widest miss keep their text.
+    """
     given = documents.num_rows
     rows = np.arange(given)
     dropped: list[pa.Table] = []
@@ -72,7 +77,7 @@ def clean(documents: pa.Table, steps: Sequence[Step], earlier: Sequence[str] = (
                 measures[reason + again][rows] = rule.values
                 thresholds[reason + again] = rule.threshold
             if (fails := stays & rule.fails).any():
-                dropped.append(_dropped(documents, fails, reason, rule))
+                dropped.append(_dropped(documents, fails, reason, rule, all_texts))
                 stays &= ~fails
         if outcome.documents is not None:
             documents, is_edited = outcome.documents, True
@@ -98,26 +103,23 @@ def _past_reasoning(turns: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(texts, r"(?s)^\s*<think>.*?(</think>|$)", "")
 
 
-def _dropped(documents: pa.Table, fails: Flags, reason: str, rule: Rule) -> pa.Table:
-    failed = documents.select(["file", "record", "doc_id", "text"]).filter(pa.array(fails))
-    columns = {name: failed[name] for name in failed.column_names}
-    columns["reason"] = pa.repeat(pa.scalar(reason, TEXT), len(failed))
+def _dropped(
+    documents: pa.Table, fails: Flags, reason: str, rule: Rule, all_texts: bool
+) -> pa.Table:
+    rows = np.flatnonzero(fails)
+    columns = {name: documents[name].take(rows) for name in ("file", "record", "doc_id")}
+    columns["reason"] = pa.repeat(pa.scalar(reason, TEXT), len(rows))
     if rule.details is not None:
-        columns["detail"] = rule.details.filter(pa.array(fails)).cast(TEXT)
+        columns["detail"] = rule.details.take(rows).cast(TEXT)
+    miss = np.zeros(len(rows))
     if rule.values is not None and rule.threshold is not None:
-        columns["value"] = rule.values[fails].astype(np.float64)
-        columns["threshold"] = np.full(len(failed), float(rule.threshold))
+        columns["value"] = rule.values[rows].astype(np.float64)
+        columns["threshold"] = np.full(len(rows), float(rule.threshold))
+        miss = np.abs(columns["value"] - columns["threshold"])
+    is_left_out = np.full(len(rows), not all_texts)
+    is_left_out[np.argsort(miss, kind="stable")[[0, len(rows) // 2, -1]]] = False
+    columns["text"] = documents["text"].take(pa.array(rows, mask=is_left_out))
     return fill_table(DROPPED, columns)
-
-
-def _with_few_texts(dropped: pa.Table) -> pa.Table:
-    """The source holds every text, so only the narrowest, middle and widest miss keep theirs."""
-    miss = np.abs(dropped["value"].to_numpy() - dropped["threshold"].to_numpy())
-    shown = np.argsort(miss, kind="stable")[[0, len(miss) // 2, -1]]
-    is_left_out = np.ones(len(miss), bool)
-    is_left_out[shown] = False
-    texts = dropped["text"].take(pa.array(np.arange(len(miss)), mask=is_left_out))
-    return dropped.set_column(DROPPED.get_field_index("text"), "text", texts)
 
 
 def pass_part(source: Path, documents: int, size: int, out: Path) -> Stats:
@@ -140,7 +142,7 @@ def clean_part(
     source: Path, steps: Sequence[Step], out: Path, earlier: Sequence[str] = ()
 ) -> Stats:
     documents = read_table(source / DOCUMENTS_FILE)
-    cleaned = clean(documents, steps, earlier)
+    cleaned = clean(documents, steps, earlier, all_texts=False)  # the source holds every text
     if cleaned.documents is documents or cleaned.documents.equals(documents):
         link_file(source / DOCUMENTS_FILE, out / DOCUMENTS_FILE)
     else:
@@ -157,7 +159,7 @@ def clean_part(
         "read": documents.num_rows,
         "documents": cleaned.documents.num_rows,
         "bytes": text_bytes(cleaned.documents),
-        "dropped": write_dropped(list(map(_with_few_texts, cleaned.dropped)), out),
+        "dropped": write_dropped(cleaned.dropped, out),
         "thresholds": cleaned.thresholds,
         **({"warnings": cleaned.warnings} if cleaned.warnings else {}),
     }
