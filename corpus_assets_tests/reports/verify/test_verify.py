@@ -159,8 +159,8 @@ def test_the_command_exits_with_1_and_names_the_file(layouts, shop, corpus):
     assert "val/00000.npy is missing" in corpus("verify", "copy", status=1).err
     found = corpus("verify", "copy", "--json", status=1).json
     assert not found["ok"] and found["problems"][0]["file"] == "val/00000.npy"
-    (folder / "manifest.json").write_text('{"format_version": 1, "id": "a", "format": 3}')
-    assert "is damaged at format" in corpus("verify", "copy", status=1).err
+    (folder / "manifest.json").write_text('{"format_version": 1, "id": "a", "name": 3}')
+    assert "is damaged at name" in corpus("verify", "copy", status=1).err
 
 
 def places_in(value, at=()):
