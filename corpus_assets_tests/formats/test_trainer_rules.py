@@ -5,6 +5,7 @@ import random
 import re
 import shlex
 import struct
+from collections import defaultdict
 
 import numpy as np
 import pyarrow as pa
@@ -156,7 +157,12 @@ def test_dealing_loses_nothing_and_leaves_no_shard_too_small():
     for _ in range(500):
         lengths = [rng.choice([1, 2, 5, 9, 300]) for _ in range(rng.randint(1, 40))]
         shards, least = rng.randint(1, 12), rng.randint(0, 120)
-        dealt = [lengths[at] for at in deal(np.array(lengths), shards, None, least)]
+        rows = np.array(lengths, [("length", "<i4")])
+        blocks = np.array_split(rows, rng.randint(1, len(rows)))
+        by_shard = defaultdict(list)
+        for shard, run in deal(blocks, sum(lengths), shards, None, least):
+            by_shard[shard] += run["length"].tolist()
+        dealt = [by_shard[shard] for shard in range(max(by_shard) + 1)]
         assert len(dealt) <= shards and [n for each in dealt for n in each] == lengths
         assert min(map(sum, dealt)) >= min(least, sum(lengths))
 
