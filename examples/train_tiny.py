@@ -49,7 +49,7 @@ def validate(model: Tiny, step: int, folder: str, sources: list[str]) -> None:
             split = rows.manifest["splits"]["val"]
             held = split["sources"][source] if source else split
             bits = loss / math.log(2) * held["tokens"] / held["bytes"]
-            figures = f"bits per byte {bits:.3f}  val loss {loss:.3f}"
+            figures = f"val loss {loss:.3f}  bits per byte {bits:.3f}"
             print(f"step {step:4}  {source or 'all':<12} {figures}")
 
 

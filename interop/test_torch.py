@@ -1,5 +1,6 @@
 import json
 import math
+import re
 import subprocess
 import sys
 
@@ -35,10 +36,8 @@ def test_the_example_learns_from_the_demo_pack_built_beside_transformers(shop):
     manifest = json.loads(shop.run("build", "--json").stdout)["packs"]["main"]
     command = [sys.executable, CHECKOUT / "examples/train_tiny.py", manifest, "--steps", "40"]
     printed = subprocess.check_output(command, cwd=shop.root, text=True)
-    first, *_, last = (
-        float(line.split()[-1]) for line in printed.splitlines() if "all" in line.split()
-    )
+    first, *_, last = map(float, re.findall(r"all +val loss (\S+)", printed))
     assert last < first - 1
     val = shop.pack(recipe="demo").manifest["splits"]["val"]
     bits = last * math.log2(math.e) * val["tokens"] / val["bytes"]
-    assert abs(float(printed.split()[-4]) - bits) < 0.002
+    assert abs(float(printed.split()[-1]) - bits) < 0.002
