@@ -29,6 +29,8 @@ ROWS_FILE = "rows.npy"  # the members' rows in their parts, part by part
 SHINGLES_FILE, FETCHED_FILE = "shingles.npy", "fetched.npy"
 
 BATCH_BYTES = 64_000_000
+# A batch opens nearly every part, so it grows with their number, up to what a task may hold.
+PARTS_OF_A_BATCH, MAX_BATCH_GROWTH = 500, 8
 MEMBER_BYTES = 500  # what a member costs beside its text: its sketch and buckets
 
 MEMBER = np.dtype(
@@ -61,7 +63,7 @@ def gather(corpus: Corpus, draft: Path, searched: Sequence[Path], out: Path) -> 
     sizes = map_array(draft / CONTENTS_FILE)["bytes"]
     members = np.lib.format.open_memmap(out / MEMBERS_FILE, "w+", MEMBER, order.shape)
     batches: dict[int, int] = {}
-    filled, family = 0, -1
+    filled, family, room = 0, -1, _batch_bytes(len(corpus.parts))
     for start in range(0, len(order), BLOCK):
         places, block = order[start : start + BLOCK], members[start : start + BLOCK]
         block["document"] = own = documents[places]
@@ -71,12 +73,14 @@ def gather(corpus: Corpus, draft: Path, searched: Sequence[Path], out: Path) -> 
         # A batch opens with the first family that begins after so many more bytes.
         ends = filled + np.cumsum(sizes[own] + MEMBER_BYTES, dtype=np.int64)
         opens = np.flatnonzero(np.diff(block["family"].astype(np.int64), prepend=family))
-        for number, at in zip(
-            *np.unique(ends[opens] // BATCH_BYTES, return_index=True), strict=True
-        ):
+        for number, at in zip(*np.unique(ends[opens] // room, return_index=True), strict=True):
             batches.setdefault(number, start + int(opens[at]))
         filled, family = int(ends[-1]), int(block["family"][-1])
     return {"batches": list(pairwise([*batches.values(), len(order)])), "fetches": fetches}
+
+
+def _batch_bytes(parts: int) -> int:
+    return BATCH_BYTES * min(max(parts // PARTS_OF_A_BATCH, 1), MAX_BATCH_GROWTH)
 
 
 def _members(corpus: Corpus, ranks: Ranks, searched: Sequence[Path]) -> tuple[Ranks, Keys]:

@@ -98,7 +98,8 @@ def test_the_verdicts_depend_on_no_shard_piece_hash_range_or_batch(shop, monkeyp
         for module in (corpus, families, precedence):
             monkeypatch.setattr(module, "BLOCK", 70)
         monkeypatch.setattr(links, "KEYS_OF_A_TASK", 3000)
-        monkeypatch.setattr(families, "BATCH_BYTES", 20_000)
+        monkeypatch.setattr(families, "BATCH_BYTES", 5_000)
+        monkeypatch.setattr(families, "PARTS_OF_A_BATCH", 2)
     for verdicts, _ in found:
         for row in verdicts.values():
             del row["document"]
