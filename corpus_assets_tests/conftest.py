@@ -3,6 +3,7 @@ import json
 import logging
 import os
 import shutil
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from corpus_assets.cli.main import main
+from corpus_assets_tests.public_models import model_folder
 from corpus_assets_tests.workshop import Workshop
 
 os.environ |= {
@@ -83,18 +85,8 @@ def samples():
 @pytest.fixture(scope="session")
 def hub_tokenizer():
     """The folder of a public model's tokenizer files, fetched once."""
-    from huggingface_hub import snapshot_download
-
-    def fetch(model):
-        names = [
-            "tokenizer.json",
-            "tokenizer_config.json",
-            "special_tokens_map.json",
-            "config.json",
-        ]
-        return Path(snapshot_download(model, allow_patterns=names))
-
-    return fetch
+    names = ["tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "config.json"]
+    return cache(lambda model: model_folder(model, names))
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from corpus_assets.errors import DataError, RecipeError
+from corpus_assets_tests.public_models import model_folder
 from corpus_assets_tests.scoring.scored import score, scores_of
 from corpus_assets_tests.workshop import CHECKOUT, prose
 
@@ -186,11 +187,9 @@ def test_a_worker_loads_the_function_once_and_leaves_json_alone(shop):
 
 @pytest.mark.slow
 def test_the_onnx_example_of_the_manual(shop):
-    from huggingface_hub import snapshot_download
-
     page = (CHECKOUT / "docs" / "scorers.md").read_text("utf-8")
     model, *files, _, folder = re.search(r"`hf download (.*?)`", page)[1].split()
-    (shop.root / folder).symlink_to(snapshot_download(model, allow_patterns=files))
+    (shop.root / folder).symlink_to(model_folder(model, files))
     code, recipe = re.search(
         r"(?s)```python\n(# topic.py.*?)```\s*```yaml\n(.*?)```", page
     ).groups()
