@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from corpus_assets.assets.pack.assets import PackAsset
+from corpus_assets.assets.pack.finished import PackAsset
 from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.partitions import Outcome, State
 

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from corpus_assets.assets.pack.assets import OfPack
+from corpus_assets.assets.pack.of_pack import OfPack
 from corpus_assets.errors import CorpusError, DataError
 from corpus_assets.pipeline.asset import Asset, Graph, Metadata
 from corpus_assets.pipeline.partitions import Dependency, Outputs, Plan, ShardIndex, one_result

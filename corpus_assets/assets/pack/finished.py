@@ -1,0 +1,172 @@
+"""`pack/<p>`: the finished pack, with its manifest, and which version is the latest."""
+
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from corpus_assets.assets.chats import packed_chats
+from corpus_assets.assets.ledger import ledger_of
+from corpus_assets.assets.pack.checks import PACK_CHECKS
+from corpus_assets.assets.pack.earlier import packs_after
+from corpus_assets.assets.pack.of_pack import OfPack
+from corpus_assets.assets.pack.recipe_copy import recipe_copy
+from corpus_assets.assets.tokens import vocabulary_of
+from corpus_assets.formats import install
+from corpus_assets.formats import stage as assembly
+from corpus_assets.formats.format import (
+    Manifest,
+)
+from corpus_assets.formats.growth import Version, keep
+from corpus_assets.formats.manifest import LATEST, MANIFEST_FILE
+from corpus_assets.pipeline.asset import Metadata, Recorded
+from corpus_assets.pipeline.partitions import (
+    Dependency,
+    Outcome,
+    Outputs,
+    Plan,
+    ShardIndex,
+    State,
+    Task,
+    one_result,
+)
+from corpus_assets.schemas.earlier import KNOWN_FILE
+from corpus_assets.schemas.tables import add_counts
+from corpus_assets.sources.pieces import Source
+from corpus_assets.store.results import Part, Stats
+from corpus_assets.tokenization.files import TOKENIZER_FILE
+
+MAX_SERVED = 1000
+
+
+class PackAsset(OfPack):
+    stage = "pack"
+    is_output = True
+    checks = PACK_CHECKS
+
+    @property
+    def manifest(self) -> Path:
+        return self.home / LATEST / MANIFEST_FILE
+
+    def dependencies(self) -> list[Dependency]:
+        return [Dependency(f"shards/{self.name}")]
+
+    def settings(self) -> dict[str, Any]:
+        versions = [assembly.VERSION, self.format.version]
+        return {"version": versions, "recipe": recipe_copy(self.recipe, self.name)}
+
+    def describe(self) -> str:
+        return f"The finished pack {self.name}: shards, tokenizer, manifest and data card."
+
+    def plan(self, shard: ShardIndex, upstream: Outputs) -> Plan:
+        tokenizer, vocabulary = upstream.one("tokenizer"), vocabulary_of(upstream)
+        shards = upstream.all(f"shards/{self.name}")
+        ledger = ledger_of(self.graph.chains, upstream)
+        splits = {
+            split: {
+                **{key: value for key, value in planned.items() if key != "sizes"},
+                "shards": [s.stats["entry"] for s in shards if s.name.startswith(f"{split}/")],
+            }
+            for split, planned in upstream.one(f"mix/{self.name}").stats["splits"].items()
+        }
+        chats = packed_chats(self.project, self.layout.sources, upstream)
+        inputs: list[object] = [tokenizer.digest, [part.digest for part in shards], chats]
+        described: Stats = {
+            "name": self.name,
+            "format": self.options.format,
+            "dtype": vocabulary.dtype,
+            "seq_len": self.layout.seq_len,
+            "packing": self.layout.packing,
+            "tokenizer": self._tokenizer(upstream),
+            **chats.manifest,
+            "splits": splits,
+            "ledger": ledger,
+            **self._provenance(),
+            "recipe": recipe_copy(self.recipe, self.name),
+        }
+        known = {}
+        for number, each in enumerate((yield from packs_after(self.graph, self.name, upstream))):
+            known[file := f"after.{number}.parquet"] = each.matched.folder / KNOWN_FILE
+            described.setdefault("after", []).append(
+                {"name": each.name, "id": each.id, "file": file}
+            )
+            inputs.append(each.matched.hash_of(KNOWN_FILE))
+        if growing := self._growing(upstream):
+            step = {"inputs": growing.inputs, "writer": self.format.version, "history": []}
+            described |= {"appended_to": growing.appended_to, "growth": step}
+        last = growing.last if growing else None
+        work = partial(
+            assembly.assemble,
+            described,
+            tokenizer,
+            shards,
+            chats.files,
+            chats.warnings,
+            known,
+            last,
+        )
+        task = self.task([described, *inputs], work)
+        if growing and last and (growing.is_retraced or _adds_nothing(described, last.manifest)):
+            task = self._keeping(
+                task, Version(last.manifest, [*(p.folder for p in shards), *last.folders])
+            )
+        return (yield from one_result(task, self.key))
+
+    def _keeping(self, step: Task, last: Version) -> Task:
+        """The last version stays as it is, even where its last step would now go differently."""
+        stored, work = self.project.data.store.find(step.key), partial(keep, last)
+        if stored and stored.stats["id"] == last.manifest["id"]:
+            return Task(step.key, work)
+        return self.task(["kept", last.manifest["id"]], work)
+
+    def _provenance(self) -> Stats:
+        return {
+            section: {
+                name: source.provenance(self.project.lock)
+                for name, source in sources.items()
+                if isinstance(source, Source)
+            }
+            for section in ("sources", "decontaminate")
+            if (sources := getattr(self.recipe, section, None))
+        }
+
+    def _tokenizer(self, upstream: Outputs) -> Stats:
+        entry = {"file": TOKENIZER_FILE, **asdict(vocabulary_of(upstream))}
+        entry |= upstream.one("tokenizer").stats.get("manifest", {})
+        for name, parts in self._tokens(upstream).items():
+            if words := add_counts(part.stats.get("words", {}) for part in parts):
+                entry.setdefault("words", {})[name] = words
+        return entry
+
+    def is_live(self, parts: list[Part]) -> bool:
+        return install.is_installed(parts[0].result, self.home)
+
+    def go_live(self, parts: list[Part]) -> None:
+        install.install(parts[0].result, self.home)
+
+    def distrust(self) -> None:
+        install.distrust(self.home)
+
+    def remember(self, notes: dict[str, Any], outputs: Outputs) -> None:
+        """The ids that `latest` has led to, by which `gc` tells the oldest packs."""
+        served, latest = notes.setdefault("served", {}), outputs.one(self.key).stats["id"]
+        earlier = [each for each in served.get(self.name, []) if each != latest]
+        served[self.name] = [*earlier[-MAX_SERVED:], latest]
+
+    def as_written(self, settings: dict[str, Any]) -> dict[str, Any]:
+        return {"version": settings["version"], **settings["recipe"]}
+
+    def reasons(self, edits: list[str], outcomes: list[Outcome], recorded: Recorded) -> list[str]:
+        """It holds the whole recipe, whose edits are told where they take effect."""
+        return [] if outcomes[0].state is State.BLOCKED else edits
+
+    def metadata(self, shard: ShardIndex, outputs: Outputs) -> Metadata:
+        project, pack_id = self.project, outputs.one(self.key).stats["id"]
+        report = project.given.command("report", project.data.root)
+        own = {"id": pack_id, "path": self.home / pack_id} | ({"report": report} if report else {})
+        return self._mixture(outputs) | own
+
+
+def _adds_nothing(step: Manifest, last: Manifest) -> bool:
+    is_alike = all(step[key] == last[key] for key in ("ledger", "recipe", "sources"))
+    return is_alike and not any(split["shards"] for split in step["splits"].values())
