@@ -1,5 +1,6 @@
 """Errors that a person can act on. The command prints them without a traceback."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -22,6 +23,15 @@ class RecipeError(CorpusError):
     """The recipe or the command line is wrong."""
 
     exit_status = 2
+
+
+def require_local(path: object, what: str) -> None:
+    """Refuse a URL where a path belongs. `Path` makes one slash of its two, so one is enough."""
+    if url := re.match(r"([A-Za-z][A-Za-z0-9+.-]+):(/|$)", str(path)):
+        raise RecipeError(
+            f'{what} takes a path on this machine, and "{url[1]}://…" is a URL. Name a local path. '
+            'A source reads URLs by "files", and a pack is uploaded by "publish".'
+        )
 
 
 def suggest(name: object, valid: Iterable[str]) -> str:

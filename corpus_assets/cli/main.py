@@ -3,12 +3,14 @@
 import sys
 import traceback
 from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from corpus_assets.cli.terminal import show_messages
-from corpus_assets.errors import CorpusError
+from corpus_assets.errors import CorpusError, require_local
 from corpus_assets.plugins import Plugins
 from corpus_assets.wording import visible
 
@@ -21,6 +23,20 @@ def _corpus(
     """One recipe to cleaned, deduplicated, tokenized and packed training shards."""
 
 
+def _with_local_paths(command: Callable[..., None]) -> Callable[..., None]:
+    """Wrap a command, so that none of its paths may be a URL."""
+
+    @wraps(command)
+    def checked(**given: object) -> None:
+        for name, value in given.items():
+            for path in value if isinstance(value, list) else [value]:
+                if isinstance(path, Path):
+                    require_local(path, f'"{name.replace("_", "-")}"')
+        command(**given)
+
+    return checked
+
+
 def application() -> typer.Typer:
     app = typer.Typer(
         add_completion=False,
@@ -31,7 +47,7 @@ def application() -> typer.Typer:
     )
     app.callback()(_corpus)
     for name, command in COMMANDS.items():
-        app.command(name)(command)
+        app.command(name)(_with_local_paths(command))
     return app
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from corpus_assets.cleaning.step import STEPS
+from corpus_assets.errors import require_local
 from corpus_assets.formats.format import FORMATS
 from corpus_assets.recipe.loading import AnyRecipe, GivenRecipe, absolute, copied, load_recipe
 from corpus_assets.recipe.lock import Lock
@@ -47,6 +48,8 @@ def open_project(
     overrides: Sequence[str] | None = None,
 ) -> Project:
     """Load and validate a recipe. Nothing is read or written besides."""
+    require_local(data, '"data"')
+    require_local(recipe, '"recipe"')
     if recipe is None and not DEFAULT_RECIPE.exists():
         log.info("There is no %s here, so this is the built-in demo.", DEFAULT_RECIPE)
     found = copied(recipe) if isinstance(recipe, Mapping) else find_recipe(recipe)
