@@ -137,7 +137,7 @@ class Source(SourceOptions):
 
     def provenance(self, lock: Lock) -> dict[str, str]:
         """For a pack's manifest, as far as known: `dataset`, `revision`, `license`."""
-        return {}
+        return {"license": self.license} if self.license else {}
 
     def portable(self) -> dict[str, object]:
         """Replacements for the options that may hold absolute paths, for a pack's recipe."""

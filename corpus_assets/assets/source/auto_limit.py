@@ -129,7 +129,7 @@ class AutoLimit:
     def _question(self) -> str:
         recipe = self._recipe
         source = self._asset.source.model_dump(
-            mode="json", exclude_defaults=True, exclude={"scores"}
+            mode="json", exclude_defaults=True, exclude={"scores", "license"}
         )
         source |= self._asset.source.portable()
         source |= {"slices": self.slices} if self.slices else {}

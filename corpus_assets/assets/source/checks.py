@@ -44,7 +44,7 @@ def documents(asset: OfSource, stats: list[Stats], noun: str = "source") -> Tall
 def source_size(asset: OfSource, stats: list[Stats]) -> tuple[str, int]:
     """A hash of the options that decide how much of a source is read, and the bytes that were."""
     options = asset.source.settings()
-    del options["clean"], options["scores"]
+    options = {key: options[key] for key in options if key not in ("clean", "scores", "license")}
     packs = asset.recipe.packs.values() if options.get("limit") == "auto" else ()
     deciding = fingerprint(options, [pack.settings() for pack in packs])
     return deciding, sum(each["bytes"] for each in stats)

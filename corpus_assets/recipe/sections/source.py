@@ -72,6 +72,9 @@ class SourceOptions(
     """Cleaning steps, applied in order. With none, text reaches the tokenizer unchanged."""
     max_bad_rows: Fraction = 0.01
     """The build fails when a larger share of the source's rows cannot be read."""
+    license: str | None = Field(default=None, min_length=1, exclude_if=is_unset)
+    """The licence of the data, such as `odc-by`, which the data card lists beside the source. By
+    default: the one on a Hub dataset's card."""
 
     @field_validator("clean")
     @classmethod

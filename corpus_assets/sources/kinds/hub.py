@@ -168,7 +168,7 @@ class Hub(Source, ReadOptions, MirrorOptions):
             {} if self.mirror else lock.known(LOCK_SECTION, pin_name(self.hub, self.revision)) or {}
         )
         known = {"dataset": self.hub, "revision": pin.get("commit"), "license": pin.get("license")}
-        return {key: value for key, value in known.items() if value}
+        return {key: value for key, value in known.items() if value} | super().provenance(lock)
 
     def portable(self) -> dict[str, object]:
         return self.portable_mirror()

@@ -386,3 +386,14 @@ def test_no_entry_changes_the_ids_of_the_entries_before_it(shop, tmp_path_factor
         documents, _ = build_source(shop, {"files": entries})
         assert len(documents) == len(expected)
         assert {row["text"]: row["doc_id"] for row in documents} == expected
+
+
+def test_a_licence_is_recorded_and_reads_nothing_again(shop):
+    shop.jsonl("a.jsonl", ["one", "two"])
+    shop.recipe({"s": {"files": "a.jsonl"}})
+    shop.build()
+    stored = set((shop.data / "store/source").iterdir())
+    shop.recipe({"s": {"files": "a.jsonl", "license": "odc-by"}})
+    shop.build()
+    assert shop.pack().manifest["sources"] == {"s": {"license": "odc-by"}}
+    assert set((shop.data / "store/source").iterdir()) == stored
