@@ -62,7 +62,7 @@ class CsvForm(NamedTuple):
 class ReadOptions(Options):
     format: str | None = None
     """jsonl, json, parquet, arrow, csv, tsv, text, warc, wet or html. By default each file's bytes
-    tell, but an HTML file is then read as text. In an archive, the format of its members."""
+    or its extension tell. In an archive, the format of its members."""
     encoding: Encoding | None = None
     """The encoding of files that have no byte order mark. By default UTF-8."""
     separator: str | None = Field(default=None, min_length=1)
@@ -252,5 +252,5 @@ class Reader(ABC):
 
 
 READERS: Plugins[Reader] = Plugins("corpus_assets.sources.readers", Reader, instances=True)
-VERSION = 4
+VERSION = 5
 """Of all that turns a file's bytes into cuts and rows. It keys both listings and stored pieces."""

@@ -11,7 +11,14 @@ from typing import BinaryIO, NamedTuple
 
 from corpus_assets.errors import DataError
 from corpus_assets.sources import extractors
-from corpus_assets.sources.io import archives, compression, own_reader, streams, tables
+from corpus_assets.sources.io import (
+    archives,
+    compression,
+    known_formats,
+    own_reader,
+    streams,
+    tables,
+)
 from corpus_assets.sources.io.delimited import LINES, Delimiter
 from corpus_assets.sources.pieces import Reject, Rows
 from corpus_assets.sources.reader import READERS, Cut, ReadOptions, Request
@@ -19,24 +26,10 @@ from corpus_assets.sources.reader import READERS, Cut, ReadOptions, Request
 HEAD_BYTES = 1 << 16
 _HIGH_BYTES = bytes(range(128, 256))
 MEMBER_HEAD_BYTES = 1 << 22  # enough to unpack a head from, where a member is compressed itself
-_PAGES = (".html", ".htm", ".xhtml")
-_MARKUP = (*_PAGES, ".xml")
 _OF_CRAWLS = ("warc", "wet", "html")
 _ERROR_PAGE = re.compile(
     rb"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype html|html[\s>]|head>|error>)", re.I | re.S
 )
-_NOT_DATA = {
-    rb"version https://git-lfs": 'a Git LFS pointer, not the data. Run "git lfs pull"',
-    rb"(\.\./)*\.?(git)?/annex/objects/": 'a git-annex pointer, not the data. Run "git annex get"',
-    rb"\xd0\xcf\x11\xe0": "an Office file. Save it as CSV or text",
-    rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18": "packed with 7z, RAR or LZ4. Unpack it",
-    rb"%PDF-\d": 'a PDF. Extract its text, or leave it out with "exclude"',
-    rb"\x89PNG|\xff\xd8\xff": 'an image. Leave it out with "exclude"',
-    rb"\x80[\x04\x05]\x95": "a pickle, which is never loaded. Save it as Parquet or JSON Lines",
-    rb"\x93NUMPY": 'a NumPy array, not text. Leave it out with "exclude"',
-    rb"SQLite format 3\0": "a SQLite database. Export the table as CSV or JSON Lines",
-}
-_ANY_NOT_DATA = re.compile(b"|".join(_NOT_DATA))
 
 
 class FileType(NamedTuple):
@@ -58,7 +51,7 @@ def detect(stream: BinaryIO, name: str, options: ReadOptions) -> FileType:
         head = compression.unpacked(stream, packing, name, options.zstd_window).read(HEAD_BYTES)
     stream.seek(0)
     if options.read:
-        _require_no_pointer(head, name)
+        known_formats.require_data(head, name, any_format=True)
         return FileType(own_reader.FORMAT, packing, None)
     if archive := archives.detect(head, extension := _extension(name)):
         return FileType(archive, packing, None)
@@ -69,10 +62,9 @@ def detect(stream: BinaryIO, name: str, options: ReadOptions) -> FileType:
     if encoding in ("utf-16", "utf-32"):  # with no mark, so the zeros of ASCII tell the order
         encoding += "-be" if head[:1] == b"\0" else "-le"
     text = head.decode(encoding or "utf-8", "replace").removeprefix("\ufeff").encode()
-    is_told_html = options.extract and not options.format and extension in _PAGES
-    if options.format == "html" or is_told_html:
+    if options.format == "html":
         return FileType("html", packing, None)
-    if _ERROR_PAGE.match(text) and extension not in _MARKUP:
+    if _ERROR_PAGE.match(text) and extension not in (*READERS["html"].extensions, ".xml"):
         raise DataError(
             f"{name} is an HTML or XML page, as a failed download or a login leaves, not the data. "
             'Fetch it again, or if the page is what you want, set "format: html".'
@@ -90,6 +82,8 @@ def detect(stream: BinaryIO, name: str, options: ReadOptions) -> FileType:
         return is_sure, named, separated, confidence == 1, format not in ("text", "json")
 
     format = options.format or (max(READERS, key=fit) if head else _of_empty(extension))
+    if not (options.format or READERS[format].binary) and READERS[format].confidence(text) < 2:
+        known_formats.require_plain(text, name, extension)
     if READERS[format].binary or encoding in ("utf-8", "utf-8-sig"):
         encoding = None
     return FileType(format, packing, encoding)
@@ -106,7 +100,8 @@ def likely_format(name: str, options: ReadOptions) -> str | None:
         return own_reader.FORMAT
     if (extension := _extension(name)) in archives.SUFFIXES:
         return "tar"
-    return options.format or {".warc": "warc", ".wet": "wet"}.get(extension)
+    named = (format for format in _OF_CRAWLS if extension in READERS[format].extensions)
+    return options.format or next(named, None)
 
 
 def prepared(request: Request, format: str | None) -> tuple[Request, list[object]]:
@@ -138,17 +133,8 @@ def _of_empty(extension: str) -> str:
     return next((name for name in READERS if extension in READERS[name].extensions), "jsonl")
 
 
-def _require_no_pointer(head: bytes, name: str) -> None:
-    """The user's own reader may know any format, but a pointer is never the data."""
-    for magic, what in _NOT_DATA.items():
-        if "pointer" in what and re.match(magic, head):
-            raise DataError(f"{name} is {what}.")
-
-
 def _require_data(head: bytes, name: str, encoding: str | None) -> None:
-    if _ANY_NOT_DATA.match(head):
-        what = next(what for magic, what in _NOT_DATA.items() if re.match(magic, head))
-        raise DataError(f"{name} is {what}.")
+    known_formats.require_data(head, name)
     if compression.detect(head):
         raise DataError(f"{name} is compressed twice. Unpack it once.")
     if encoding is None and re.match(rb"([\t\n\r -~]\0){8}|(\0[\t\n\r -~]){8}", head):

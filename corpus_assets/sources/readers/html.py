@@ -1,4 +1,4 @@
-"""HTML: a file is one page. It is chosen only by the recipe, since `text` takes such files too."""
+"""HTML: a file is one page."""
 
 from collections.abc import Iterator
 from typing import BinaryIO
@@ -11,7 +11,7 @@ from corpus_assets.sources.reader import Cut, Reader, Request
 
 
 class Html(Reader):
-    extensions = ()
+    extensions = (".html", ".htm", ".xhtml", ".shtml")
     binary = True
 
     def confidence(self, head: bytes) -> int:

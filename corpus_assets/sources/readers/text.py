@@ -21,7 +21,7 @@ LONG_BYTES = 100_000  # a shorter file may well hold one document
 
 
 class Text(Reader):
-    extensions = (".txt", ".text", ".md", ".rst", ".html", ".htm", ".xml", ".tex")
+    extensions = (".txt", ".text", ".md", ".rst", ".tex")
 
     def confidence(self, head: bytes) -> int:
         return 1

@@ -200,8 +200,8 @@ def test_columns_and_the_ledger_name_the_url(shop):
 
 def test_an_html_file_is_extracted_only_where_the_recipe_says_so(shop):
     shop.write("a.html.gz", gzip.compress(PAGE))
-    assert texts_of(shop, {"files": "a.html.gz"}) == [PAGE.decode()]
-    assert texts_of(shop, {"files": "a.html.gz", "format": "html"}) == [SAID]
+    assert texts_of(shop, {"files": "a.html.gz", "format": "text"}) == [PAGE.decode()]
+    assert texts_of(shop, {"files": "a.html.gz"}) == [SAID]
     assert texts_of(shop, {"files": "a.html.gz", "extract": "resiliparse"}) == [SAID]
     with pytest.raises(RecipeError, match="is for warc and html"):
         texts_of(shop, {"files": "a.html.gz", "format": "wet", "extract": "trafilatura"})
