@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from corpus_assets.assets.tokens import TokensAsset
 from corpus_assets.errors import DataError
@@ -13,10 +13,10 @@ from corpus_assets.schemas.tables import add_counts
 from corpus_assets.schemas.tokens import Vocabulary
 from corpus_assets.store.results import Part, Stats
 from corpus_assets.tokenization.chat.choice import chat_templates, shipped_config, shipped_names
-from corpus_assets.tokenization.chat.notes import note_sentences
-from corpus_assets.tokenization.chat.stage import encode_chats
+from corpus_assets.tokenization.chat.notes import TEMPLATE_FAILED, note_sentences
+from corpus_assets.tokenization.chat.stage import CHATS_VERSION, encode_chats
 from corpus_assets.tokenization.files import CONFIG_FILE
-from corpus_assets.tokenization.stage import Encoding
+from corpus_assets.tokenization.stage import VERSION, Encoding
 
 ANOTHER_TEMPLATE = (
     'Set another template: "chat_template: chatml" writes every role, call and piece of reasoning.'
@@ -25,6 +25,9 @@ ANOTHER_TEMPLATE = (
 
 class ChatTokens(TokensAsset):
     encode = staticmethod(encode_chats)
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"version": [VERSION, CHATS_VERSION]}
 
     def prepare(self, tokenizer: Part, vocabulary: Vocabulary) -> Encoding:
         # transformers adds no start token to a chat, so only a recipe that names one gets it.
@@ -40,8 +43,8 @@ class ChatTokens(TokensAsset):
 def require_few_unencoded(recipe: Recipe, upstream: Outputs) -> None:
     """Chats on which the template fails are bad rows too, counted over all shards."""
     for name, source in recipe.sources.items():
-        parts = [p.stats for p in upstream.all(f"tokens/{name}") if "unencoded" in p.stats]
-        failed = sum(sum(stats["unencoded"].values()) for stats in parts)
+        parts = [p.stats for p in upstream.all(f"tokens/{name}") if "first_unencoded" in p.stats]
+        failed = sum(stats["unencoded"][TEMPLATE_FAILED] for stats in parts)
         read = sum(part.stats["read"] for part in upstream.all(f"source/{name}"))
         if failed > source.max_bad_rows * read:
             firsts = "".join(f"\n  {stats['first_unencoded']}" for stats in parts[:3])
@@ -74,8 +77,8 @@ def packed_chats(project: Project, sources: Iterable[str], upstream: Outputs) ->
         entries[source] = {"template": template, "encoded": counts.get("chats", 0)}
         entries[source]["notes"] = {key: n for key, n in counts.items() if key != "chats"}
         warnings += note_sentences(source, counts)
-        if failed := [stats for stats in parts if "unencoded" in stats]:
-            count = sum(sum(stats["unencoded"].values()) for stats in failed)
+        if failed := [stats for stats in parts if "first_unencoded" in stats]:
+            count = sum(stats["unencoded"][TEMPLATE_FAILED] for stats in failed)
             warnings.append(
                 f'The chat template cannot write {count:,} of the chats of source "{source}", '
                 f"which are set aside. The first is {failed[0]['first_unencoded']} "

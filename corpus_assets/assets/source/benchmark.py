@@ -1,7 +1,7 @@
 """The source asset of a benchmark to decontaminate against, and the index of all benchmarks."""
 
 import unicodedata
-from functools import partial
+from functools import cached_property, partial
 
 from corpus_assets.assets.source import checks
 from corpus_assets.assets.source.asset import SourceAsset
@@ -10,7 +10,9 @@ from corpus_assets.errors import DataError
 from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.partitions import Dependency, Outputs, Task
 from corpus_assets.recipe.model import Recipe
+from corpus_assets.recipe.sections.rows import RowOptions
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
+from corpus_assets.sources.rows import calls
 from corpus_assets.store.fingerprint import fingerprint
 
 
@@ -21,6 +23,10 @@ class BenchmarkAsset(SourceAsset):
     def __init__(self, graph: Graph, name: str) -> None:
         super().__init__(graph, name)
         self.key = self.recipe.benchmark_keys[name]
+
+    @cached_property
+    def row_options(self) -> RowOptions:
+        return calls.bind(self.source, self.project.base, calls.BenchmarkRows)
 
     def describe(self) -> str:
         return f"The items of {self.source.describe()}, a benchmark to decontaminate against."

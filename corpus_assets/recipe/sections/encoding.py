@@ -2,12 +2,18 @@
 
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue, field_validator
 
 from corpus_assets.recipe.options import Mistake, Options, Place
+from corpus_assets.recipe.sections.language import is_unset
 from corpus_assets.recipe.values import Fraction, PositiveCount
 
 BUILT_IN_TEMPLATES = ("speakers", "chatml")
+# What `apply_chat_template` takes for itself.
+NOT_VARIABLES = (
+    *("messages", "tools", "chat_template"),
+    *("add_generation_prompt", "continue_final_message"),
+)
 
 
 class Chunk(Options):
@@ -27,8 +33,20 @@ class EncodeOptions(Options):
     chat_template: str | None = Field(default=None, min_length=1)
     """How chats are written out: `speakers`, `chatml` or a Jinja file. By default, as the
     tokenizer's own template says."""
-    loss: Literal["all", "assistant"] = "all"
-    """`assistant` writes a mask over a chat's answers and their end tokens."""
+    template_kwargs: dict[str, JsonValue] | None = Field(default=None, exclude_if=is_unset)
+    """Variables for the chat template, as in `{enable_thinking: false}`. A row's own
+    `chat_template_kwargs` come first."""
+    loss: Literal["all", "assistant"] | None = None
+    """`assistant` trains only on a chat's answers and their end tokens, and `all` on every token.
+    By default: on all but the answers that a row marks as context, as with `weight: 0`."""
+
+    @field_validator("template_kwargs")
+    @classmethod
+    def _only_variables(cls, given: dict[str, JsonValue] | None) -> dict[str, JsonValue] | None:
+        for name in NOT_VARIABLES:
+            if name in (given or ()):
+                raise Mistake(f'"{name}" is not a variable of the template. Remove it.', name)
+        return given
 
     def check_within(self, recipe: Any, at: Place) -> None:
         super().check_within(recipe, at)
@@ -37,7 +55,7 @@ class EncodeOptions(Options):
             if getattr(self, key) and holds != "text":
                 message = f'"{key}" is for plain text, and this source holds {holds}s. Remove it.'
                 raise Mistake(message, *at, key)
-        for key, is_set in (("chat_template", self.chat_template), ("loss", self.loss != "all")):
-            if is_set and holds != "chat":
+        for key in ("chat_template", "template_kwargs", "loss"):
+            if getattr(self, key) not in (None, "all") and holds != "chat":
                 message = f'"{key}" is for chats. Name their column with "messages", or remove it.'
                 raise Mistake(message, *at, key)

@@ -184,7 +184,7 @@ class PackOptions(PublishOptions, PhaseOptions):
         format = self._formats[self.format]
         pairs = [name for name, source in sources.items() if source.holds == "pair"]
         others = [name for name in sources if name not in pairs]
-        masked = [n for n, source in sources.items() if source.loss != "all"]
+        masked = [n for n, source in sources.items() if source.loss == "assistant"]
         if pairs and not format.pairs:
             fault = f'cannot hold the pairs of "{pairs[0]}". Use {self._formats_with("pairs")}'
         elif others and not format.documents:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from string import Formatter
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from corpus_assets.recipe.options import Mistake, Options
+from corpus_assets.recipe.sections.language import is_unset
 from corpus_assets.recipe.sections.where import parse_condition
 from corpus_assets.recipe.user_code import FunctionName
 from corpus_assets.recipe.values import Strings
@@ -122,6 +123,8 @@ def _parse_messages(given: Any) -> Any:
 
 
 class RowOptions(Options):
+    is_trained_on: ClassVar[bool] = True  # else only its words matter, as with a benchmark
+
     text: Annotated[str | Call, BeforeValidator(_parse_text)] = "text"
     """A column (dots reach inside), a `str.format` template, or `{call: "module:function"}`."""
     messages: Annotated[str | Call | list[Turn | str] | None, BeforeValidator(_parse_messages)] = (
@@ -133,7 +136,11 @@ class RowOptions(Options):
     roles: dict[str, Literal["system", "user", "assistant", "tool"]] = Field(default_factory=dict)
     """What other role names in a chat mean, as in `{gpt4: assistant, funcresponse: tool}`."""
     tools: Column | None = None
-    """The column that holds a chat's tool definitions."""
+    """The column that holds a chat's tool definitions. By default `tools` or `functions`, where
+    the rows have one."""
+    media: Literal["strip"] | None = Field(default=None, exclude_if=is_unset)
+    """`strip` keeps the text of a chat that holds images, sound or files. By default such a chat
+    goes in the ledger as `chat.media`."""
     parallel: Sides | None = None
     """For translation, in place of `text`: two columns, or by itself two line-aligned files."""
     where: str | None = None
@@ -170,7 +177,7 @@ class RowOptions(Options):
             given.insert(0, "text")
         if len(given) > 1:
             raise Mistake(f'A source takes "{given[0]}" or "{given[1]}", not both.', given[1])
-        for key in ("tools", "roles"):
+        for key in ("tools", "roles", "media"):
             if getattr(self, key) and not self.messages:
                 raise Mistake(f'"{key}" belongs to a chat. Add "messages", or remove it.', key)
         if self.speakers and not isinstance(self.messages, str):

@@ -3,7 +3,7 @@
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from corpus_assets.errors import DataError
 from corpus_assets.recipe.sections.rows import Call, RowOptions
@@ -18,14 +18,28 @@ class BoundRows(RowOptions):
         return super().settings() | ({"code": calls[0]._function.digest} if calls else {})
 
 
-def bind(options: RowOptions, base: Path) -> RowOptions:
+class BenchmarkRows(BoundRows):
+    """No item is dropped or refused for what would make it unfit to train on."""
+
+    is_trained_on: ClassVar[bool] = False
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | ({"is_trained_on": False} if self.messages else {})
+
+
+def bind(options: RowOptions, base: Path, kind: type[BoundRows] = BoundRows) -> RowOptions:
     """The row options alone, with the code that they call. `base` is the recipe's folder."""
     values = {name: getattr(options, name) for name in RowOptions.model_fields}
     for option, value in values.items():
         if isinstance(value, Call):
             values[option] = value.model_copy()
             values[option]._function = find_function(value.call, base, option, value.depends)
-    return BoundRows.model_construct(**values)
+    return kind.model_construct(**values)
+
+
+def place_of(rows: Rows, row: int) -> str:
+    record = rows.records[row]
+    return f"{rows.files[row]}{f':{record}' if record else ''}"
 
 
 def call_on_rows(rows: Rows, call: Call, kinds: tuple[type, ...]) -> list[Any]:
@@ -38,21 +52,20 @@ def call_on_rows(rows: Rows, call: Call, kinds: tuple[type, ...]) -> list[Any]:
     found: UserFunction = call._function
     results: list[Any] = []
 
-    def place() -> str:
-        record = rows.records[len(results)]
-        return f"{rows.files[len(results)]}{f':{record}' if record else ''}"
-
     # Standard output is kept for `--json`.
     with redirect_stdout(sys.stderr), found.running() as function:
         for row in given:
             try:
                 result = function(row)
             except (Exception, SystemExit) as error:
-                raise DataError(f"{place()}: {found.failure(error)}", found.option) from error
+                raise DataError(
+                    f"{place_of(rows, len(results))}: {found.failure(error)}", found.option
+                ) from error
             if result is not None and not isinstance(result, kinds):
                 raise DataError(
-                    f'{place()}: "{call.call}" returned {type(result).__name__}. It must return '
-                    f"{kinds[0].__name__}, or None for a row to leave out.",
+                    f'{place_of(rows, len(results))}: "{call.call}" returned '
+                    f"{type(result).__name__}. It must return {kinds[0].__name__}, or None for a "
+                    "row to leave out.",
                     found.option,
                 )
             results.append(result)

@@ -9,6 +9,7 @@ from corpus_assets.sources.rows.cells import fitting, spell, unpack
 WHO = ("role", "from", "speaker", "author")
 WHAT = ("content", "value", "text", "parts", "utterance", "message", "refusal")
 CALLERS = ("function_call", "tool_call")  # roles whose content is a call
+MEDIA_KEYS = ("image", "images", "audio", "audios", "video", "videos")  # of a turn or a row
 _CALLS = ("tool_calls", "function_call", "toolCalls")
 _ARGUMENTS = ("arguments", "input", "parameters", "args")
 
@@ -127,7 +128,7 @@ def words_in(content: Any, extra: dict[str, Any], left_out: set[str]) -> str:
             stretches.append("")
         elif kind in (*_TEXT, "tool_call", "tool_use", "function_call"):
             stretches[-1] += _inner_words(said, left_out)
-        else:
+        elif kind != "redacted_thinking":  # which is encrypted
             left_out.add(str(kind)[:40])
     if (thought := "".join(thoughts)) and thought not in reasoning_of(extra):
         extra[REASONING_KEYS[0]] = f"{extra.get(REASONING_KEYS[0], '')}{thought}"

@@ -19,6 +19,7 @@ from corpus_assets.sources.rows.cells import (
 )
 from corpus_assets.sources.rows.chat_turn import (
     CALLERS,
+    MEDIA_KEYS,
     WHAT,
     WHO,
     BadChat,
@@ -62,6 +63,17 @@ def as_list(value: Any, what: str = "messages") -> list[Any]:
     return list(value)
 
 
+def as_turns(value: Any, column: str) -> list[Any]:
+    """Return the turns in a cell, which holds a list of them or a single one."""
+    value = unpack(value)
+    if isinstance(value, dict) and any(isinstance(value.get(key), str | dict) for key in WHO):
+        return [value]
+    try:
+        return as_list(value, column)
+    except BadChat as error:
+        raise BadChat(str(error)) from None
+
+
 def with_speakers(said: list[Any], speakers: Any) -> list[Any]:
     names = as_list(speakers, "speakers")
     if len(names) != len(said):
@@ -69,15 +81,20 @@ def with_speakers(said: list[Any], speakers: Any) -> list[Any]:
     return [{"speaker": name, "content": words} for name, words in zip(names, said, strict=True)]
 
 
+class _Templated(dict[str, Any]):
+    """A turn from a recipe's template, whose role may be a speaker's name."""
+
+
 def templated(role: str | None, content: str | None) -> list[Any]:
     """The turn that a recipe's template gives. A blank system turn means that the row has none."""
     is_absent = ROLES.get((role or "").strip().lower()) == "system" and not (content or "").strip()
-    return [] if is_absent else [{"role": role, "content": content or ""}]
+    return [] if is_absent else [_Templated(role=role, content=content or "")]
 
 
 class Chat(NamedTuple):
     segments: list[Segment]
-    given: str | None
+    given: list[dict[str, Any]]  # for each message
+    media: set[str]  # kinds of content, such as images, that the segments lack
 
 
 class ChatReader:
@@ -86,15 +103,15 @@ class ChatReader:
     def __init__(self, roles: Mapping[str, str], is_padded: bool) -> None:
         self._stated = {name.strip().lower(): role for name, role in roles.items()}
         self._roles, self._is_padded = ROLES | self._stated, is_padded
-        self.left_out: set[str] = set()  # kinds of content, such as images, that are not text
-        self.guessed: set[tuple[str, str]] = set()  # roles, with what each was taken for
+        self.warnings: set[str] = set()
+        self.unknown: set[str] = set()  # roles that the recipe must settle
 
     def read(self, turns: list[Any]) -> Chat | None:
         """None where nothing is said outside the system turns."""
         segments: list[Segment] = []
         given: list[dict[str, Any]] = []
         strangers: list[tuple[Segment, Said]] = []
-        has_words, before = False, ""
+        has_words, before, media = False, "", set[str]()
         for number, turn in self._messages(turns):
             if isinstance(turn, str):
                 answers = bool(segments) and segments[-1]["role"] == "user"
@@ -104,8 +121,14 @@ class ChatReader:
             if isinstance(content, str) or is_data(content, role):
                 text = spell(content) or ""
             else:
-                text = words_in(content, extra, self.left_out)
-            self.left_out.update(k for k in REASONING_KEYS if isinstance(extra.get(k), list | dict))
+                text = words_in(content, extra, media)
+            if extra:
+                media.update(key for key in MEDIA_KEYS if extra.get(key))
+                self.warnings.update(
+                    f'The "{key}" of some turns is not text, so no template is given it.'
+                    for key in REASONING_KEYS
+                    if isinstance(extra.get(key), list | dict)
+                )
             if who.lower() in CALLERS and who == before and not text:  # calls made at once
                 extra["tool_calls"] = (
                     from_json(segments[-1]["extra"] or "")["tool_calls"] + extra["tool_calls"]
@@ -119,13 +142,13 @@ class ChatReader:
             written = to_json(extra).decode() if extra else None
             segments.append({"role": role, "name": name, "text": text, "extra": written})
             if role is None:
-                strangers.append((segments[-1], said))
+                is_a_name = said.is_a_name or isinstance(turn, _Templated)
+                strangers.append((segments[-1], said._replace(is_a_name=is_a_name)))
             says = text.strip() or "tool_calls" in extra or reasoning_of(extra)
             has_words |= role != "system" and bool(says)
         if strangers:
-            self._guess(strangers, has_user=any(each["role"] == "user" for each in segments))
-        written = to_json(given).decode() if any(given) else None
-        return Chat(segments, written) if has_words else None
+            self._cast(strangers, {each["role"] for each in segments})
+        return Chat(segments, given, media) if has_words else None
 
     def _messages(self, turns: list[Any]) -> Iterator[tuple[int, dict[str, Any] | str]]:
         """Numbered. An inner list is a question with its answer, or a role with its words."""
@@ -144,18 +167,21 @@ class ChatReader:
                 turn = parsed
             if not isinstance(turn, dict):
                 raise BadChat(f"turn {number} is neither an object nor text")
-            if self._is_padded:
+            if self._is_padded and not isinstance(turn, _Templated):
                 turn = {key: without_nulls(value) for key, value in turn.items()}
             yield from ((number, each) for each in with_results_apart(turn))
 
-    def _guess(self, strangers: list[tuple[Segment, Said]], has_user: bool) -> None:
-        """The first stranger is the user, unless the chat has one. All others answer."""
-        user = None if has_user else strangers[0][1].who
+    def _cast(self, strangers: list[tuple[Segment, Said]], known: set[str | None]) -> None:
+        """Make the first named speaker the user, unless the chat has one. All others answer.
+
+        Beside both a user and an assistant, a name is more likely a tool's than a person's.
+        """
+        user = None if "user" in known else strangers[0][1].who
         for segment, said in strangers:
-            role = segment["role"] = "user" if said.who == user else "assistant"
+            segment["role"] = "user" if said.who == user else "assistant"
             segment["name"] = said.name or said.who
-            if not said.is_a_name:
-                self.guessed.add((said.who[:40], role))
+            if not said.is_a_name or known >= {"user", "assistant"}:
+                self.unknown.add(said.who)
 
     def _as_given(self, turn: dict[str, Any], said: Said) -> dict[str, Any]:
         """The fields of a message in transformers' form that its segment spells differently."""
@@ -182,6 +208,16 @@ def guessed_roles_warning(guessed: Collection[tuple[str, str]]) -> str:
     return (
         f"These roles are not known, and were guessed: {', '.join(named)}{more}. Say what each "
         'means with "roles", as in "roles: {gpt4: assistant, funcresponse: tool}".'
+    )
+
+
+def unknown_roles(roles: Collection[str]) -> str:
+    named = [f'"{who[:40]}"' for who in sorted(roles)[:MAX_ROLES_NAMED]]
+    more = f", and {len(roles) - len(named):,} more" if len(roles) > len(named) else ""
+    return (
+        f"These roles are not known: {', '.join(named)}{more}. Say whether each is system, user, "
+        f"assistant or tool, as in 'roles: {{{named[0]}: tool}}'. If they are people's names, "
+        'give them as "speaker" from a function in "messages: {call: …}".'
     )
 
 

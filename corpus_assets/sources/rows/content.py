@@ -8,13 +8,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.errors import DataError
 from corpus_assets.recipe.sections.rows import Call, RowOptions, Sides, Turn
 from corpus_assets.schemas.documents import SEGMENT, TEXT, is_blank, join_segments
 from corpus_assets.sources.pieces import Rows
 from corpus_assets.sources.rows import cells, chats
-from corpus_assets.sources.rows.calls import call_on_rows
+from corpus_assets.sources.rows.calls import call_on_rows, place_of
 from corpus_assets.sources.rows.chat_turn import BadChat
+from corpus_assets.sources.rows.side_columns import Beside, read_beside, unpadded
 from corpus_assets.sources.rows.templates import fill, template_columns
+
+MEDIA = "chat.media"
+MEDIA_WARNING = (
+    f"Chats that hold more than text, such as images, were set aside as {MEDIA}. To keep their "
+    'text, set "media: strip".'
+)
 
 
 @dataclass
@@ -90,40 +98,55 @@ def _pairs(table: pa.Table, sides: Sides, content: Content) -> None:
 
 
 def _chats(rows: Rows, options: RowOptions, content: Content) -> None:
-    table = rows.table
+    table, besides = rows.table, read_beside(rows.table, options)
     speakers = cells.as_values(table[options.speakers]) if options.speakers else None
-    tools: list[Any] = [None] * len(table)
-    if options.tools:
-        tools = cells.as_values(table[options.tools])
-        if cells.is_padded(table[options.tools]):
-            tools = list(map(cells.without_nulls, tools))
-    named = [options.messages] if isinstance(options.messages, str | Call) else options.messages
-    is_padded = any(cells.is_padded(table[each]) for each in named or () if isinstance(each, str))
+    tools = unpadded(table[options.tools]) if options.tools else [each.tools for each in besides]
+    named = options.messages if isinstance(options.messages, list) else [options.messages or ""]
+    columns = [each if isinstance(each, str) else "messages" for each in named]
+    is_padded = any(cells.is_padded(table[each]) for each in named if isinstance(each, str))
     reader = chats.ChatReader(options.roles, is_padded)
     segments: list[chats.Segment] = []
-    offsets, given = [0], list[str | None]()
-    for row, parts in enumerate(zip(*_stretches(rows, named or [], content), strict=True)):
-        chat = None
+    offsets, given, first_unknown = [0], list[str | None](), None
+    for row, parts in enumerate(zip(*_stretches(rows, named, content), strict=True)):
+        chat, variables = None, {}
         try:
-            turns = [turn for part in parts for turn in chats.as_list(part)]
+            turns = [turn for each in map(chats.as_turns, parts, columns) for turn in each]
             if speakers is not None and turns:
                 turns = chats.with_speakers(turns, speakers[row])
-            definitions, chat = chats.to_tools(tools[row]), reader.read(turns)
+            variables = besides[row].variables()
+            definitions = chats.to_tools(variables.pop("tools", None) or tools[row])
+            chat = reader.read(turns)
         except BadChat as error:
             content.faults.setdefault(row, (error.reason, str(error)))
+        if chat and options.is_trained_on:
+            _judge(chat, besides[row], rows, row, options, content)
+        if reader.unknown and first_unknown is None:
+            first_unknown = row
+        if chat and variables:
+            chat.given[0]["variables"] = variables
         segments += chat.segments if chat else []
         offsets.append(len(segments))
-        given.append(chat.given if chat else None)
+        given.append(cells.to_json(chat.given).decode() if chat and any(chat.given) else None)
         tools[row] = definitions if chat else None
+    if first_unknown is not None and options.is_trained_on:
+        message = f"{place_of(rows, first_unknown)}: {chats.unknown_roles(reader.unknown)}"
+        raise DataError(message, "messages")
     fields = [cells.text_array([each[name] for each in segments]) for name in SEGMENT.names]
     flat = pa.StructArray.from_arrays(fields, fields=list(SEGMENT))
     content.columns["segments"] = pa.LargeListArray.from_arrays(offsets, flat)
     content.columns |= {"tools": cells.text_array(tools), "given": cells.text_array(given)}
-    content.guessed_roles = reader.guessed
-    content.warnings += [
-        f'Content of type "{kind}" is not text, and was left out of its turns.'
-        for kind in sorted(reader.left_out)
-    ]
+    content.warnings += sorted(reader.warnings)
+    content.warnings += [MEDIA_WARNING] * any(why == MEDIA for why, _ in content.faults.values())
+
+
+def _judge(
+    chat: chats.Chat, beside: Beside, rows: Rows, row: int, options: RowOptions, content: Content
+) -> None:
+    """Set a chat aside, or stop, where its turns are not all that its row says."""
+    if options.media != "strip" and (media := chat.media | beside.media):
+        content.faults.setdefault(row, (MEDIA, f"it holds {', '.join(sorted(media))}"))
+    elif doubt := beside.doubt(any(each["role"] == "system" for each in chat.segments)):
+        raise DataError(f"{place_of(rows, row)} {doubt}", "messages")
 
 
 def _stretches(

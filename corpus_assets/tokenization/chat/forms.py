@@ -66,7 +66,9 @@ def _content_as_given(message: Message, content: Any) -> Message:
 def _call_as_given(given: dict[str, Any], plain: dict[str, Any]) -> dict[str, Any]:
     function, now = given.get("function") or given, plain["function"]["arguments"]
     was = function["arguments"]
-    if now not in (was or {}, _parsed(was)):
+    if not now:  # no mark would show that a template had put "{}" in quotes
+        function = function | {"arguments": now}
+    elif now not in (was, _parsed(was)):
         function = function | {"arguments": _as_json(now) if isinstance(was, str) else now}
     return given | {"function": function} if given.get("function") else function
 

@@ -62,12 +62,17 @@ def locate(
     tools: Any,
     mark: str,
     blanks: bool = False,
+    only_answers: bool = False,
     **variables: bool,
 ) -> Located:
     """With `blanks`, blank turns are marked too, though that may change how they are written."""
     marker = _Marker(mark, blanks)
-    marked = [marker.message(message, turn) for turn, message in enumerate(messages)]
-    rendered = template.render(marked, tools and list(map(marker.tool, tools)), **variables)
+    marked = [
+        message if only_answers and message["role"] != "assistant" else marker.message(message, n)
+        for n, message in enumerate(messages)
+    ]
+    tools = list(map(marker.tool, tools)) if tools and not only_answers else tools
+    rendered = template.render(marked, tools, **variables)
     stretches = mark_pattern(mark, "[]").split(rendered)
     text, at, found = "".join(stretches[::2]), 0, dict[int, int]()
     for before, number in zip(stretches[::2], stretches[1::2], strict=False):
@@ -84,6 +89,30 @@ def locate(
         else:
             places.append(_widened(text, start, stop, piece))
     return Located(text, sorted(places, key=lambda place: place.start), missing)
+
+
+def realigned(whole: Located, answers: Located) -> Located | None:
+    """Move `whole`'s places into the text of `answers`, in which only the answers were marked.
+
+    A template that edits a question, as by taking a flag out, writes it otherwise once it is
+    marked. But a question still starts as far after the answer before it, and stops as far before
+    the next. None where the two do not hold the same answers.
+    """
+    turns = {place.piece.turn for place in answers.places}
+    anchors = [place for place in whole.places if place.piece.turn in turns]
+    if [place.piece for place in anchors] != [place.piece for place in answers.places]:
+        return None
+    shifts = [0, *(new.start - old.start for new, old in zip(answers.places, anchors, strict=True))]
+    shifts.append(len(answers.text) - len(whole.text))
+    places, passed = [], 0
+    for place in whole.places:
+        if place.piece.turn in turns:
+            places.append(answers.places[passed])
+            passed += 1
+        else:
+            start, stop = place.start + shifts[passed], place.stop + shifts[passed + 1]
+            places.append(place._replace(start=start, stop=stop))
+    return Located(answers.text, places, whole.missing)
 
 
 def _widened(text: str, start: int, stop: int, piece: ChatPiece) -> Place:

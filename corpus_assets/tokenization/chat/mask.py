@@ -50,7 +50,10 @@ class _Closers(NamedTuple):
 
 
 class AnswerFinder:
-    """`control` finds control tokens, and `stops` are those at which generation is set to stop."""
+    """`control` finds control tokens, and `stops` are those at which generation is set to stop.
+
+    `flags` are words such as `/no_think`, which the template looks for in a system turn.
+    """
 
     def __init__(
         self,
@@ -59,10 +62,12 @@ class AnswerFinder:
         control: re.Pattern[str],
         stops: Collection[str],
         eos: str,
+        flags: str,
     ) -> None:
         self._template, self._mark, self._control = template, mark, control
         self._stops, self._eos = {*stops, eos}, eos
         self._then_eos = re.compile(rf"\s*{re.escape(eos)}")
+        self._lead = [{"role": "system", "content": f"Help {flags}"}] if flags else []
         self._prompts = lru_cache(1024)(self._learn_prompts)
 
     def answers(self, located: Located, messages: list[Message]) -> Iterator[Answer]:
@@ -116,7 +121,7 @@ class AnswerFinder:
         """What may stand between a turn of this role and an answer, the likeliest first."""
         prompts = []
         for role in dict.fromkeys([before if before in _ENDING_WITH else "user", "user"]):
-            chat = _ENDING_WITH[role]
+            chat = self._lead + _ENDING_WITH[role][bool(self._lead and role == "system") :]
             header = self._between(chat, _ANSWER | ({"name": name} if name else {}))
             usual = self._tail(chat, add_generation_prompt=True)
             if usual is not None and (
@@ -162,7 +167,7 @@ class AnswerFinder:
     def _probe(self, chat: list[Message], **variables: Any) -> Located | None:
         try:
             form = render(self._template, chat, chat, None, self._mark).messages
-            located = locate(self._template, form, None, self._mark, **variables)
+            located = locate(self._template, form, None, self._mark, False, False, **variables)
         except Exception:  # a template may raise anything
             return None
         return located if located.places else None

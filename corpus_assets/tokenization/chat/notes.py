@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+TEMPLATE_FAILED = "bad_row.template"
 UNWRITTEN = "unwritten_field."  # followed by the field's name
 MAX_FIELDS_NAMED = 12
 
@@ -11,7 +12,8 @@ NOTES = {
         'answer\'s; "chat_template: chatml" keeps all.'
     ),
     "tools_left_out": (
-        'hold tool definitions that the template leaves out. "chat_template: chatml" writes them.'
+        "hold tool definitions that they never call, and that the template leaves out. "
+        '"chat_template: chatml" writes them.'
     ),
     "calls_without_tools": (
         "call a tool that they do not define. If the definitions are in a column, name it with "
@@ -22,20 +24,13 @@ NOTES = {
         "given to the template in a form that it reads. Their ids differ from what "
         "apply_chat_template gives for the rows."
     ),
-    "quoted_arguments": (
-        "have a call whose arguments are a string of JSON, which the template puts in quotes "
-        "again, as it does under transformers. If the model should write an object, parse the "
-        'arguments in a function given as "messages: {call: …}".'
-    ),
     "typed_markers": (
         "have a control token typed in a message. It is encoded as ordinary text, where "
         "apply_chat_template would give the control id."
     ),
-    "blank_answers": "have an answer with no text and no call, which teaches the model silence.",
-    "unanswered": "have no assistant turn to train on, so loss applies nowhere in them.",
     "weights_ignored": (
-        'mark a turn as not to be trained on, but "loss: all" trains on everything. Set '
-        '"loss: assistant".'
+        'mark an answer as not to be trained on, but "loss: all" trains on everything. Remove '
+        "that option to leave those answers out of the mask."
     ),
     "weights_rounded": "weigh an answer by neither 0 nor 1. A mask cannot, so it counts as 1.",
 }

@@ -11,7 +11,7 @@ DISPENSABLE = (Kind.REASONING, Kind.TOOL)  # many templates leave these out by d
 
 
 class LeftOut(ValueError):
-    """The template would leave out a turn or a call, so the chat would teach something else."""
+    """The template would lose or garble a turn or a call, so the chat would mislead."""
 
 
 class Rendering(NamedTuple):
@@ -34,6 +34,7 @@ def render(
             try:
                 located = locate(template, messages, shown, mark)
                 _require_whole(located.missing, messages)
+                _require_json(located)
             except MemoryError:
                 raise
             except Exception as error:  # a template is a program, and may raise anything
@@ -57,6 +58,19 @@ def _distinct_forms(given: list[Message], plain: list[Message]) -> Iterator[list
         if form not in tried:
             tried.append(form)
             yield form
+
+
+def _require_json(located: Located) -> None:
+    """Refuse arguments that are written as no server's parser reads them."""
+    text = located.text
+    for start, stop, piece, _ in located.places:
+        if piece.kind is Kind.ARGUMENTS:
+            if text.startswith('"{', start - 1):
+                raise LeftOut(f"The template quotes the arguments of turn {piece.turn + 1} twice.")
+            if text.startswith("'", start - 1) and text.startswith("': ", stop):
+                raise LeftOut(
+                    f"The template writes the arguments of turn {piece.turn + 1} as Python does."
+                )
 
 
 def _require_whole(missing: list[ChatPiece], messages: list[Message]) -> None:

@@ -1,5 +1,6 @@
 """The tokens stage for chats: what the template writes, and an end token where that has none."""
 
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,11 @@ from corpus_assets.schemas.documents import DOCUMENTS_FILE, origins, text_bytes
 from corpus_assets.schemas.tables import read_table, write_table
 from corpus_assets.schemas.tokens import UNENCODED, UNENCODED_FILE
 from corpus_assets.store.results import Stats
+from corpus_assets.tokenization.chat.notes import TEMPLATE_FAILED
 from corpus_assets.tokenization.encoder import free_mark, open_encoder
 from corpus_assets.tokenization.stage import NAMES, Encoding, write_sequences
 
-TEMPLATE_FAILED = "bad_row.template"
+CHATS_VERSION = 1
 
 
 def encode_chats(pool: Path, how: Encoding, out: Path) -> Stats:
@@ -23,16 +25,17 @@ def encode_chats(pool: Path, how: Encoding, out: Path) -> Stats:
     mark = free_mark(tools, given, *segments.flatten().flatten(), may_be_escaped=True)
     written = "".join(how.templates.values())
     encoder = open_encoder(how.tokenizer, mark, aliased=True, template=written, stops=how.stops)
-    writer = ChatWriter(how.templates, how.tokenizer, encoder, how.stops, how.chats_get_bos)
-    chats = writer.encode(documents, masked=how.options.loss == "assistant")
+    chats = ChatWriter(how, encoder).encode(documents)
     index = {"row": np.array(chats.rows, np.int64), "length": chats.lengths}
     stats = write_sequences(out, documents, how, chats.ids, index, chats.mask)
     if chats.failures:
-        rows, details = list(chats.failures), list(chats.failures.values())
-        columns = {"row": rows, "reason": [TEMPLATE_FAILED] * len(rows), "detail": details}
+        rows, (reasons, details) = list(chats.failures), zip(*chats.failures.values(), strict=True)
+        columns = {"row": rows, "reason": reasons, "detail": details}
         write_table(pa.table(columns, UNENCODED), out / UNENCODED_FILE)
-        first = documents.slice(rows[0], 1)
-        place = origins(first["file"], first["record"])[0]
-        stats["unencoded"] = {TEMPLATE_FAILED: len(rows)}
-        stats["first_unencoded"] = f"{place}: {details[0]}"
+        stats["unencoded"] = dict(sorted(Counter(reasons).items()))
+        if TEMPLATE_FAILED in reasons:
+            first = documents.slice(rows[at := reasons.index(TEMPLATE_FAILED)], 1)
+            stats["first_unencoded"] = (
+                f"{origins(first['file'], first['record'])[0]}: {details[at]}"
+            )
     return stats | {"bytes": text_bytes(documents), "chats": chats.notes}

@@ -1,5 +1,6 @@
 """Chat templates, run in Jinja's sandbox with the settings and helpers that transformers gives."""
 
+import copy
 import json
 from collections.abc import Sequence
 from datetime import datetime
@@ -60,9 +61,15 @@ class ChatTemplate:
             **tokens,
         }
         self._compiled = environment.from_string(source)
+        self._variables: dict[str, Any] = {}
+
+    def with_variables(self, variables: dict[str, Any]) -> "ChatTemplate":
+        bound = copy.copy(self)
+        bound._variables = variables
+        return bound
 
     def render(self, messages: Sequence[Message], tools: Any = None, **variables: bool) -> str:
-        return self._compiled.render(messages=messages, tools=tools, **variables)
+        return self._compiled.render(self._variables | variables, messages=messages, tools=tools)
 
 
 @lru_cache(maxsize=8)

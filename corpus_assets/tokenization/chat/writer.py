@@ -7,25 +7,26 @@ template's own, and only they become control ids.
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
-from pathlib import Path
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.schemas.chats import REASONING_KEYS
+from corpus_assets.schemas.chats import REASONING_KEYS, reasoning_of
 from corpus_assets.schemas.tokens import Ids, Mask
 from corpus_assets.text.buffers import Numbers
 from corpus_assets.tokenization.chat.forms import as_given, plain_message
-from corpus_assets.tokenization.chat.marking import Kind, locate, mark_pattern
+from corpus_assets.tokenization.chat.marking import Kind, Located, locate, mark_pattern, realigned
 from corpus_assets.tokenization.chat.mask import Answer, AnswerFinder
-from corpus_assets.tokenization.chat.notes import UNWRITTEN
-from corpus_assets.tokenization.chat.rendering import Rendering, render
+from corpus_assets.tokenization.chat.notes import TEMPLATE_FAILED, UNWRITTEN
+from corpus_assets.tokenization.chat.rendering import LeftOut, Rendering, render
 from corpus_assets.tokenization.chat.stretches import encode_stretches
-from corpus_assets.tokenization.chat.template import Message, open_template
+from corpus_assets.tokenization.chat.template import ChatTemplate, Message, open_template
 from corpus_assets.tokenization.encoder import Encoder
 from corpus_assets.tokenization.files import read_config
+from corpus_assets.tokenization.stage import Encoding
 
 # How OpenAI, LLaMA-Factory, Axolotl and ms-swift mark a turn that is only context.
 WEIGHT_KEYS = ("weight", "loss_weight", "train", "training", "loss")
@@ -34,6 +35,11 @@ _READ_BY_US = {
     *REASONING_KEYS,
     *WEIGHT_KEYS,
 }
+_FLAG = re.compile(r"(?<!\S)/\w+")
+
+
+class Unfit(ValueError):
+    """A chat has nothing right to teach. The arguments are the ledger's reason and detail."""
 
 
 class EncodedChats(NamedTuple):
@@ -41,75 +47,93 @@ class EncodedChats(NamedTuple):
     lengths: Numbers
     mask: Mask | None
     rows: list[int]
-    failures: dict[int, str]  # by row: what the template raised or left out
+    failures: dict[int, tuple[str, str]]  # by row: the reason and the detail
     notes: dict[str, int]
 
 
 class ChatWriter:
-    """`templates` holds a `default`, and maybe a `tool_use` for chats with tools."""
+    """`how.templates` holds a `default`, and maybe a `tool_use` for chats with tools."""
 
-    def __init__(
-        self,
-        templates: dict[str, str],
-        tokenizer: Path,
-        encoder: Encoder,
-        stops: Collection[str],
-        adds_bos: bool,
-    ) -> None:
-        config = read_config(tokenizer)
+    def __init__(self, how: Encoding, encoder: Encoder) -> None:
+        config = read_config(how.tokenizer)
         tokens = tuple((key, value) for key, value in config.items() if key.endswith("_token"))
-        self._templates = {name: open_template(text, tokens) for name, text in templates.items()}
-        self._encoder, self._mark = encoder, encoder.mark
-        self._bos, self._eos = config["bos_token"] if adds_bos else None, config["eos_token"]
+        self._templates = {n: open_template(text, tokens) for n, text in how.templates.items()}
+        self._how, self._loss, self._encoder, self._mark = (
+            how,
+            how.options.loss,
+            encoder,
+            encoder.mark,
+        )
+        self._bos = config["bos_token"] if how.chats_get_bos else None
+        self._eos = config["eos_token"]
         self._names = sorted(encoder.aliases, key=len, reverse=True)
         self._control = re.compile("|".join(map(re.escape, self._names)) or "(?!)")
         # A marker that the tokenizer lacks is encoded as text, and still opens or closes a turn.
-        markers = re.compile(rf"{self._control.pattern}|<[|｜][^<>\s]{{1,40}}[|｜]>")
-        self._source = "".join(templates.values())
-        self._finders = {
-            name: AnswerFinder(template, self._mark, markers, stops, self._eos)
-            for name, template in self._templates.items()
-        }
+        self._markers = re.compile(rf"{self._control.pattern}|<[|｜][^<>\s]{{1,40}}[|｜]>")
+        self._source = "".join(how.templates.values())
+        self._prepared = lru_cache(256)(self._prepare)
 
-    def encode(self, documents: pa.Table, masked: bool) -> EncodedChats:
-        chats, failures, notes = {}, {}, Counter[str]()
+    def encode(self, documents: pa.Table) -> EncodedChats:
+        chats, failures, notes = dict[int, list[str]](), {}, Counter[str]()
         for row, chat in enumerate(documents.select(["segments", "tools", "given"]).to_pylist()):
             try:
-                chats[row], noted = self._write(chat, masked)
+                chats[row], noted = self._write(chat)
             except MemoryError:
                 raise
+            except Unfit as unfit:
+                failures[row] = unfit.args
             except Exception as error:  # a template is a program, and may raise anything
                 cause = mark_pattern(self._mark, "[]").sub("", self._reveal(str(error)))
-                failures[row] = cause[:500] or type(error).__name__
+                failures[row] = TEMPLATE_FAILED, cause[:500] or type(error).__name__
             else:
                 notes.update(["chats", *noted])
         each = encode_stretches(self._encoder, list(chats.values()))
+        firsts = np.cumsum([0, *map(len, chats.values())])[:-1]
+        if self._bos:  # as an id, since as text it would take the space that a first word gets
+            start, alias = [self._how.vocabulary.bos_id], self._encoder.aliases[self._bos]
+            for first, stretches in zip(firsts, chats.values(), strict=True):
+                if not stretches[0].lstrip().startswith(alias):
+                    each[first] = np.insert(each[first], 0, start)
         ids = np.concatenate([np.empty(0, np.uint16), *each])
         lengths = np.fromiter(map(len, each), np.int64, len(each))
-        firsts = np.cumsum([0, *map(len, chats.values())])[:-1]
-        inside = [number % 2 for chat in chats.values() for number in range(len(chat))]
-        mask = np.repeat(np.array(inside, np.uint8), lengths) if masked else None
+        # Unless the loss is on the answers, the only ones that were set apart are context.
+        trained = int(self._loss == "assistant")
+        on = [number % 2 == trained for chat in chats.values() for number in range(len(chat))]
+        mask = np.repeat(np.array(on, np.uint8), lengths) if trained or not all(on) else None
         totals = np.add.reduceat(lengths, firsts)
         return EncodedChats(ids, totals, mask, list(chats), failures, dict(sorted(notes.items())))
 
-    def _write(self, chat: dict[str, Any], masked: bool) -> tuple[list[str], set[str]]:
-        """The chat in stretches that lie by turns outside and inside the mask, and its notes."""
+    def _prepare(self, name: str, variables: str, flags: str) -> tuple[ChatTemplate, AnswerFinder]:
+        """Bind a template to a row's variables, which are JSON, and to those of the recipe."""
+        own = self._hide(json.loads(variables))
+        template = self._templates[name].with_variables(
+            (self._how.options.template_kwargs or {}) | own
+        )
+        stops = self._how.stops
+        return template, AnswerFinder(template, self._mark, self._markers, stops, self._eos, flags)
+
+    def _write(self, chat: dict[str, Any]) -> tuple[list[str], set[str]]:
+        """Return the chat in stretches, by turns outside and inside an answer, and its notes."""
         plain = list(map(plain_message, chat["segments"]))
+        self._require_answers(plain)
         forms = json.loads(chat["given"] or "[]")
         given = as_given(plain, forms) if forms else plain
         shown: list[Any] = [given, plain, json.loads(chat["tools"]) if chat["tools"] else None]
         has_markers = self._holds_control(shown[1:] if given is plain else shown)
         given, plain, tools = self._hide(shown) if has_markers else shown
-        name = "tool_use" if tools and "tool_use" in self._templates else "default"
-        rendering = render(self._templates[name], given, plain, tools, self._mark)
-        text = self._templates[name].render(rendering.messages, rendering.tools)
-        answers = self._answers(name, rendering, text) if masked else []
-        notes = {*_notes(rendering, plain, masked), *["typed_markers"] * has_markers}
+        system = "\n".join(m["content"] for m in plain if m["role"] == "system")
+        template, finder = self._prepared(
+            "tool_use" if tools and "tool_use" in self._templates else "default",
+            json.dumps(forms[0].get("variables", {}) if forms else {}),
+            " ".join(flag for flag in _FLAG.findall(system) if flag in self._source),
+        )
+        rendering = render(template, given, plain, tools, self._mark)
+        text = template.render(rendering.messages, rendering.tools)
+        notes = {*_notes(rendering, plain, system, self._loss), *["typed_markers"] * has_markers}
         notes.update("respelt" for form in forms if "respelt" in form)
         fields = {key for message in plain for key in message} - _READ_BY_US
         notes.update(f"{UNWRITTEN}{key[:40]}" for key in fields if key not in self._source)
-        if masked and not answers:
-            notes.add("unanswered")
+        answers = self._set_apart(template, finder, rendering, text)
         length = len(text)
         if not text.rstrip().endswith(self._eos):
             text += self._eos
@@ -119,22 +143,42 @@ class ChatWriter:
             stretches += [text[done:start], text[start:stop]]
             done = stop
         stretches.append(text[done:])
-        if self._bos and not text.lstrip().startswith(self._bos):
-            stretches[0] = self._bos + stretches[0]
         return [self._reveal(self._control.sub(self._alias, s)) for s in stretches], notes
 
-    def _answers(self, name: str, rendering: Rendering, text: str) -> list[Answer]:
-        messages, located = rendering.messages, rendering.located
-        if len({place.piece.turn for place in located.places} - {-1}) < len(messages):
-            whole = locate(self._templates[name], messages, rendering.tools, self._mark, True)
+    def _require_answers(self, plain: list[Message]) -> None:
+        trained = [
+            (number, message)
+            for number, message in enumerate(plain, 1)
+            if message["role"] == "assistant" and (self._loss == "all" or _weight(message))
+        ]
+        if self._loss == "assistant" and not trained:
+            raise Unfit("chat.unanswered", "it has no answer to train on")
+        for number, answer in trained:
+            if not (answer["content"].strip() or "tool_calls" in answer or reasoning_of(answer)):
+                raise Unfit("chat.blank_answer", f"turn {number} has no text and no call")
+
+    def _set_apart(
+        self, template: ChatTemplate, finder: AnswerFinder, rendering: Rendering, text: str
+    ) -> list[Answer]:
+        """Find the answers whose loss differs from that of the rest of the chat."""
+        messages, tools, is_trained = rendering.messages, rendering.tools, self._loss == "assistant"
+        turns = {
+            turn
+            for turn, message in enumerate(messages)
+            if message["role"] == "assistant" and bool(_weight(message)) == is_trained
+        }
+        if self._loss == "all" or not turns:
+            return []
+        located: Located | None = rendering.located
+        if len({place.piece.turn for place in rendering.located.places} - {-1}) < len(messages):
+            whole = locate(template, messages, tools, self._mark, blanks=True)
             located = whole if whole.text == text else located
-        if located.text != text:
-            raise ValueError(
-                "The template rewrites the text of a message, so where the answers lie cannot be "
-                'told. It can be used with "loss: all".'
-            )
-        found = self._finders[name].answers(located, messages)
-        return [answer for answer in found if _weight(messages[answer.turn])]
+        if located and located.text != text:
+            answers = locate(template, messages, tools, self._mark, only_answers=True)
+            located = realigned(located, answers)
+        if not located or located.text != text:
+            raise ValueError("The template rewrites an answer, so where it lies cannot be told.")
+        return [answer for answer in finder.answers(located, messages) if answer.turn in turns]
 
     def _alias(self, match: re.Match[str]) -> str:
         return self._encoder.aliases[match[0]]
@@ -161,29 +205,29 @@ def _weight(message: Message) -> float:
     for key in WEIGHT_KEYS:
         if isinstance(weight := message.get(key), int | float | str):
             try:
-                return 0.0 if str(weight).lower() == "false" else float(weight)
+                return 0.0 if str(weight).lower() == "false" else max(float(weight), 0.0)
             except ValueError:
                 continue
     return 0.0 if message.get("masked") is True else 1.0  # torchtune's
 
 
-def _notes(rendering: Rendering, plain: list[Message], masked: bool) -> Iterator[str]:
-    text, places, missing = rendering.located
-    for piece in missing:
+def _notes(
+    rendering: Rendering, plain: list[Message], system: str, loss: str | None
+) -> Iterator[str]:
+    """Name what is odd in a chat. Raise where it would call a tool that it was never shown."""
+    lacks_tools = False
+    for piece in rendering.located.missing:
+        lacks_tools |= piece.kind is Kind.TOOL
         yield "tools_left_out" if piece.kind is Kind.TOOL else "reasoning_left_out"
     if not rendering.is_as_given:
         yield "respelt"
-    if any(p.piece.kind is Kind.ARGUMENTS and text.startswith('"{', p.start - 1) for p in places):
-        yield "quoted_arguments"
-    if not rendering.tools and (calls := [c for m in plain for c in m.get("tool_calls", ())]):
-        prompts = "".join(message["content"] for message in plain if message["role"] == "system")
-        if str(calls[0]["function"]["name"]) not in prompts:
-            yield "calls_without_tools"
-    for answer in (message for message in plain if message["role"] == "assistant"):
-        weight = _weight(answer)
-        if weight and not answer["content"].strip() and "tool_calls" not in answer:
-            yield "blank_answers"
-        if not masked and not weight:
+    calls = (str(call["function"]["name"]) for m in plain for call in m.get("tool_calls", ()))
+    if (lacks_tools or not rendering.tools) and any(name not in system for name in calls):
+        if lacks_tools:
+            raise LeftOut("The template leaves out the definitions of the tools that are called.")
+        yield "calls_without_tools"
+    for weight in (_weight(message) for message in plain if message["role"] == "assistant"):
+        if loss == "all" and not weight:
             yield "weights_ignored"
         elif weight not in (0, 1):
             yield "weights_rounded"

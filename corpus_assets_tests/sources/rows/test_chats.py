@@ -4,7 +4,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from corpus_assets import DataError
 from corpus_assets_tests.sources.reading import WRITERS, build_source, reasons
+from corpus_assets_tests.workshop import prose
 
 CALL = {"name": "add", "arguments": {"a": 1}}
 TURNS = [
@@ -39,7 +41,7 @@ LAYOUTS = {
     ],
     "gemini": [
         {"role": "system", "parts": [{"text": "Be brief."}]},
-        {"role": "user", "parts": [{"text": "Add."}, {"inline_data": {"data": "AAAA"}}]},
+        {"role": "user", "parts": [{"text": "Add."}]},
         {"role": "model", "parts": [{"functionCall": {"name": "add", "args": {"a": 1}}}]},
         {"role": "user", "parts": [{"functionResponse": {"response": 2}}]},
         {"role": "model", "parts": [{"text": "Two."}]},
@@ -87,7 +89,7 @@ def test_every_layout_gives_the_same_turns(shop, layout, kind):
 
 
 def test_reasoning_and_other_fields_go_with_their_turn(shop):
-    parts = [{"type": "reasoning", "value": "Hm."}, {"type": "image_url"}, {"text": "Yes."}]
+    parts = [{"type": "reasoning", "value": "Hm."}, {"type": "redacted_thinking"}, {"text": "Yes."}]
     (document,), _ = chats(shop, [{"turns": [{"role": "ai", "content": parts, "weight": 0}]}])
     assert turns(document) == [
         ("assistant", None, "Yes.", {"weight": 0, "reasoning_content": "Hm."})
@@ -141,27 +143,76 @@ def sharegpt(*roles):
     return {"turns": [{"from": role, "value": f"From {role}."} for role in roles]}
 
 
-def test_unknown_roles_answer_a_known_user_and_are_named(shop, caplog):
-    rows = [sharegpt("human", "gpt4"), sharegpt("human", "caller", "funcresponse", "gpt")]
-    documents, _ = chats(shop, [*rows, sharegpt("client", "gpt", "client", "clerk")])
-    assert [[turn[0] for turn in turns(each)] for each in documents] == [
-        ["user", "assistant"],
-        ["user", "assistant", "assistant", "assistant"],
-        ["user", "assistant", "user", "assistant"],
+def test_roles_that_are_not_known_stop_the_build(shop):
+    rows = [sharegpt("human", "gpt"), sharegpt("human", "gpt4"), sharegpt("client", "gpt")]
+    with pytest.raises(DataError, match=r'a\.jsonl:2: .* not known: "client", "gpt4"\..*roles: '):
+        chats(shop, rows)
+
+
+@pytest.mark.parametrize("is_templated", [False, True])
+def test_a_name_beside_a_user_and_an_assistant_is_not_guessed(shop, is_templated):
+    def read(*names):
+        options = {"messages": [{"role": name, "content": "{n}"} for name in names]}
+        row = {"n": 1, "turns": [{"author": name, "text": "1"} for name in names]}
+        return chats(shop, [row], **(options if is_templated else {}))[0]
+
+    assert [turn[:2] for turn in turns(*read("user", "Ann"))] == [
+        ("user", None),
+        ("assistant", "Ann"),
     ]
-    assert (
-        '"caller" as assistant, "clerk" as assistant, "client" as user, "funcresponse" as '
-        'assistant, "gpt4" as assistant. Say what each means with "roles"'
-    ) in caplog.text
+    with pytest.raises(DataError, match='not known: "retrieval"'):
+        read("user", "retrieval", "assistant")
 
 
-def test_roles_settle_what_would_be_guessed(shop, caplog):
+@pytest.mark.parametrize("kind", ["jsonl", "parquet", "csv"])
+def test_a_column_may_hold_a_single_turn(shop, kind):
+    asked, answer = sharegpt("human", "gpt")["turns"]
+    rows = [{"turns": [asked], "chosen": answer}]
+    (document,), _ = chats(shop, rows, kind, messages=["turns", "chosen"])
+    assert turns(document) == [
+        ("user", None, "From human.", None),
+        ("assistant", None, "From gpt.", None),
+    ]
+
+
+def test_a_column_that_holds_no_turns_is_named(shop):
+    _, (bad,) = chats(shop, [sharegpt("human") | {"chosen": 7}], messages=["turns", "chosen"])
+    assert (bad["reason"], bad["detail"]) == ("bad_row.messages", """"chosen" is not a list: '7'""")
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"content": [{"type": "image_url", "image_url": {"url": "a.png"}}, {"text": "Which?"}]},
+        {"content": [{"type": "input_audio"}, {"text": "Which?"}]},
+        {"parts": [{"text": "Which?"}, {"inline_data": {"data": "AAAA"}}]},
+        {"content": "Which?", "images": ["a.png"]},
+    ],
+)
+def test_a_chat_with_media_is_set_aside_unless_it_is_to_be_stripped(shop, asked):
+    rows = [{"turns": [{"role": "user", **asked}, "Red."]}, sharegpt("human", "gpt")]
+    documents, dropped = chats(shop, rows)
+    assert len(documents) == 1 and reasons(dropped) == [(1, "chat.media")]
+    assert chats(shop, rows, media="strip")[0][0]["text"] == "Which?\n\nRed."
+
+
+def test_a_benchmark_keeps_items_that_could_not_be_trained_on(shop):
+    (item,) = prose(1, words=30)
+    asked = {"role": "examiner", "content": [{"type": "image"}, {"text": item}]}
+    shop.jsonl("exam.jsonl", [{"turns": [asked], "label": False}])
+    shop.jsonl("a.jsonl", [item, "Other."])
+    exam = {"files": "exam.jsonl", "messages": "turns"}
+    shop.recipe({"web": "a.jsonl"}, decontaminate={"exam": exam})
+    shop.build()
+    assert shop.pack().texts() == ["Other."]
+
+
+def test_roles_settle_what_is_not_known(shop):
     roles = {"GPT4": "assistant", "funcresponse": "tool", "bot": "user"}
     (document,), _ = chats(shop, [sharegpt("bot", "gpt4", "FuncResponse")], roles=roles)
     assert [turn[:2] for turn in turns(document)] == [
         (r, None) for r in ("user", "assistant", "tool")
     ]
-    assert "guessed" not in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from corpus_assets import DataError
 from corpus_assets.reports.verify.pack import verify_pack
+from corpus_assets_tests.sources.reading import WRITERS
 from corpus_assets_tests.tokenization.chat_styles import chat, encode, write_style
-from corpus_assets_tests.workshop import Workshop, prose
+from corpus_assets_tests.workshop import Workshop, byte_ids, prose
 
 PROMPT = "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 THOUGHT = "Nothing divides it."
@@ -57,7 +58,7 @@ def notes(shop):
         ),
         (
             "{{ m.content if m.role != 'tool' }}",
-            [*chat("a"), {"role": "tool", "content": "a"}],
+            [*chat("a"), {"role": "tool", "content": "a"}, *chat("a", "b")],
             r"turn 2 \(tool",
         ),
         ("{{ m.content if m.role != 'system' }}", chat("a", "b", system="a"), r"turn 1 \(system"),
@@ -154,7 +155,9 @@ CALLS = "{% for c in m.tool_calls %}{{ c.function.name }} ARGUMENTS{% endfor %}"
             "[('town', 'Oslo')]",
             {"respelt": 1},
         ),
-        ('{"a": 1}', "c.function.arguments | tojson", r'"{\"a\": 1}"', {"quoted_arguments": 1}),
+        ('{"a": 1}', "c.function.arguments | tojson", '{"a": 1}', {"respelt": 1}),
+        ("{}", "c.function.arguments | tojson", "{}", {}),
+        ({"a": True}, "c.function.arguments", '{"a": true}', {"respelt": 1}),
     ],
 )
 def test_arguments_reach_the_template_as_they_came_or_as_it_can_read_them(
@@ -175,15 +178,78 @@ def test_a_list_of_parts_is_never_printed(shop):
 
 @pytest.mark.parametrize(
     "mark",
-    [{"weight": 0}, {"loss_weight": 0.0}, {"weight": "0"}, {"train": False}, {"masked": True}],
+    [
+        {"weight": 0},
+        {"loss_weight": 0.0},
+        {"weight": "0"},
+        {"weight": -1},
+        {"train": False},
+        {"masked": True},
+    ],
 )
 def test_an_answer_that_is_only_context_is_out_of_the_mask(shop, mark):
     row = chat("6 times 7?", "48.", "Again.", "42.")
     row[1] |= mark
     row[3] |= {"weight": 1}
     assert runs_of(masked(shop, [row])) == [["42.<|im_end|>"]]
-    encode(shop, [row], chat_template="chatml")
+    (_, text, runs), (_, other, whole) = encode(shop, [row, chat("a", "b")], chat_template="chatml")
+    assert runs == text.split("48.<|im_end|>") and whole == [other] and not notes(shop)
+    assert encode(shop, [row], chat_template="chatml", loss="all")[0][2] == [text]
     assert notes(shop) == {"weights_ignored": 1}
+
+
+@pytest.mark.parametrize("loss", [None, "assistant"])
+def test_a_chat_with_no_answer_to_learn_is_in_the_ledger(shop, loss):
+    context = [*answering(content="", weight=0), *chat("Well?", "Yes.")]
+    encode(shop, [chat("a", " "), chat("b"), context], chat_template="chatml", loss=loss)
+    unanswered = {"chat.unanswered": 1} if loss else {}
+    assert shop.pack().ledger["chat"]["dropped"] == {"chat.blank_answer": 1, **unanswered}
+
+
+def test_a_call_to_a_tool_that_the_template_does_not_show_is_a_bad_row(shop):
+    template = turns_as("{{ m.content }}{{ m.tool_calls | tojson if m.tool_calls }}")
+    row = {"messages": calling({"a": 1}), "tools": [{"name": "forecast"}]}
+    with pytest.raises(DataError, match="leaves out the definitions"):
+        masked(shop, [row], template)
+    row["messages"].insert(0, {"role": "system", "content": "You may call forecast."})
+    assert len(masked(shop, [row], template)) == 1
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "parquet"])
+def test_a_template_gets_the_variables_of_the_row_and_then_of_the_recipe(shop, kind):
+    header = "{{ '[none]' if m.role == 'assistant' and not think }}"
+    prompt = PROMPT.replace("{% endif", "{{ '[none]' if not think }}{% endif")
+    template = "{{ effort }}" + turns_as(header + "{{ m.content }}", prompt)
+    given = [{"effort": "<|im_end|>"}, {"think": True}, None]
+    rows = [
+        {"messages": chat(str(n), "Yes."), "chat_template_kwargs": each}
+        for n, each in enumerate(given)
+    ]
+    shop.write(f"a.{kind}", WRITERS[kind](rows))
+    encoded = masked(shop, None, template, files=f"a.{kind}", template_kwargs={"effort": "high"})
+    assert [(text.partition("<|im_start|>")[0], "[none]" in text) for _, text, _ in encoded] == [
+        ("<|im_end|>", True),
+        ("high", False),
+        ("high", True),
+    ]
+    assert runs_of(encoded) == [["Yes.<|im_end|>"]] * 3
+    assert encoded[0][0][:10] == byte_ids("<|im_end|>")
+
+
+@pytest.mark.parametrize("system", ["/no_think", "Be brief. /no_think", "Be brief."])
+@pytest.mark.parametrize("asked", ["Sum?", "/no_think Sum? /no_think"])
+def test_a_template_may_take_a_flag_out_of_a_turn(shop, system, asked):
+    quick = "'[quick]' if '/no_think' in messages[0].content"
+    body = (
+        f"{{{{ {quick} and m.role == 'assistant' }}}}"
+        "{{ m.content.replace('/no_think', '') | trim or 'Help the user.' }}"
+    )
+    template = turns_as(body, PROMPT.replace("{% endif", f"{{{{ {quick} }}}}{{% endif"))
+    ((_, text, runs),) = masked(
+        shop, [chat(asked, "Four.", asked, "Six.", system=system)], template
+    )
+    assert "no_think" not in text and text.count("[quick]") == 2 * ("/" in system)
+    assert runs == ["Four.<|im_end|>", "Six.<|im_end|>"]
 
 
 def test_the_mask_runs_through_the_token_at_which_the_model_stops(shop):
@@ -238,12 +304,16 @@ def test_an_empty_system_turn_and_a_developer_reach_the_template(shop):
     assert texts[1].startswith("<|im_start|>developer\nBe<|im_end|>")
 
 
-def test_a_chat_gets_a_start_token_only_from_its_template_or_the_recipe(shop, hub_tokenizer):
-    start = write_style(shop, "llama3", hub_tokenizer)["<|begin_of_text|>"]
-    ((ids, _, _),) = masked(shop, [chat("a", "b")], "speakers", {"load": "llama3"})
+@pytest.mark.parametrize(("style", "bos"), [("llama3", "<|begin_of_text|>"), ("mistral", "<s>")])
+def test_a_chat_gets_a_start_token_only_from_its_template_or_the_recipe(
+    shop, hub_tokenizer, style, bos
+):
+    start = write_style(shop, style, hub_tokenizer)[bos]
+    ((ids, _, runs),) = masked(shop, [chat("a", "b")], "speakers", {"load": style})
     assert start not in ids and not verify_pack(shop.pack().folder).problems
-    named = {"load": "llama3", "bos": "<|begin_of_text|>"}
-    assert masked(shop, [chat("a", "b")], "speakers", named)[0][0] == [start, *ids]
+    named = {"load": style, "bos": bos}
+    assert masked(shop, [chat("a", "b")], "speakers", named)[0][::2] == ([start, *ids], runs)
+    assert encode(shop, [chat("a", "b")], named)[0][0].count(start) == 1
 
 
 def test_a_pack_ships_the_templates_that_wrote_its_chats(shop, caplog):
@@ -345,13 +415,13 @@ BITS = [
 SAID = st.lists(st.sampled_from(BITS), max_size=4).map("".join)
 TURN = st.fixed_dictionaries(
     {"role": st.sampled_from(["user", "assistant", "tool"]), "content": SAID}
-)
+).filter(lambda turn: turn["role"] != "assistant" or turn["content"].strip())
 
 
 @settings(max_examples=8)
 @given(st.lists(st.lists(TURN, max_size=6), min_size=10, max_size=20))
 def test_the_mask_of_any_chat_is_its_answers(tmp_path_factory, chats):
-    rows = [[*chat(f"Chat {number}"), *turns] for number, turns in enumerate(chats)]
+    rows = [[*chat(f"Chat {number}", "Yes."), *turns] for number, turns in enumerate(chats)]
     encoded = masked(Workshop(tmp_path_factory.mktemp("chats")), rows)
     for row, (_, text, runs) in zip(rows, encoded, strict=True):
         turns = (f"<|im_start|>{turn['role']}\n{turn['content']}<|im_end|>\n" for turn in row)
