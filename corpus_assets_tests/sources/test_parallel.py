@@ -37,10 +37,13 @@ def test_a_blank_side_is_dropped_and_shifts_nothing(shop):
     assert (dropped[1]["text"], dropped[1]["detail"]) == ("c\n\n", "the target is blank")
 
 
-def test_invalid_bytes_are_replaced_with_a_warning(shop, caplog):
-    write(shop, b"a\ncaf\xe9\n", "1\n2\n")
-    assert pairs(build_source(shop, FILES)[0])[1] == ("caf\ufffd", "2")
-    assert "not UTF-8, the first in line 2" in caplog.text
+@pytest.mark.parametrize("piece_bytes", [None, 3])
+def test_invalid_bytes_take_their_pair_to_the_ledger(shop, piece_bytes):
+    write(shop, b"a\ncaf\xe9\nc\n\xe9\ne", b"1\n2\nF\xfc\n\xfc\n5\n")
+    documents, dropped = build_source(shop, FILES, piece_bytes)
+    assert pairs(documents) == [("a", "1"), ("e", "5")]
+    assert reasons(dropped) == [(line, "bad_row.encoding") for line in (2, 3, 4)]
+    assert dropped[1]["detail"].startswith("in a.de, byte 2 is not UTF-8")
     assert pairs(build_source(shop, {**FILES, "encoding": "latin-1"})[0])[1] == ("café", "2")
 
 

@@ -1,11 +1,11 @@
 """`parallel`: two line-aligned files. One worker streams both, and cuts them into parts.
 
-Only LF ends a line, so no other character can shift the alignment. For the same reason a line is
-never left out: invalid UTF-8 becomes U+FFFD, with a warning.
+Only LF ends a line, so no other character can shift the alignment. A line that cannot be read
+takes its pair to the ledger.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -21,49 +21,46 @@ from corpus_assets.sources.io import compression, streams
 from corpus_assets.sources.io.delimited import LINES, blocks, is_utf8, unix_lines
 from corpus_assets.sources.local.globs import relative_names, without_root
 from corpus_assets.sources.local.pieces import Extent, list_extents
-from corpus_assets.sources.pieces import Listing, Piece, Rows, Source
-from corpus_assets.sources.reader import ENCODING_HINT, Encoding, ReadOptions
+from corpus_assets.sources.pieces import Listing, Piece, Reject, Rows, Source
+from corpus_assets.sources.reader import Encoding, ReadOptions
 from corpus_assets.sources.rows.cells import WHOLE_ROW
 
 SIDES = ("source", "target")
 
 
 class _Lines:
-    """One side's lines, handed out in any number at a time. One that is too long is null."""
+    """One side's lines, handed out in any number at a time. One with a fault is null."""
 
     def __init__(self, extent: Extent) -> None:
         self.name = extent.request.file
         self.count = 0  # handed out so far
-        self.warnings: list[str] = []
+        self.faults: dict[int, Reject] = {}  # by line, until they are taken
         self._blocks = self._read(extent)
         self._held = pa.array([], TEXT)
 
     def _read(self, extent: Extent) -> Iterator[pa.Array]:
-        is_first = True
         with extent.path.open("rb") as file:
             stream = compression.unpacked(file, extent.layout.compression, self.name)
             stream = streams.as_utf8(stream, extent.layout.encoding)
             for block, _, first in blocks(stream, LINES, extent.request):
                 if block is None:
+                    self.faults[first] = extent.request.too_large(first)
                     yield pa.nulls(1, TEXT)
                     continue
-                if not is_utf8(block):
-                    if is_first:
-                        self._warn(block, first)
-                    block, is_first = block.decode("utf-8", "replace").encode(), False
                 joined = pa.array([unix_lines(block)], pa.large_binary())
-                lines = pc.split_pattern(joined, b"\n").flatten().view(TEXT)
-                yield lines[:-1] if block.endswith(b"\n") else lines
+                lines = pc.split_pattern(joined, b"\n").flatten()
+                lines = lines[:-1] if block.endswith(b"\n") else lines
+                if not is_utf8(block):
+                    numbered = enumerate(lines.to_pylist(), first)
+                    lines = pa.array([self._decoded(*each, extent) for each in numbered], TEXT)
+                yield lines.view(TEXT)
 
-    def _warn(self, block: bytes, first: int) -> None:
+    def _decoded(self, number: int, line: bytes, extent: Extent) -> str | None:
         try:
-            block.decode()
+            return line.decode()
         except UnicodeDecodeError as error:
-            line = first + block.count(b"\n", 0, error.start)
-            self.warnings.append(
-                f"{self.name} has bytes that are not UTF-8, the first in line {line:,}. "
-                f"They became U+FFFD. {ENCODING_HINT}."
-            )
+            self.faults[number] = extent.request.undecodable(number, error)
+            return None
 
     def ready(self) -> int:
         """How many lines can be taken now; 0 at the end of the file."""
@@ -97,11 +94,12 @@ class ParallelPiece(Piece):
         source, target = map(_Lines, self.sides)
         while count := min(source.ready(), target.ready()):
             records = np.arange(source.count + 1, source.count + count + 1)
-            rows = self._pairs([source.take(count), target.take(count)], records, columns)
-            for side in (source, target):
-                rows.warnings.extend(side.warnings)
-                side.warnings.clear()
-            yield rows
+            texts, rejects = [source.take(count), target.take(count)], []
+            if any(side.null_count for side in texts):
+                sound = pc.and_(*(side.is_valid() for side in texts)).to_numpy(zero_copy_only=False)
+                rejects = [self._reject(line, source, target) for line in records[~sound].tolist()]
+                texts, records = [side.filter(sound) for side in texts], records[sound]
+            yield replace(self._pairs(texts, records, columns), rejects=rejects)
         for side, extent in zip((source, target), self.sides, strict=True):
             while count := side.ready():
                 side.take(count)
@@ -113,19 +111,20 @@ class ParallelPiece(Piece):
                 "parallel",
             )
 
+    def _reject(self, line: int, source: _Lines, target: _Lines) -> Reject:
+        """Name a pair by its source side, as a document is named, and say which side is bad."""
+        fault, *_ = filter(None, [side.faults.pop(line, None) for side in (source, target)])
+        return Reject(source.name, line, fault.reason, f"in {fault.file}, {fault.detail}")
+
     def _pairs(
         self, texts: list[pa.Array], records: npt.NDArray[np.int64], columns: Sequence[str]
     ) -> Rows:
-        request, rejects = self.sides[0].request, []
-        if any(side.null_count for side in texts):
-            fits = pc.and_(*(side.is_valid() for side in texts)).to_numpy(zero_copy_only=False)
-            rejects = [request.too_large(record) for record in records[~fits].tolist()]
-            texts, records = [side.filter(fits) for side in texts], records[fits]
+        request = self.sides[0].request
         known = dict(zip((*SIDES, *self.given), texts * 2, strict=True))
         known[WHOLE_ROW] = pa.StructArray.from_arrays(texts, SIDES)
         if missing := [column for column in columns if column not in known]:
             raise request.lacks(missing[0], SIDES)
-        return request.rows(pa.table({name: known[name] for name in columns}), records, rejects)
+        return request.rows(pa.table({name: known[name] for name in columns}), records, [])
 
 
 def _whole(name: str, extents: list[Extent]) -> Extent:
