@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ MARKS = {
     codecs.BOM_UTF16_BE: "utf-16-be",
     codecs.BOM_UTF8: "utf-8",
 }
+UNMARKED_UTF16 = re.compile(rb"([\t\n\r -~]\0){8}|(\0[\t\n\r -~]){8}")
 
 # What the encoding cannot read becomes a byte that UTF-8 cannot either, and so spoils one row.
 codecs.register_error("corpus_assets.mark", lambda error: ("\udcff", cast(Any, error).end))

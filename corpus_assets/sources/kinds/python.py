@@ -8,6 +8,7 @@ from typing import Literal
 from corpus_assets.errors import DataError
 from corpus_assets.sources.kinds.tree import SKIP_DIRS, Tree, code_rows
 from corpus_assets.sources.pieces import Listing, Piece, Rows, Source
+from corpus_assets.sources.skipped import Skipped
 
 # Not every installation has the test suite, and it is twice the size of the rest.
 NOT_LIBRARY = ("test", "tests", "idle_test", "dist-packages", "pydoc_data")
@@ -43,7 +44,8 @@ class Python(Source):
         if self.python == "stdlib":
             skipped = [*SKIP_DIRS, *NOT_LIBRARY]
             root = sysconfig.get_path("stdlib")
-            return Tree(tree=root, extensions=["py"], skip_dirs=skipped).pieces(listing)
+            pieces = Tree(tree=root, extensions=["py"], skip_dirs=skipped).pieces(listing)
+            return [piece for piece in pieces if not isinstance(piece, Skipped)]  # not the library
         try:
             from pydoc_data.topics import topics
         except ImportError:

@@ -1,6 +1,8 @@
 """`tree`: a folder of code. Each file is a document, and files are read in bundles."""
 
+import contextlib
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,11 +17,13 @@ from corpus_assets.errors import DataError
 from corpus_assets.recipe.options import require_known
 from corpus_assets.recipe.values import ByteSize, Strings
 from corpus_assets.schemas.documents import MAX_DOCUMENT_BYTES, TEXT
+from corpus_assets.sources.io.streams import UNMARKED_UTF16, marked_encoding
 from corpus_assets.sources.io.tabular import rows_of
 from corpus_assets.sources.local.globs import without_root
-from corpus_assets.sources.local.walk import TreeFile, unreadable, walk
+from corpus_assets.sources.local.walk import SKIPPED, TreeFile, unreadable, walk
 from corpus_assets.sources.pieces import Listing, Piece, Reject, Rows, Source, bundle
-from corpus_assets.sources.reader import Request
+from corpus_assets.sources.reader import VERSION, Request
+from corpus_assets.sources.skipped import Skipped
 
 LANGUAGES = {
     "py": "python",
@@ -48,10 +52,25 @@ LANGUAGES = {
     "yaml": "yaml",
     "yml": "yaml",
 }
-SKIP_DIRS = (
-    *("node_modules", "__pycache__", "site-packages", "vendor", "third_party", "venv", "dist"),
-    *("build", "target", "out", "data", "shards", "checkpoints", "Pods", "DerivedData", "Carthage"),
-)
+SKIP_DIRS = ("node_modules", "bower_components", "site-packages", "third_party", "DerivedData")
+# What only a tool leaves in a folder of its own.
+_WITHIN = {
+    **dict.fromkeys(("pyvenv.cfg", "conda-meta"), "it is a Python environment"),
+    "CACHEDIR.TAG": "it is a cache",
+    "CMakeCache.txt": "CMake built it",
+    "build.lock": "it is a data folder",
+}
+# Source folders have these names too, so they count only beside their tool's own file.
+_BESIDE = {
+    "vendor": ("go.mod", "composer.json", "Gemfile", "Cargo.toml"),
+    "target": ("Cargo.toml", "pom.xml", "build.sbt"),
+    "build": ("build.gradle", "build.gradle.kts", "setup.py", "pubspec.yaml"),
+    "dist": ("package.json",),
+    "Pods": ("Podfile",),
+    "Carthage": ("Cartfile",),
+}
+# In the first two lines, as Python, Ruby, Emacs, Vim and XML have it.
+_CODING = re.compile(rb"(?:[^\n]*\n)??[^\n]*?coding[:=][ \t\"']*([-\w.]+)")
 COLUMNS = ("text", "path", "repository", "language")
 
 
@@ -81,7 +100,11 @@ class TreePiece(Piece):
 
     def identity(self) -> object:
         files = [[file.name, file.repository, file.digest] for file in self.files]
-        return [files, [[reject.file, reject.reason, reject.detail] for reject in self.rejects]]
+        return [
+            VERSION,
+            files,
+            [[reject.file, reject.reason, reject.detail] for reject in self.rejects],
+        ]
 
     @property
     def size(self) -> int:
@@ -103,9 +126,9 @@ class TreePiece(Piece):
             if xxhash.xxh3_128_hexdigest(content) != file.digest:
                 raise DataError(f"{file.name} changed while it was read. Build again.")
             try:
-                text = content.decode().removeprefix("\ufeff")
-            except UnicodeDecodeError as error:
-                detail = f"byte {error.start + 1} is not UTF-8"
+                text = _decoded(content)
+            except UnicodeError as error:
+                detail = f"it states no encoding that fits it: {error}"
                 rejects.append(Reject(file.name, 0, "tree.not_utf8", detail))
                 continue
             extension = _extension(file.name)
@@ -121,7 +144,8 @@ class Tree(Source):
     extensions: Strings = Field(default_factory=lambda: list(LANGUAGES))
     """The kinds of file to read."""
     skip_dirs: Strings = Field(default_factory=lambda: list(SKIP_DIRS))
-    """Folders to leave out, besides hidden ones and whatever git ignores."""
+    """Folders to leave out, by name. Hidden ones, whatever git ignores, and environments,
+    caches and a build tool's own folders are left out in any case."""
     max_file_bytes: ByteSize = Field(default=1_000_000, le=MAX_DOCUMENT_BYTES)
     """Larger files go in the ledger as `tree.too_large`."""
 
@@ -138,19 +162,26 @@ class Tree(Source):
             raise DataError(f"There is no folder {root}. Paths are relative to the recipe.", "tree")
         extensions = {extension.lower().lstrip(".") for extension in self.extensions}
 
-        def skips(folder: Path) -> bool:
-            hidden = folder.name.startswith(".")
-            return hidden or folder.name in self.skip_dirs or listing.is_output(folder)
+        def skips(folder: Path) -> str | None:
+            if folder.name in (".git", "__pycache__") or listing.is_output(folder):
+                return ""
+            if folder.name in self.skip_dirs:
+                return '"skip_dirs" names it'
+            return "it is hidden" if folder.name.startswith(".") else _made_by_tool(folder)
 
-        entries = walk(root, skips, lambda name: _extension(name) in extensions)
-        found = (self._learn(entry, listing) for entry in entries)
+        found, skipped = list[File | Reject](), []
+        for entry in walk(root, skips, lambda name: _extension(name) in extensions):
+            if entry.fault and entry.fault[0] == SKIPPED:
+                skipped.append(Reject(entry.name, 0, *entry.fault))
+            else:
+                found.append(self._learn(entry, listing))
         bundles = bundle(
             found,
             lambda each: each.name if isinstance(each, File) else each.file,
             lambda each: each.size if isinstance(each, File) else 0,
             listing.piece_bytes,
         )
-        pieces: list[Piece] = []
+        pieces = Skipped.of(skipped)
         for name, slot, members in bundles:
             files = tuple(each for each in members if isinstance(each, File))
             rejects = tuple(each for each in members if isinstance(each, Reject))
@@ -174,6 +205,29 @@ class Tree(Source):
 
     def portable(self) -> dict[str, object]:
         return {"tree": without_root(self.tree)}
+
+
+def _made_by_tool(folder: Path) -> str | None:
+    """Say what shows a folder to hold dependencies, a cache or a build's output, if anything."""
+    signs = {f"{folder}/{name}": why for name, why in _WITHIN.items()}
+    for name in _BESIDE.get(folder.name, ()):
+        signs[f"{folder.parent}/{name}"] = f"it belongs to the tool of {name}"
+    return next((why for path, why in signs.items() if os.path.lexists(path)), None)
+
+
+def _decoded(content: bytes) -> str:
+    """Decode by a byte order mark, or as UTF-8, or else in the encoding that the file states."""
+    if UNMARKED_UTF16.match(content):
+        raise UnicodeError("it looks like UTF-16 with no byte order mark")
+    try:
+        return content.decode(marked_encoding(content) or "utf-8").removeprefix("\ufeff")
+    except UnicodeDecodeError:
+        if stated := _CODING.match(content[:1000]):
+            with contextlib.suppress(LookupError):
+                text = content.decode(stated[1].decode())
+                if stated[1] in text.encode():  # else it could not have been read to say so
+                    return text
+        raise
 
 
 def _extension(name: str) -> str:

@@ -10,6 +10,9 @@ from pathspec import GitIgnoreSpec
 
 from corpus_assets.sources.io.names import printable
 
+SKIPPED = "tree.skipped"
+LOOKED_AT = 10_000  # names in a skipped folder; past these it is taken to hold code
+
 
 class TreeFile(NamedTuple):
     name: str  # relative to the tree's root
@@ -59,10 +62,18 @@ def _itself(regex: re.Pattern[str]) -> re.Pattern[str]:
     return re.compile(pattern if pattern.startswith("^") else f".*?{pattern}")
 
 
+def _holds_any(folder: str, wants: Callable[[str], bool]) -> bool:
+    names = (name for _, _, files in os.walk(folder) for name in files)
+    return any(wants(name) or count == LOOKED_AT for count, name in enumerate(names))
+
+
 def walk(
-    root: Path, skips: Callable[[Path], bool], wants: Callable[[str], bool]
+    root: Path, skips: Callable[[Path], str | None], wants: Callable[[str], bool]
 ) -> Iterator[TreeFile]:
-    """Wanted files, links that stand for one or for a folder, and folders that will not open."""
+    """Yield the wanted files, and with its fault whatever is passed over and may hold one.
+
+    `skips` says why a folder is left out: None if it is not, and "" if that is not worth an entry.
+    """
     waiting: list[tuple[Path, str, str | None, tuple[_IgnoreFile, ...]]] = [(root, "", None, ())]
     while waiting:
         folder, prefix, repository, rules = waiting.pop()  # the innermost rules come first
@@ -85,12 +96,15 @@ def walk(
             name, is_link = prefix + printable(base), entry.is_symlink()
             # Unlike the entry's own test, this is false for a link that loops.
             is_folder = os.path.isdir(entry) if is_link else entry.is_dir()  # noqa: PTH112
-            if skips(folder / base) if is_folder else not wants(base):
+            if (why := skips(folder / base) if is_folder else None if wants(base) else "") == "":
                 continue
             verdicts = (each.ignores(name, is_folder and not is_link) for each in rules)
             if next((verdict for verdict in verdicts if verdict is not None), False):
-                continue
-            if is_link:
+                why = "git ignores it"
+            if why:
+                if not is_folder or is_link or _holds_any(entry.path, wants):
+                    yield TreeFile(name, entry.path, owner, None, (SKIPPED, why))
+            elif is_link:
                 yield TreeFile(
                     name, entry.path, owner, None, ("tree.symlink", "links are not followed")
                 )

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from corpus_assets.sources.local.walk import walk
+from corpus_assets_tests.sources.reading import build_source, texts_of
 
 
 def test_a_tree_gives_its_code_and_accounts_for_the_rest(shop):
@@ -40,7 +41,44 @@ def test_a_tree_gives_its_code_and_accounts_for_the_rest(shop):
         ("two/lib.rs", "two", "fn main() {}"),
     ]
     dropped = {"empty": 1, "tree.not_utf8": 1, "tree.symlink": 2, "tree.too_large": 1}
-    assert shop.pack().ledger["code"] == {"read": 8, "kept": 3, "dropped": dropped}
+    dropped["tree.skipped"] = 4
+    assert shop.pack().ledger["code"] == {"read": 12, "kept": 3, "dropped": dropped}
+
+
+def test_a_folder_is_skipped_for_what_it_is_and_not_for_its_name(shop):
+    kept = [
+        f"src/{name}/a.py" for name in ("build", "data", "dist", "out", "target", "vendor", "venv")
+    ]
+    signs = {"env": "env/pyvenv.cfg", "go/vendor": "go/go.mod", "js/dist": "js/package.json"}
+    signs |= {"node_modules": "node_modules/x", "tmp": "tmp/CACHEDIR.TAG"}
+    for name in (*kept, *signs.values(), *(f"{folder}/deep/b.py" for folder in signs)):
+        shop.write(f"git/{name}", name)
+    shop.write("git/.idea/no-code.iml", "")
+    documents, dropped = build_source(shop, {"tree": "git"})
+    assert [row["text"] for row in documents] == kept
+    assert [(row["file"], row["reason"]) for row in dropped] == [(f, "tree.skipped") for f in signs]
+    assert len(texts_of(shop, {"tree": "git", "limit": "7 docs"})) == 7
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "is_read"),
+    [
+        ("#!/bin/python\n# -*- coding: latin-1 -*-\ncafé", "latin-1", True),
+        ("# vim: set fileencoding=shift_jis :\n港", "shift_jis", True),
+        ("# coding: latin-1\ncafé", "utf-8", True),
+        ("SELECT 'é';", "utf-16", True),
+        ("SELECT 'é';", "utf-32", True),
+        ("SELECT 1 + 1;", "utf-16-le", False),
+        ("\n\n# coding: latin-1\ncafé", "latin-1", False),
+        ("# coding: utf-16\ncafé.", "latin-1", False),
+        ("# coding: hex\ncafé", "latin-1", False),
+    ],
+)
+def test_a_file_is_read_in_the_encoding_that_it_states(shop, text, encoding, is_read):
+    shop.write("git/a.py", text.encode(encoding))
+    documents, dropped = build_source(shop, {"tree": "git"})
+    assert [row["text"] for row in documents] == [text] * is_read
+    assert [row["reason"] for row in dropped] == ["tree.not_utf8"] * (not is_read)
 
 
 def test_what_cannot_be_opened_goes_in_the_ledger(shop, monkeypatch):
@@ -111,5 +149,7 @@ def test_the_walk_ignores_what_git_ignores(shop):
         command = ["git", "ls-files", "-oz", "--exclude-per-directory=.gitignore"]
         listed = subprocess.run(command, cwd=shop.root, capture_output=True, text=True).stdout
         expected = {name for name in listed.split("\0") if name.endswith((".py", ".go"))}
-        found = walk(shop.root, lambda f: f.name == ".git", lambda name: name != ".gitignore")
-        assert {entry.name for entry in found} == expected, rules
+        found = walk(
+            shop.root, lambda f: "" if f.name == ".git" else None, lambda name: name != ".gitignore"
+        )
+        assert {entry.name for entry in found if not entry.fault} == expected, rules
