@@ -271,6 +271,7 @@ def test_a_model_that_the_hub_does_not_give_out_is_not_pinned(shop, hub, address
     with pytest.raises(CorpusError, match=f"does not give out hf://{address}"):
         score(shop, {"q": scorer(f"hf://{address}")})
     assert not (shop.root / "recipe.lock").exists()
+    assert shop.graph().assets["scorer/q"].uses_network  # so a schedule tries again
 
 
 @pytest.mark.slow

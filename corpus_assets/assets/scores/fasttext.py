@@ -5,7 +5,7 @@ from typing import Any
 
 from corpus_assets.assets.scores.assets import ScorerAsset
 from corpus_assets.pipeline.partitions import Outputs, Plan, ShardIndex, one_result
-from corpus_assets.recipe.sections.scorers import FastTextScorer
+from corpus_assets.recipe.sections.scorers import HUB_FILE, FastTextScorer
 from corpus_assets.scoring.fasttext import stage
 from corpus_assets.scoring.fasttext.locate import locate
 from corpus_assets.store.results import Part, Work
@@ -23,6 +23,10 @@ class FastTextAsset(ScorerAsset):
 
     def describe(self) -> str:
         return f"The fastText model {self._options.fasttext}, for {self._options.label}."
+
+    @property
+    def uses_network(self) -> bool:
+        return bool(HUB_FILE.fullmatch(self._options.fasttext))
 
     def plan(self, shard: ShardIndex, upstream: Outputs) -> Plan:
         project, options = self.project, self._options
