@@ -27,8 +27,10 @@ LIMIT = f"{MAX_DOCUMENT_BYTES // 10**6} MB, the limit for one document"
 TOO_LARGE = ("bad_row.too_large", f"over {LIMIT}")
 ENCODING_HINT = 'If the file has another encoding, name it, as in "encoding: windows-1252"'
 COLUMNS_SHOWN = 20
+ALL_SPLITS = "all"
 _TABLE_NAME = re.compile(r"\.((nd)?json|parquet|arrow|feather|[ct]sv)", re.IGNORECASE)
 _WRAPPERS = ("data", "rows", "items", "records", "results", "examples")
+_FOR_FORMATS = {"extract": ("warc", "html"), "field": ("json",), "escape": ("csv", "tsv")}
 
 
 def _check_encoding(name: str) -> str:
@@ -59,6 +61,13 @@ class CsvForm(NamedTuple):
     quoting: bool
 
 
+class Selection(NamedTuple):
+    """Which files of a folder or an archive are read."""
+
+    exclude: Sequence[str] = ()
+    split: str | None = ALL_SPLITS  # with None, training data may not lie beside held-out data
+
+
 class ReadOptions(Options):
     format: str | None = None
     """jsonl, json, parquet, arrow, csv, tsv, text, warc, wet or html. By default each file's bytes
@@ -67,6 +76,13 @@ class ReadOptions(Options):
     """The encoding of files that have no byte order mark. By default UTF-8."""
     separator: str | None = Field(default=None, min_length=1)
     """For plain text: what divides documents. By default a file is one document."""
+    field: str | None = Field(default=None, min_length=1, exclude_if=is_unset)
+    """For JSON: the key whose list holds the rows, as `data` does in `{"data": [...]}`."""
+    escape: str | None = Field(
+        default=None, pattern=r"^[^\w\s,;|\x80-\U0010ffff]$", exclude_if=is_unset
+    )
+    """For CSV: the character before a quote within a cell, such as Spark's backslash. With `'"'`,
+    the usual doubled quotes are trusted, even around lines that look like rows."""
     extract: Extractor | None = Field(default=None, exclude_if=is_unset)
     """What takes the text from a crawled page: `resiliparse`, the default, or `trafilatura`, which
     is slower and more exact."""
@@ -85,13 +101,16 @@ class ReadOptions(Options):
 
     @model_validator(mode="after")
     def _one_way_to_read(self) -> Self:
-        for key in ("format", "encoding", "separator", "extract"):
+        for key in ("format", "encoding", "separator", "field", "escape", "extract"):
             if self.read and getattr(self, key):
                 raise Mistake(
                     f'The function of "read" gets the bytes as they are. Remove "{key}".', key
                 )
-        if self.extract and self.format not in (None, "warc", "html"):
-            raise Mistake(f'"extract" is for warc and html, not for {self.format}.', "extract")
+        for key, formats in _FOR_FORMATS.items():
+            if getattr(self, key) and self.format not in (None, *formats):
+                raise Mistake(
+                    f'"{key}" is for {" and ".join(formats)}, not for {self.format}.', key
+                )
         return self
 
     @field_validator("format")
@@ -106,9 +125,8 @@ class ReadOptions(Options):
         return None
 
     @property
-    def excluded_members(self) -> Sequence[str]:
-        """Patterns for what to leave out of an archive."""
-        return ()
+    def selection(self) -> Selection:
+        return Selection()
 
     def own_reader(self, base: Path) -> UserFunction | None:
         """`base` is the recipe's folder."""
@@ -156,7 +174,7 @@ def missing_column(file: str, column: str, present: list[str], option: str | Non
         elif not _TABLE_NAME.search(file):  # so its first bytes chose the format
             fix += ', or if the file is plain text, set "format: text"'
         elif ".json" in file.lower() and (inner := [n for n in _WRAPPERS if n in present]):
-            fix += f". If the rows are inside \"{inner[0]}\", take them out: jq -c '.{inner[0]}[]'"
+            fix = f'If the rows are inside "{inner[0]}", set "field: {inner[0]}"'
     elif option == "where":
         fix += ". Text goes in single quotes, as in lang = 'en'"
     message = f'{file} has no column "{column}". It has: {shown or "none"}. {fix}.'
@@ -174,7 +192,7 @@ class Request:
     record_bytes: int = MAX_DOCUMENT_BYTES
     csv_form: CsvForm | None = None
     options: ReadOptions = field(default_factory=ReadOptions)
-    exclude: Sequence[str] = ()  # of an archive's members
+    selection: Selection = field(default_factory=Selection)  # of an archive's members
     function: UserFunction | None = None  # of `read`
     extractor: Extractor | None = None  # only where its version is in the piece's identity
     keys: Mapping[str, str | None] = field(default_factory=dict)  # columns that a file may lack
@@ -185,7 +203,7 @@ class Request:
         file: str,
         options: ReadOptions,
         batch_bytes: int,
-        exclude: Sequence[str],
+        selection: Selection,
         function: UserFunction | None,
     ) -> Self:
         """With no columns as yet."""
@@ -196,7 +214,7 @@ class Request:
             batch_bytes,
             csv_form=options.csv_form,
             options=options.for_reading(),
-            exclude=tuple(exclude),
+            selection=selection,
             function=function,
         )
 

@@ -1,6 +1,6 @@
 """Pieces that show another piece: as one of a stratum, or only some of its rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -56,25 +56,6 @@ class View(Piece):
 
 def renamed(piece: Piece, prefix: str) -> Piece:
     return View(prefix + piece.name, piece.slot, piece.reach, piece)
-
-
-@dataclass(frozen=True)
-class Warned(View):
-    """A piece whose rows come with warnings, which are stored with them."""
-
-    warnings: tuple[str, ...]
-
-    @classmethod
-    def of(cls, piece: Piece, warnings: Iterable[str]) -> Piece:
-        distinct = tuple(dict.fromkeys(warnings))
-        return cls(piece.name, piece.slot, piece.reach, piece, distinct) if distinct else piece
-
-    def identity(self) -> object:
-        return [self.piece.identity(), self.warnings]
-
-    def rows(self, columns: Sequence[str]) -> Iterator[Rows]:
-        for rows in self.piece.rows(columns):
-            yield replace(rows, warnings=[*self.warnings, *rows.warnings])
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from corpus_assets.pipeline.partitions import Dependency, Outputs, Task
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sections.rows import RowOptions
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
+from corpus_assets.sources.kinds.files import Files
+from corpus_assets.sources.reader import ALL_SPLITS
 from corpus_assets.sources.rows import calls
 from corpus_assets.store.fingerprint import fingerprint
 
@@ -23,6 +25,8 @@ class BenchmarkAsset(SourceAsset):
     def __init__(self, graph: Graph, name: str) -> None:
         super().__init__(graph, name)
         self.key = self.recipe.benchmark_keys[name]
+        if isinstance(self.source, Files) and not self.source.split:  # none of it is trained on
+            self.source = self.source.model_copy(update={"split": ALL_SPLITS})
 
     @cached_property
     def row_options(self) -> RowOptions:

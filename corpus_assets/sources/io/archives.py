@@ -17,23 +17,26 @@ from typing import IO, BinaryIO, NamedTuple, Self
 from pathspec import GitIgnoreSpec
 
 from corpus_assets.errors import DataError
-from corpus_assets.sources.io import tables
-from corpus_assets.sources.io.names import fits, printable
+from corpus_assets.sources.io import layouts, tables
+from corpus_assets.sources.io.names import ARCHIVES, extension_of, fits, printable
 from corpus_assets.sources.io.streams import CHUNK_BYTES, seekable
-from corpus_assets.sources.reader import Cut, Request
+from corpus_assets.sources.pieces import Reject
+from corpus_assets.sources.reader import ALL_SPLITS, Cut, Request, Selection
 from corpus_assets.store.fingerprint import hash_file
 
 MAGIC = {"zip": rb"PK\x03\x04|PK\x05\x06\0{4}", "tar": rb"(?s:.{257})ustar[ \0]"}
-SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", ".tzst")
+HELD_BYTES = 16 << 20  # of a tar archive's descriptions, which wait for its other members
 MOST_CUTS = 64  # of a zip archive, each of which reads its whole directory
 _OF_DOCUMENTS = {"[Content_Types].xml", "mimetype"}  # Office's, and OpenDocument's or EPUB's
+_OF_WACZ = re.compile(r"archive/.*\.warc(\.\w+)?")
 _END_BYTES = 22 + 0xFFFF  # a zip archive's last record, with the longest comment
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError)
 
 
 class Member(NamedTuple):
     name: str  # as origins name it: the archive's name, and the path within
-    chunks: Iterator[bytes] | None  # None for a link or a device
+    chunks: Iterator[bytes]
+    selection: Selection  # of its own members, if it is an archive too
 
 
 _Entry = tuple[str, Callable[[], IO[bytes] | None] | None]
@@ -45,10 +48,15 @@ def detect(head: bytes, extension: str) -> str | None:
     return next((name for name, magic in MAGIC.items() if re.match(magic, head)), None)
 
 
-def members(stream: BinaryIO, kind: str, cut: Cut, request: Request) -> Iterator[Member]:
-    """Those that a folder of the same files would give. Read each before asking for the next."""
+def members(stream: BinaryIO, kind: str, cut: Cut, request: Request) -> Iterator[Member | Reject]:
+    """Yield those that a folder of the same files would give. Read each before the next."""
     first, stop = cut.groups or (0, 2**63)
-    excluded = GitIgnoreSpec.from_lines(request.exclude).match_file
+    exclude, split = request.selection
+    if len(layouts.splits_of(request.file.rpartition("/")[2])) == 1:  # as train.tar is one split
+        split = ALL_SPLITS
+    own_splits = layouts.splits_of(request.file) if split else set()
+    excluded = GitIgnoreSpec.from_lines(exclude).match_file
+    choice, is_dataset, has_archives = layouts.SplitChoice(request.file, split), False, False
     seen: Counter[str] = Counter()
     with _reporting(request, kind):
         entries = _of_zip(stream, request) if kind == "zip" else _of_tar(stream, request)
@@ -57,22 +65,36 @@ def members(stream: BinaryIO, kind: str, cut: Cut, request: Request) -> Iterator
                 return
             parts = [part for part in printable(stored).split("/") if part not in ("", ".")]
             path = "/".join(parts)
-            tables.require_no_delta([name := f"{request.file}/{path}"], [name])
+            tables.require_no_table([name := f"{request.file}/{path}"], [name])
             if not all(part == ".." or fits(part, "*") for part in parts):
                 continue
-            if request.exclude and (excluded(path) or excluded(name)):
+            if exclude and (excluded(path) or excluded(name)):
                 continue
             seen[name] += 1
-            if seen[name] > 1:
-                name = f"{request.file}/{'./' * (seen[name] - 1)}{path}"
-            if index >= first:
-                yield Member(name, open_member and _chunks(open_member, request, kind))
+            if (count := seen[name]) > 1:  # no member's own path begins with a dot and a digit
+                name = f"{request.file}/.{count if count > 2 else ''}/{path}"
+            is_dataset = is_dataset or layouts.is_dataset([path], request.options)
+            describes = is_dataset and layouts.is_description(path)
+            splits = layouts.splits_of(path) or own_splits
+            may_hold_splits = not splits and extension_of(path) in ARCHIVES
+            has_archives |= may_hold_splits
+            if not (describes or may_hold_splits or choice.takes(path, splits)) or index < first:
+                continue
+            if describes:
+                yield Reject(name, 0, *layouts.DESCRIPTION)
+            elif open_member is None:
+                yield Reject(name, 0, "archive.link", "it is not a regular file")
+            else:
+                within = Selection(exclude, ALL_SPLITS if split and splits else split)
+                yield Member(name, _chunks(open_member, request, kind), within)
+    if not has_archives:
+        choice.require_found()
 
 
 def cut_zip(path: Path, request: Request) -> list[Cut]:
     """Runs of members."""
     with _reporting(request, "zip"), zipfile.ZipFile(path) as archive:
-        sizes = [entry.file_size for entry in archive.infolist() if not entry.is_dir()]
+        sizes = [entry.file_size for entry in _zip_entries(archive, request)]
     length, digest = path.stat().st_size, hash_file(path)
     enough = max(request.batch_bytes, sum(sizes) // MOST_CUTS)
     cuts, first, held = [], 0, 0
@@ -106,30 +128,47 @@ def _reporting(request: Request, kind: str) -> Iterator[None]:
 
 def _of_zip(stream: BinaryIO, request: Request) -> Iterator[_Entry]:
     with seekable(stream) as source, zipfile.ZipFile(source) as archive:
-        _require_whole_directory(source, archive.infolist())
         if _OF_DOCUMENTS.intersection(archive.namelist()):
             raise DataError(
                 f"{request.file} is a spreadsheet, a document or a book. Save it as CSV or text, "
                 'or name a reader of your own in "read".'
             )
-        for entry in archive.infolist():
+        for entry in _zip_entries(archive, request):
             if entry.flag_bits & 1:
                 raise DataError(f"{request.file} is locked with a password. Unpack it.")
-            if not entry.is_dir():
-                is_link = S_ISLNK(entry.external_attr >> 16)
-                yield entry.filename, None if is_link else partial(archive.open, entry)
+            is_link = S_ISLNK(entry.external_attr >> 16)
+            yield entry.filename, None if is_link else partial(archive.open, entry)
 
 
-def _require_whole_directory(file: BinaryIO, entries: list[zipfile.ZipInfo]) -> None:
-    """The directory has no checksum, and the library does not count its entries."""
+def _zip_entries(archive: zipfile.ZipFile, request: Request) -> list[zipfile.ZipInfo]:
+    """Return its files, with descriptions last. Those of a WACZ are its crawls alone."""
+    _require_whole(archive, request)
+    files = [entry for entry in archive.infolist() if not entry.is_dir()]
+    crawls = [entry for entry in files if _OF_WACZ.fullmatch(entry.filename)]
+    if crawls and (request.file.endswith(".wacz") or "datapackage.json" in archive.namelist()):
+        return crawls
+    return sorted(files, key=lambda entry: layouts.is_description(entry.filename))
+
+
+def _require_whole(archive: zipfile.ZipFile, request: Request) -> None:
+    """The library reads only the last directory, which has no checksum, and does not count it."""
+    file, entries = archive.fp, archive.infolist()
+    assert file is not None
     file.seek(max(file.seek(0, io.SEEK_END) - _END_BYTES, 0))
-    stated = int.from_bytes(file.read().rpartition(b"PK\x05\x06")[2][6:8], "little")
-    if stated not in (len(entries) & 0xFFFF, 0xFFFF) or any(e.header_offset < 0 for e in entries):
+    end = file.read().rpartition(b"PK\x05\x06")[2]
+    start = min((entry.header_offset for entry in entries), default=archive.start_dir)
+    if int.from_bytes(end[6:8], "little") not in (len(entries) & 0xFFFF, 0xFFFF) or start < 0:
         raise zipfile.BadZipFile("its directory does not fit its members")
+    if start or b"PK\x03\x04" in end[18:]:
+        raise DataError(
+            f"{request.file} has members that its directory does not list, as when zip archives "
+            'are joined with cat. Keep them apart, and name them all in "files".'
+        )
 
 
 def _of_tar(stream: BinaryIO, request: Request) -> Iterator[_Entry]:
-    has_ended = False
+    has_ended, room = False, HELD_BYTES
+    descriptions: list[_Entry] = []
 
     class Strict(tarfile.TarInfo):
         """The library takes a header that is missing or damaged for the end of the archive."""
@@ -155,5 +194,11 @@ def _of_tar(stream: BinaryIO, request: Request) -> Iterator[_Entry]:
     ) as archive:
         while entry := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]  # or it keeps every header
-            if not entry.isdir():
-                yield entry.name, partial(archive.extractfile, entry) if entry.isfile() else None
+            opens = partial(archive.extractfile, entry) if entry.isfile() else None
+            if opens and entry.size < room and layouts.is_description(entry.name):
+                content = b"".join(_chunks(opens, request, "tar"))
+                descriptions.append((entry.name, partial(io.BytesIO, content)))
+                room -= entry.size + tarfile.BLOCKSIZE
+            elif not entry.isdir():
+                yield entry.name, opens
+    yield from descriptions

@@ -6,7 +6,6 @@ import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import PurePath
 from typing import BinaryIO, NamedTuple
 
 from corpus_assets.errors import DataError
@@ -20,12 +19,14 @@ from corpus_assets.sources.io import (
     tables,
 )
 from corpus_assets.sources.io.delimited import LINES, Delimiter
+from corpus_assets.sources.io.names import ARCHIVES, extension_of
 from corpus_assets.sources.pieces import Reject, Rows
 from corpus_assets.sources.reader import READERS, Cut, ReadOptions, Request
 
 HEAD_BYTES = 1 << 16
 _HIGH_BYTES = bytes(range(128, 256))
 MEMBER_HEAD_BYTES = 1 << 22  # enough to unpack a head from, where a member is compressed itself
+MOST_NESTED = 3  # archives, one within the other
 _OF_CRAWLS = ("warc", "wet", "html")
 _ERROR_PAGE = re.compile(
     rb"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype html|html[\s>]|head>|error>)", re.I | re.S
@@ -38,7 +39,7 @@ class FileType(NamedTuple):
     encoding: str | None  # None is UTF-8
 
 
-def detect(stream: BinaryIO, name: str, options: ReadOptions) -> FileType:
+def detect(stream: BinaryIO, name: str, options: ReadOptions, is_member: bool = False) -> FileType:
     """Refuses what is not data at all. The stream is left at its start."""
     head = stream.read(HEAD_BYTES)
     if not head and name.lower().endswith(compression.SUFFIXES):
@@ -53,7 +54,7 @@ def detect(stream: BinaryIO, name: str, options: ReadOptions) -> FileType:
     if options.read:
         known_formats.require_data(head, name, any_format=True)
         return FileType(own_reader.FORMAT, packing, None)
-    if archive := archives.detect(head, extension := _extension(name)):
+    if archive := archives.detect(head, extension := extension_of(name)):
         return FileType(archive, packing, None)
     if options.format not in (None, "warc", "wet") and READERS["warc"].confidence(head):
         raise DataError(f'{name} is a WARC or WET archive, not {options.format}. Remove "format".')
@@ -64,7 +65,8 @@ def detect(stream: BinaryIO, name: str, options: ReadOptions) -> FileType:
     text = head.decode(encoding or "utf-8", "replace").removeprefix("\ufeff").encode()
     if options.format == "html":
         return FileType("html", packing, None)
-    if _ERROR_PAGE.match(text) and extension not in (*READERS["html"].extensions, ".xml"):
+    is_meant = extension in (*READERS["html"].extensions, ".xml")
+    if _ERROR_PAGE.match(text) and not (is_meant or (is_member and options.format == "text")):
         raise DataError(
             f"{name} is an HTML or XML page, as a failed download or a login leaves, not the data. "
             'Fetch it again, or if the page is what you want, set "format: html".'
@@ -84,21 +86,18 @@ def detect(stream: BinaryIO, name: str, options: ReadOptions) -> FileType:
     format = options.format or (max(READERS, key=fit) if head else _of_empty(extension))
     if not (options.format or READERS[format].binary) and READERS[format].confidence(text) < 2:
         known_formats.require_plain(text, name, extension)
+    if options.field and format == "jsonl":
+        format = "json"
     if READERS[format].binary or encoding in ("utf-8", "utf-8-sig"):
         encoding = None
     return FileType(format, packing, encoding)
-
-
-def _extension(name: str) -> str:
-    file = PurePath(name.lower())
-    return (file.with_suffix("") if file.suffix in compression.SUFFIXES else file).suffix
 
 
 def likely_format(name: str, options: ReadOptions) -> str | None:
     """For a file that nobody has looked into: its format, as far as `prepared` has to know."""
     if options.read:
         return own_reader.FORMAT
-    if (extension := _extension(name)) in archives.SUFFIXES:
+    if (extension := extension_of(name)) in ARCHIVES:
         return "tar"
     named = (format for format in _OF_CRAWLS if extension in READERS[format].extensions)
     return options.format or next(named, None)
@@ -109,12 +108,13 @@ def prepared(request: Request, format: str | None) -> tuple[Request, list[object
     options = request.options
     if request.function:
         return request, [request.function.reference, request.function.digest]
+    told: list[object] = [options.field, options.escape]
     if format not in (*_OF_CRAWLS, *archives.MAGIC) and not options.extract:
-        return request, []
+        return request, told
     has_pages = format != "wet" and options.format in (None, "warc", "html")
     extractor = (options.extract or "resiliparse") if has_pages else None
-    told = [options.format, options.encoding, bool(options.extract)]
-    members = list(request.exclude) if format in archives.MAGIC else []
+    told += [options.format, options.encoding, bool(options.extract)]
+    members = list(request.selection) if format in archives.MAGIC else []
     return replace(request, extractor=extractor), [extractors.identity(extractor), told, members]
 
 
@@ -137,7 +137,7 @@ def _require_data(head: bytes, name: str, encoding: str | None) -> None:
     known_formats.require_data(head, name)
     if compression.detect(head):
         raise DataError(f"{name} is compressed twice. Unpack it once.")
-    if encoding is None and re.match(rb"([\t\n\r -~]\0){8}|(\0[\t\n\r -~]){8}", head):
+    if encoding is None and streams.UNMARKED_UTF16.match(head):
         order = "be" if head[0] == 0 else "le"
         raise DataError(
             f'{name} looks like UTF-16 with no byte order mark. Set "encoding: utf-16-{order}".'
@@ -154,7 +154,7 @@ def delimiter_of(layout: FileType, options: ReadOptions) -> Delimiter | None:
 
 
 def read_rows(
-    stream: BinaryIO, layout: FileType, request: Request, cut: Cut | None = None
+    stream: BinaryIO, layout: FileType, request: Request, cut: Cut | None = None, depth: int = 0
 ) -> Iterator[Rows]:
     """Read a whole file, or the cut that the stream holds. Only Parquet, Arrow and zip seek."""
     cut = cut or Cut(0, 0, "", 0)
@@ -162,7 +162,7 @@ def read_rows(
     stream = compression.unpacked(stream, layout.compression, request.file, window)
     if layout.format in archives.MAGIC:
         members = archives.members(stream, layout.format, cut, request)
-        return (rows for member in members for rows in _read_member(member, request))
+        return (rows for member in members for rows in _read_member(member, request, depth + 1))
     if keys := tables.partition_keys(request.file, request.columns):
         request = replace(request, keys=keys)
     if layout.format == own_reader.FORMAT:
@@ -174,20 +174,20 @@ def read_rows(
     return (tables.with_keys(rows, keys) for rows in batches) if keys else batches
 
 
-def _read_member(member: archives.Member, request: Request) -> Iterator[Rows]:
-    request = replace(request, file=member.name)
-    if member.chunks is None:
-        yield request.only([Reject(member.name, 0, "archive.link", "it is not a regular file")])
+def _read_member(member: archives.Member | Reject, request: Request, depth: int) -> Iterator[Rows]:
+    if isinstance(member, Reject):
+        yield request.only([member])
         return
+    request = replace(request, file=member.name, selection=member.selection)
     whole = streams.from_chunks(member.chunks)
     head = b"".join(streams.chunks_of(whole, limit=MEMBER_HEAD_BYTES))
     stream: BinaryIO = io.BytesIO(head)
-    layout = detect(stream, member.name, request.options)
-    if layout.format in archives.MAGIC:
+    layout = detect(stream, member.name, request.options, is_member=True)
+    if layout.format in archives.MAGIC and depth == MOST_NESTED:
         raise DataError(
-            f"{member.name} is an archive within an archive. Unpack the outer one, or leave this "
-            'one out with "exclude".'
+            f"{member.name} is an archive within {depth} others. Unpack the outer one, or leave "
+            'this one out with "exclude".'
         )
     if len(head) == MEMBER_HEAD_BYTES:
         stream = streams.from_chunks(itertools.chain([head], streams.chunks_of(whole)))
-    yield from read_rows(stream, layout, request)
+    yield from read_rows(stream, layout, request, depth=depth)

@@ -1,9 +1,13 @@
 """The names of files, whether in a folder, a bucket or an archive."""
 
 import os
+import posixpath
 import re
 from fnmatch import fnmatchcase
 
+from corpus_assets.sources.io import compression
+
+ARCHIVES = (".zip", ".wacz", ".tar", ".tgz", ".tbz2", ".txz", ".tzst")
 # What Spark, Windows, macOS and `datasets` leave beside the data.
 NOT_DATA = frozenset(
     (
@@ -18,6 +22,12 @@ _MARKER = re.compile(r"_(started|committed)_\w*\d+|.*_\$folder\$")  # of Databri
 def printable(name: str) -> str:
     """A file name as valid text, whatever its bytes."""
     return name if name.isascii() else os.fsencode(name).decode("utf-8", "backslashreplace")
+
+
+def extension_of(name: str) -> str:
+    """Return a file's extension in lower case, looking past that of its compression."""
+    stem, extension = posixpath.splitext(name.lower())
+    return posixpath.splitext(stem)[1] if extension in compression.SUFFIXES else extension
 
 
 def fits(name: str, pattern: str) -> bool:

@@ -1,5 +1,7 @@
 """`read: {call: "module:function"}`: the user's own reader, which yields a dict for each row."""
 
+import json
+import math
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import redirect_stdout
@@ -53,4 +55,7 @@ def _written(function: Callable[..., Any], stream: BinaryIO, name: str) -> Itera
     for row in given:
         if not isinstance(row, Mapping):
             raise DataError(f'"{name}" gave {type(row).__name__}. It must yield a dict a row.')
-        yield cells.to_json(dict(row))
+        written = cells.to_json(dict(row))
+        if endless := {str(k): v for k, v in row.items() if isinstance(v, float) and math.isinf(v)}:
+            written = json.dumps(cells.from_json(written) | endless).encode()
+        yield written

@@ -1,6 +1,7 @@
-"""Tables that are folders of files: hive's partition keys, and Delta's log."""
+"""Tables that are folders of files: hive's partition keys, and formats that keep a log."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -11,23 +12,42 @@ from corpus_assets.schemas.documents import TEXT
 from corpus_assets.sources.pieces import Rows
 from corpus_assets.sources.rows import cells
 
-DELTA_LOG = "_delta_log"
+# Each format's folder of bookkeeping, and how a name in it begins.
+LOGS = {
+    "a Delta": ("_delta_log", ""),
+    "a Hudi": (".hoodie", ""),
+    "an Iceberg": ("metadata", r"(?:v\d+|\d+-[0-9a-f-]{36})(?:\.gz)?\.metadata\.json"),
+    "a Paimon": ("snapshot", r"snapshot-\d+$"),
+    "a Lance": ("_versions", r"\d+\.manifest$"),
+}
+_SIGNS = {what: f"{re.escape(folder)}/{start}" for what, (folder, start) in LOGS.items()}
+_SIGNS["a DuckLake"] = r"ducklake-[0-9a-f-]{36}(?:-delete)?\.parquet$"
+_ANY_SIGN = re.compile(f"/(?:{'|'.join(f'({sign})' for sign in _SIGNS.values())})")
+_WRITTEN = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}[^/]*\.parquet$")
 
 
-def delta_refusal(table: object) -> DataError:
-    return DataError(
-        f"{table} is a Delta table. Its folder also holds rows that were deleted or replaced, and "
-        "only its log tells which. Export it to Parquet, as with deltalake or Spark, and read that."
-    )
-
-
-def require_no_delta(taken: Iterable[str], listed: Iterable[str]) -> None:
-    """Refuses where one of the `taken` paths lies beside or in a log that is `listed`."""
-    log = f"/{DELTA_LOG}/"
-    tables = {f"/{path}".partition(log)[0] for path in listed if log in f"/{path}"}
-    for table in sorted(tables):
+def require_no_table(taken: Collection[str], listed: Iterable[str]) -> None:
+    """Refuse where one of the `taken` paths lies in a table whose log is `listed`."""
+    signs = filter(None, (_ANY_SIGN.search(f"/{path}") for path in listed))
+    tables = {
+        sign.string[: sign.start()]: list(_SIGNS)[(sign.lastindex or 0) - 1] for sign in signs
+    }
+    for table, what in sorted(tables.items()):
         if any(f"/{path}".startswith(f"{table}/") for path in taken):
-            raise delta_refusal(table[1:] or "The top folder")
+            raise DataError(
+                f"{table[1:] or 'The top folder'} is {what} table. Its files also hold rows that "
+                "were deleted or replaced, and only its log tells which. Export it to Parquet, as "
+                "with Spark or DuckDB, and read that."
+            )
+
+
+def logs_above(folder: str, taken: Iterable[str]) -> list[str]:
+    """Return where to look for a log that a remote listing of `folder` cannot show.
+
+    Every such format puts a UUID in its files' names, so other files cost no request.
+    """
+    above = PurePosixPath(folder).parents if any(map(_WRITTEN.search, taken)) else ()
+    return [str(parent / log) for parent in above for log, _ in LOGS.values()]
 
 
 def partition_keys(file: str, columns: Iterable[str]) -> dict[str, str | None]:

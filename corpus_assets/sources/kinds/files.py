@@ -2,22 +2,22 @@
 
 import re
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pathspec import GitIgnoreSpec
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from corpus_assets.chance import name_key
 from corpus_assets.errors import DataError
 from corpus_assets.recipe.options import Mistake
 from corpus_assets.recipe.values import PositiveCount, Strings
+from corpus_assets.sources.io.layouts import DESCRIPTION, Picker
 from corpus_assets.sources.local.globs import find_files, without_root
 from corpus_assets.sources.local.pieces import list_pieces
-from corpus_assets.sources.pieces import Listing, Piece, Source
-from corpus_assets.sources.reader import ReadOptions, is_unset
+from corpus_assets.sources.pieces import Listing, Piece, Reject, Source
+from corpus_assets.sources.reader import ReadOptions, Selection, is_unset
 from corpus_assets.sources.remote.file import S3Login, public
+from corpus_assets.sources.remote.hub.splits import parse_split
 from corpus_assets.sources.remote.pieces import remote_pieces
 from corpus_assets.sources.remote.url_list import read_url_list
 from corpus_assets.sources.remote.urls import (
@@ -26,10 +26,10 @@ from corpus_assets.sources.remote.urls import (
     find_mirrored,
     find_remote,
     is_url,
-    url_warnings,
     without_secrets,
 )
-from corpus_assets.sources.views import Warned, renamed
+from corpus_assets.sources.skipped import Skipped
+from corpus_assets.sources.views import renamed
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
@@ -54,6 +54,9 @@ class Files(Source, ReadOptions, MirrorOptions):
     mirror it is by default RedPajama's, or else the host."""
     exclude: Strings = Field(default_factory=list)
     """Files to leave out, written as in .gitignore. It reaches into archives too."""
+    split: str | None = Field(default=None, exclude_if=is_unset)
+    """Which of the ready-made splits of a folder, a glob or an archive to read: a name such as
+    `train`, several joined by `+`, or `all`. Needed where training data lies beside test data."""
     settle: Annotated[float, BeforeValidator(_parse_duration)] | None = None
     """Leaves out files modified within this time, such as `10m`: they may still be written to."""
 
@@ -79,6 +82,13 @@ class Files(Source, ReadOptions, MirrorOptions):
             check_url(self.urls)
         return self
 
+    @field_validator("split")
+    @classmethod
+    def _whole_splits(cls, split: str | None) -> str | None:
+        if split is not None and not all(term.is_whole for term in parse_split(split)):
+            raise Mistake('Only "hub" takes a slice. Name the split alone, and set "limit".')
+        return split
+
     @field_validator("files")
     @classmethod
     def _sound_urls(cls, patterns: list[str]) -> list[str]:
@@ -87,33 +97,28 @@ class Files(Source, ReadOptions, MirrorOptions):
         return patterns
 
     def pieces(self, listing: Listing) -> list[Piece]:
-        local = [pattern for pattern in self.files if not is_url(pattern)]
-        files = self._settled(find_files(local, listing, self.exclude)) if local else {}
+        local, picker = [pattern for pattern in self.files if not is_url(pattern)], Picker(self)
+        files = self._settled(find_files(local, listing, picker)) if local else {}
         login = S3Login(self.anonymous, self.requester_pays)
         urls = [*filter(is_url, self.files), *self._listed_urls(login, listing)]
-        if not urls:
-            return list_pieces(files, self, listing)
-        excluded = GitIgnoreSpec.from_lines(self.exclude).match_file
-        copies, urls = find_mirrored(urls, self.url_base, self.mirror_folder(listing))
-        copies = {name: path for name, path in sorted(copies.items()) if not excluded(name)}
-        found = find_remote(urls, self.url_base, login, listing)
-        remote = [file for file in found if not excluded(file.name)]
+        copies, urls = find_mirrored(urls, self.url_base, self.mirror_folder(listing), picker)
+        copies = {name: copies[name] for name in sorted(copies) if not picker.excludes(name)}
+        found = find_remote(urls, self.url_base, login, listing, picker)
+        remote = [file for file in found if not picker.excludes(file.name)]
         if not (files or copies or remote):
             raise DataError('"exclude" leaves out every file. Narrow it.', "exclude")
         if twice := files.keys() & {*copies, *(file.name for file in remote)}:
             raise DataError(
                 f"{min(twice)} is both a local and a remote file. Name only one.", "files"
             )
-        warnings = dict.fromkeys(warning for file in remote for warning in url_warnings(file))
-        fetched = [
-            renamed(Warned.of(piece, warnings), "remote ")
-            for piece in remote_pieces(remote, self, listing)
-        ]
-        return [*list_pieces(files | copies, self, listing), *fetched]
+        fetched = [renamed(piece, "remote ") for piece in remote_pieces(remote, self, listing)]
+        described = picker.descriptions.difference(files, copies, (file.name for file in remote))
+        skipped = Skipped.of(Reject(name, 0, *DESCRIPTION) for name in described)
+        return [*list_pieces(files | copies, self, listing), *fetched, *skipped]
 
     @property
-    def excluded_members(self) -> Sequence[str]:
-        return self.exclude
+    def selection(self) -> Selection:
+        return Selection(self.exclude, self.split)
 
     def _listed_urls(self, login: S3Login, listing: Listing) -> list[str]:
         urls = read_url_list(self.urls, self.url_base, login, listing) if self.urls else []

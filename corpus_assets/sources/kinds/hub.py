@@ -1,7 +1,7 @@
 """`hub`: a dataset on the Hugging Face Hub, at a pinned commit."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, field_validator
@@ -10,11 +10,12 @@ from corpus_assets.errors import RecipeError, suggest
 from corpus_assets.recipe.lock import Lock
 from corpus_assets.recipe.options import Mistake
 from corpus_assets.recipe.values import Strings
+from corpus_assets.sources.io.layouts import SplitChoice, is_description, splits_of
 from corpus_assets.sources.pieces import Listing, Piece, Source
 from corpus_assets.sources.reader import ReadOptions
 from corpus_assets.sources.remote.file import remembered
+from corpus_assets.sources.remote.globs import below
 from corpus_assets.sources.remote.hub.card_options import with_card
-from corpus_assets.sources.remote.hub.converted import partial_warnings
 from corpus_assets.sources.remote.hub.repository import (
     LOCK_SECTION,
     Config,
@@ -26,9 +27,9 @@ from corpus_assets.sources.remote.hub.repository import (
 from corpus_assets.sources.remote.hub.splits import Term, parse_split, sliced
 from corpus_assets.sources.remote.urls import MirrorOptions
 from corpus_assets.sources.rows.content import content_columns
-from corpus_assets.sources.views import InStratum, Warned, renamed
+from corpus_assets.sources.views import InStratum, renamed
 
-_TEXT_FILE = re.compile(r"\.txt(\.\w+)?$", re.IGNORECASE)
+_TEXT_FILE = re.compile(r"\.te?xt(\.\w+)?$", re.IGNORECASE)
 
 
 def _by_split(given: Any) -> Any:
@@ -81,30 +82,49 @@ class Hub(Source, ReadOptions, MirrorOptions):
             options = with_card(self, self.hub, config.card or {}, config.defaults or {})
             for split in dict.fromkeys(term.split for term in terms):
                 if split not in splits:
-                    hint = suggest(split, splits)
-                    raise RecipeError(f'{self.hub} has no split "{split}". {hint}', "split")
+                    raise self._no_split(split, splits)
                 paths = [path for path in dict.fromkeys(splits[split]) if path not in seen]
                 seen.update(paths)
                 of_split = [term for term in terms if term.split == split]
-                warnings = dict.fromkeys(self._warnings(config, paths, options))
+                self._require_told(paths, options)
                 found = self._of_split(repository, paths, options, of_split)
-                found = [Warned.of(piece, warnings) for piece in found]
                 if len(terms) > 1:
                     found = [renamed(piece, f"{split}: ") for piece in found]
                 pieces += [InStratum.of(piece, label, self.has_subsets) for piece in found]
         return pieces
 
-    def _warnings(self, config: Config, paths: list[str], options: ReadOptions) -> Iterator[str]:
-        if config.warning:
-            yield config.warning
-        for path in paths:
-            yield from partial_warnings(self.hub, path)
-        if not (options.separator or options.format) and any(map(_TEXT_FILE.search, paths)):
-            yield (
-                f'Each .txt file of {self.hub} is read as one document, where "datasets" reads a '
-                'row a line. For that, set separator: "\\n". To keep whole files, set '
-                '"format: text".'
+    def _no_split(self, split: str, splits: Collection[str]) -> RecipeError:
+        if f"partial-{split}" not in splits:
+            hint = suggest(split, splits)
+            return RecipeError(f'{self.hub} has no split "{split}". {hint}', "split")
+        return RecipeError(
+            f'The Hub converted only the first 5 GB or so of the split "{split}" of {self.hub}. '
+            f'To read that much, set "split: partial-{split}". To read it all, remove "revision" '
+            'and name the original files in "data_files".',
+            "split",
+        )
+
+    def _require_told(self, paths: list[str], options: ReadOptions) -> None:
+        is_told = options.separator or options.format or options.read
+        if not is_told and (path := next(filter(_TEXT_FILE.search, paths), None)):
+            raise RecipeError(
+                f"{self.hub} has text files, such as {path}, and nothing says what divides their "
+                'documents. For a row a line, as "datasets" reads them, set separator: "\\n". For '
+                'a document a file, set "format: text".',
+                "hub",
             )
+
+    def _data_files(self, repository: Repository, pattern: str) -> list[str]:
+        """Return what a pattern finds, less descriptions. It may not mix splits."""
+        found = repository.match(pattern, "data_files")
+        paths = below(pattern, found)
+        choice = SplitChoice(f'"{pattern}"', None, "data_files")
+        data = [
+            path
+            for at, path in paths.items()
+            if not is_description(at) and choice.takes(at, splits_of(at))
+        ]
+        return data or found
 
     @property
     def has_subsets(self) -> bool:
@@ -123,8 +143,8 @@ class Hub(Source, ReadOptions, MirrorOptions):
                     split: [
                         path
                         for pattern in patterns
-                        for path in repository.match(
-                            f"{folder.strip('/')}/{pattern}".lstrip("/"), "data_files"
+                        for path in self._data_files(
+                            repository, f"{folder.strip('/')}/{pattern}".lstrip("/")
                         )
                     ]
                     for split, patterns in self.data_files.items()

@@ -1,5 +1,6 @@
 """From a source's globs and folders to its files, each with the relative name that origins use."""
 
+import contextlib
 import glob
 import itertools
 import os
@@ -11,8 +12,9 @@ import orjson
 from pathspec import GitIgnoreSpec
 
 from corpus_assets.errors import DataError
+from corpus_assets.sources.io.layouts import CARD, CARD_BYTES, Picker
 from corpus_assets.sources.io.names import fits, printable
-from corpus_assets.sources.io.tables import DELTA_LOG, delta_refusal
+from corpus_assets.sources.io.tables import LOGS, require_no_table
 from corpus_assets.sources.pieces import Listing
 
 SAVED_DATASET = frozenset(("state.json", "dataset_info.json"))  # what marks a `save_to_disk` folder
@@ -33,15 +35,14 @@ def relative_names(paths: Sequence[Path], roots: Sequence[Path], listing: Listin
     return [printable(os.path.relpath(path, origin)) for path in paths]
 
 
-def find_files(
-    patterns: Sequence[str], listing: Listing, exclude: Sequence[str] = ()
-) -> dict[str, Path]:
+def find_files(patterns: Sequence[str], listing: Listing, picker: Picker) -> dict[str, Path]:
     """Names are relative to the recipe, or for an absolute pattern to where its search began.
 
     No entry changes the names that the entries before it gave.
     """
     found: dict[str, Path] = {}
     seen: set[Path] = set()
+    exclude = picker.options.selection.exclude
     for pattern in patterns:
         given = Path(pattern).expanduser()
         root, matches = _match(given, listing)
@@ -52,14 +53,20 @@ def find_files(
                 "files",
             )
         kept = _not_excluded(matches, exclude, root, listing) if exclude else matches
-        if kept != [root / given.name]:  # a file that is named by itself is only a file
-            _require_no_delta(kept)
+        named = relative_names(kept, [root] if given.is_absolute() else [], listing)
+        names = dict(zip(kept, named, strict=True))
+        if kept != [root / given.name]:  # a file that is named by itself is taken as meant
+            _require_no_table(kept)
+            start = len(os.path.join(root, ""))  # noqa: PTH118
+            below = {str(path)[start:]: path for path in kept}
+            picked = picker.pick(pattern, {at: names[below[at]] for at in below}, card_in(root))
+            kept = [below[at] for at in picked]
         new = sorted(set(kept) - seen, key=str)
         seen.update(new)
-        names = relative_names(new, [root] if given.is_absolute() else [], listing)
         folders = root.parts[1:] if given.is_absolute() else ()
-        for name, path in zip(names, new, strict=True):
-            found[next(each for each in _spellings(name, folders) if each not in found)] = path
+        for path in new:
+            spellings = _spellings(names[path], folders)
+            found[next(each for each in spellings if each not in found)] = path
     if not found:
         raise DataError('"exclude" leaves out every file. Narrow it.', "exclude")
     for path in found.values():
@@ -70,11 +77,23 @@ def find_files(
     return dict(sorted(found.items()))
 
 
-def _require_no_delta(paths: Sequence[Path]) -> None:
+def card_in(folder: Path) -> bytes:
+    """Return the start of a folder's README, or nothing."""
+    if not (folder / CARD).is_file():
+        return b""
+    with contextlib.suppress(PermissionError), (folder / CARD).open("rb") as file:
+        return file.read(CARD_BYTES)
+    return b""
+
+
+def _require_no_table(paths: Sequence[Path]) -> None:
     folders = {path.parent for path in paths}
-    for folder in sorted(folders.union(*(each.parents for each in folders))):
-        if os.path.isdir(folder / DELTA_LOG):  # noqa: PTH112 - false where it may not be looked at
-            raise delta_refusal(folder)
+    listed = list(map(str, paths))
+    for folder in folders.union(*(each.parents for each in folders)):
+        for log, _ in LOGS.values():
+            with contextlib.suppress(OSError):  # mostly because there is none
+                listed += [f"{folder / log}/", *map(str, (folder / log).iterdir())]
+    require_no_table(listed[: len(paths)], listed)
 
 
 def _spellings(name: str, folders: Sequence[str]) -> Iterator[str]:

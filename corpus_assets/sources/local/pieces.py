@@ -155,7 +155,6 @@ def _concatenate(batches: list[Rows]) -> Rows:
         pa.concat_arrays(rows.files for rows in batches),
         np.concatenate([rows.records for rows in batches]),
         [reject for rows in batches for reject in rows.rejects],
-        [warning for rows in batches for warning in rows.warnings],
     )
 
 
@@ -212,10 +211,8 @@ def list_extents(
     listing: Listing,
     function: UserFunction | None = None,
 ) -> list[Extent]:
-    request = Request.of(name, options, listing.piece_bytes, options.excluded_members, function)
-    given: list[object] = [options.format, options.encoding, options.separator]
-    if options.extract or options.read:
-        given += [bool(options.extract), bool(options.read)]
+    request = Request.of(name, options, listing.piece_bytes, options.selection, function)
+    given = [options.format, options.encoding, options.separator, options.field, bool(options.read)]
     key = fingerprint(reader.VERSION, name, given, listing.piece_bytes)[:16]
     file_stamp, found = listing.files.get(path, lambda path: _scan(path, options, request), key)
     layout, length, cuts = FileType(*found[0]), found[1], [Cut(*cut) for cut in found[2]]

@@ -1,8 +1,9 @@
 """Arrow files (Feather) and streams, as `save_to_disk` writes. Memory follows one record batch."""
 
+import io
 import itertools
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import numpy as np
 import pyarrow as pa
@@ -46,13 +47,14 @@ class Arrow(Reader):
 def _batches(stream: BinaryIO) -> Iterator[pa.RecordBatch]:
     options = pa.ipc.IpcReadOptions(use_threads=False)
     magic = stream.read(len(FILE_MAGIC))
-    if stream.seekable():
+    if magic == FILE_MAGIC and stream.seekable():
         stream.seek(0)
     else:
-        stream = from_chunks(itertools.chain([magic], chunks_of(stream)))
+        stream = from_chunks(itertools.chain([magic], chunks_of(stream, 1 << 20)))
     if magic == FILE_MAGIC:
         with seekable(stream) as source:
             file = pa.ipc.open_file(source, options=options)
             yield from map(file.get_batch, range(file.num_record_batches))
     else:
-        yield from pa.ipc.open_stream(stream, options=options)
+        while cast(io.BufferedReader, stream).peek(1):  # streams may have been joined with cat
+            yield from pa.ipc.open_stream(stream, options=options)

@@ -1,5 +1,6 @@
 """Parquet, cut at row groups. Only the columns in use are read."""
 
+import mmap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -8,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from corpus_assets.errors import DataError
 from corpus_assets.sources.io.streams import seekable
 from corpus_assets.sources.io.tabular import (
     FIRST_ROWS,
@@ -39,6 +41,21 @@ def cut_groups(metadata: pq.FileMetaData, batch_bytes: int, length: int, digest:
     return cuts
 
 
+def _require_single(file: BinaryIO, metadata: pq.FileMetaData, request: Request) -> None:
+    """Refuse files that were joined, whose last footer would be held against the first's pages."""
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    stored = sum(g.column(n).total_compressed_size for g in groups for n in range(g.num_columns))
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        has_room = (
+            len(content) > stored + metadata.serialized_size + 12
+        )  # its two marks and a length
+        if has_room and content.find(b"PAR1PAR1\x15") >= 0:
+            raise DataError(
+                f"{request.file} is several Parquet files that were joined. Keep them apart, and "
+                'name them all in "files".'
+            )
+
+
 class Parquet(Reader):
     extensions = (".parquet", ".pq")
     binary = True
@@ -49,6 +66,7 @@ class Parquet(Reader):
     def cut(self, path: Path, request: Request) -> list[Cut]:
         with path.open("rb") as file, reporting_damage(request, "Parquet"):
             metadata = pq.read_metadata(file)
+            _require_single(file, metadata, request)
         return cut_groups(metadata, request.batch_bytes, path.stat().st_size, hash_file(path))
 
     def read(self, stream: BinaryIO, cut: Cut, request: Request) -> Iterator[Rows]:

@@ -1,5 +1,6 @@
 """Plain text: a document a file, or between separators. CRLF is read as LF."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -50,24 +51,26 @@ class Text(Reader):
             raw = pc.split_pattern(joined, delimiter.text).flatten()
             if not raw[-1].as_py().strip():  # what follows the last separator is no record
                 raw = raw[:-1]
-            rows = _decode(raw, first, request)
             if cut.start == 0 and first == 1 and delimiter.text not in joined[0].as_py():
-                rows.warnings.extend(_unseparated(block, request))
-            yield rows
+                _require_one_document(block, request)
+            yield _decode(raw, first, request)
 
 
-def _unseparated(block: bytes, request: Request) -> list[str]:
-    """The likely cause, where a file does not hold its separator."""
+def _require_one_document(block: bytes, request: Request) -> None:
+    """Refuse a file that lacks its separator, where it evidently holds many documents."""
     separator = str(request.separator)
-    if "\\n" in separator and b"\n" in block:
+    if re.search(r"\\n(?![a-z])", separator) and b"\n" in block:
         cause = 'For a line break, write it in double quotes: separator: "\\n"'
     elif "\n" in separator and b"\n" not in block and block.count(b"\r") > 1:
         cause = "Its lines end in a bare CR. Save it with LF or CRLF"
-    elif len(block) > LONG_BYTES:
-        cause = 'Check the spelling of "separator"'
+    elif len(block) > LONG_BYTES and separator != "\n":
+        cause = (
+            'Check the spelling of "separator". If the file is one document, end it with the '
+            "separator, or read it in a source that has none"
+        )
     else:
-        return []
-    return [f"{request.file} does not hold its separator, and is read as one document. {cause}."]
+        return
+    raise DataError(f"{request.file} does not hold its separator. {cause}.", "separator")
 
 
 def _decode(raw: pa.Array, first_record: int, request: Request) -> Rows:

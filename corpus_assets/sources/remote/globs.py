@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from corpus_assets.sources.io.names import fits
-from corpus_assets.sources.io.tables import require_no_delta
+from corpus_assets.sources.io.tables import require_no_table
 from corpus_assets.sources.local.globs import SAVED_DATASET, glob_parts
 
 
@@ -28,8 +28,21 @@ def matching(pattern: str, paths: Iterable[str]) -> list[str]:
     else:
         parts = glob_parts(pattern.split("/"))
         found = [path for path in listed if _fit(path.split("/"), parts)]
-    require_no_delta(found, listed)
+    require_no_table(found, listed)
     return sorted(path for path in found if not _is_beside_saved_dataset(path, listed))
+
+
+def below(pattern: str, found: Sequence[str]) -> dict[str, str]:
+    """Key what a folder or a glob has found by its path from where the search began.
+
+    A file that is named by itself gives nothing.
+    """
+    pattern = pattern.removeprefix("./").strip("/")
+    if list(found) == [pattern]:
+        return {}
+    is_folder = found and found[0].startswith(f"{pattern}/")
+    root = pattern if is_folder else fixed_part(pattern).rpartition("/")[0]
+    return {path[len(root) :].lstrip("/"): path for path in found}
 
 
 def _fit(names: Sequence[str], parts: Sequence[str]) -> bool:

@@ -9,7 +9,7 @@ import io
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
@@ -34,7 +34,15 @@ from corpus_assets.sources.io.detection import (
 from corpus_assets.sources.io.tabular import reporting_damage
 from corpus_assets.sources.local.pieces import SMALL_SHARE, of_piece
 from corpus_assets.sources.pieces import Listing, Piece, Rows, bundle
-from corpus_assets.sources.reader import LIMIT, READERS, Cut, ReadOptions, Request, range_mark
+from corpus_assets.sources.reader import (
+    LIMIT,
+    READERS,
+    Cut,
+    ReadOptions,
+    Request,
+    Selection,
+    range_mark,
+)
 from corpus_assets.sources.readers.parquet import cut_groups
 from corpus_assets.sources.remote.file import RemoteFile, remembered
 from corpus_assets.store.atomic import write_file
@@ -43,7 +51,8 @@ from corpus_assets.store.fingerprint import fingerprint
 if TYPE_CHECKING:
     from corpus_assets.sources.remote.stream import RemoteStream
 
-FEWEST_CUTS = 32  # of a Parquet file that has the row groups, so that a limit fetches little more
+FEWEST_CUTS = 32  # of a file that can be cut so often, so that a limit fetches little more
+MOST_RANGES = 8  # of a crawl that one request fetches, since Common Crawl throttles by the request
 FOOTER_GUESS = 1 << 16  # what Arrow reads of a Parquet file's end before it knows the footer's size
 OVERLAP = 1 << 15  # fetched beyond a byte range, in the hope that its last record ends there
 PARQUET = FileType("parquet", None, None)
@@ -62,7 +71,7 @@ class Access:
     options: ReadOptions
     piece_bytes: int
     cache: Path
-    exclude: Sequence[str] = ()
+    selection: Selection = field(default_factory=Selection)
     function: UserFunction | None = None
     format: str | None = None  # of the one file that it is for, once that was looked into
 
@@ -75,7 +84,7 @@ class Access:
 
     def _prepared(self, name: str, share: int) -> tuple[Request, list[object]]:
         size = max(self.piece_bytes // share, 1)
-        request = Request.of(name, self.options, size, self.exclude, self.function)
+        request = Request.of(name, self.options, size, self.selection, self.function)
         return prepared(request, self.format or likely_format(name, self.options))
 
     def tail_path(self, file: RemoteFile) -> Path:
@@ -163,9 +172,11 @@ class Unopened(WholeFiles):
                 slot += reach
         elif file.size and found["ranged"] and (by_record or delimiter_of(layout, access.options)):
             kind = MemberRange if by_record else ByteRange
-            for number, start in enumerate(range(0, file.size, size)):
-                name, stop = f"{file.name}#{number}", min(start + size, file.size)
-                pieces.append(kind(name, self.slot + number, 1, file, access, layout, start, stop))
+            reach = min(MOST_RANGES, max(1, file.size // size // FEWEST_CUTS)) if by_record else 1
+            for number in range(0, -(-file.size // size), reach):
+                start, stop = number * size, min((number + reach) * size, file.size)
+                name, slot = f"{file.name}#{number}", self.slot + number
+                pieces.append(kind(name, slot, reach, file, access, layout, start, stop))
         else:
             unpacked = _unpacked_size(file, layout.compression is not None) or FEWEST_CUTS * size
             reach = max(1, unpacked // size)
@@ -305,20 +316,32 @@ class ByteRange(_OfFile):
 
 @dataclass(frozen=True)
 class MemberRange(ByteRange):
-    """The records that start within the range, of a WARC file that packs each by itself."""
+    """The records that start within the range, of a WARC file that packs each by itself.
+
+    It is fetched at once, but origins count from each `piece_bytes`, as in a local copy.
+    """
 
     def rows(self, columns: Sequence[str]) -> Iterator[Rows]:
         return of_piece(self._read(columns), self.access.piece_bytes)
+
+    @property
+    def _starts(self) -> range:
+        return range(self.start, self.stop, self.access.piece_bytes)
+
+    @property
+    def file_names(self) -> Sequence[str]:
+        return [self.file.name + range_mark(start, self.file.size or 0) for start in self._starts]
 
     def _read(self, columns: Sequence[str]) -> Iterator[Rows]:
         length = self.file.size or 0
         with _stream(self.file) as stream:
             file = Members(cast(BinaryIO, stream), length, self.size + STEP)
-            if (first := file.start_within(self.start, self.stop)) is None:
-                return
-            packed = file.chunks(first, file.start_within(self.stop, length) or length)
-            request = self.access.request(self.file_names[0], columns)
-            yield from read_rows(streams.from_chunks(packed), self.layout, request)
+            for name, start in zip(self.file_names, self._starts, strict=True):
+                stop = min(start + self._starts.step, self.stop)
+                if (first := file.start_within(start, stop)) is not None:
+                    packed = file.chunks(first, file.start_within(stop, length) or length)
+                    request = self.access.request(name, columns)
+                    yield from read_rows(streams.from_chunks(packed), self.layout, request)
 
 
 def remote_pieces(
@@ -327,7 +350,7 @@ def remote_pieces(
     """It asks nothing of the network."""
     size = listing.piece_bytes
     function = options.own_reader(listing.base)
-    access = Access(options.for_reading(), size, listing.remote, options.excluded_members, function)
+    access = Access(options.for_reading(), size, listing.remote, options.selection, function)
     pieces: list[Piece] = []
     small: list[RemoteFile] = []
     for file in files:

@@ -4,6 +4,7 @@ Credentials are found as by AWS's own tools. Where there are none, requests go u
 """
 
 import os
+import threading
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -11,19 +12,32 @@ from typing import Any
 
 from corpus_assets.errors import DataError
 from corpus_assets.sources.remote.file import Body, RemoteFile, S3Login
-from corpus_assets.sources.remote.retries import TransientError, raise_if_passing, with_retries
+from corpus_assets.sources.remote.retries import (
+    Throttled,
+    TransientError,
+    raise_if_passing,
+    said,
+    with_retries,
+)
 from corpus_assets.sources.remote.web import TIMEOUT, changed
 
 SERVER = "S3"
+COMMON_CRAWL = "s3://commoncrawl/"
 _ON_DENIAL = (
     " A folder or a glob needs the right to list the bucket. For a public bucket, set "
     '"anonymous: true"; for a Requester Pays bucket, "requester_pays: true".'
 )
+_making_client = threading.Lock()
+
+
+class Refused(DataError):
+    """The store answered, and will not do what was asked."""
 
 
 def _client(login: S3Login) -> Any:
     settings = tuple(item for item in os.environ.items() if item[0].startswith("AWS_"))
-    return _client_for(settings, login.anonymous)
+    with _making_client:  # URLs are looked up side by side
+        return _client_for(settings, login.anonymous)
 
 
 @cache
@@ -54,11 +68,18 @@ def _errors(url: str, file: RemoteFile | None = None) -> Iterator[None]:
     except exceptions.ClientError as error:
         answer = error.response["ResponseMetadata"]
         status = answer["HTTPStatusCode"]
+        if status == 503 and url.startswith(COMMON_CRAWL):
+            raise Throttled(said(status, {})) from None
         raise_if_passing(status, answer["HTTPHeaders"])
         if file and status in (404, 412, 416):
             raise changed(file) from None
         advice = _ON_DENIAL if status in (400, 401, 403) else ""
-        raise DataError(
+        if advice and url.startswith(COMMON_CRAWL):
+            advice = (
+                " That bucket takes only signed requests: give credentials of any AWS account, and "
+                'leave "anonymous" out. https://data.commoncrawl.org/ needs no login.'
+            )
+        raise Refused(
             f"{url} was refused ({error.response['Error'].get('Code', status)}). Check the "
             f"address and your AWS credentials.{advice}"
         ) from None

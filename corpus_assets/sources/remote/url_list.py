@@ -8,7 +8,9 @@ from typing import BinaryIO, cast
 from corpus_assets.errors import DataError
 from corpus_assets.recipe.options import Mistake
 from corpus_assets.sources.io import compression, streams
+from corpus_assets.sources.io.layouts import Picker
 from corpus_assets.sources.pieces import Listing
+from corpus_assets.sources.reader import ReadOptions
 from corpus_assets.sources.remote.file import RemoteFile, S3Login, public, remembered
 from corpus_assets.sources.remote.urls import check_url, find_remote, is_url
 
@@ -60,7 +62,7 @@ def _remote(url: str, login: S3Login, listing: Listing) -> str:
 
     return "\n".join(
         remembered(listing.remote, ["list", file.identity()], partial(fetch, file))
-        for file in find_remote([url], None, login, listing)
+        for file in find_remote([url], None, login, listing, Picker(ReadOptions()))
     )
 
 

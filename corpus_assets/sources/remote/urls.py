@@ -1,23 +1,25 @@
 """From a source's URLs to its files: pinned in the lock file, or found in a local mirror."""
 
+import contextlib
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from corpus_assets.errors import DataError
 from corpus_assets.recipe.options import Mistake, Options
-from corpus_assets.sources.local.globs import without_root
+from corpus_assets.sources.io.layouts import CARD, CARD_BYTES, Picker
+from corpus_assets.sources.io.tables import logs_above, require_no_table
+from corpus_assets.sources.local.globs import card_in, without_root
 from corpus_assets.sources.pieces import Listing
-from corpus_assets.sources.remote.file import RemoteFile, S3Login, public
-from corpus_assets.sources.remote.globs import fixed_part, matching
-from corpus_assets.sources.remote.hub.converted import partial_warnings
+from corpus_assets.sources.remote.file import RemoteFile, S3Login, public, remembered
+from corpus_assets.sources.remote.globs import below, fixed_part, matching
 from corpus_assets.sources.remote.hub.repository import OnHub
 from corpus_assets.store.fingerprint import fingerprint
 
@@ -93,34 +95,50 @@ def _distinct(files: Sequence[RemoteFile]) -> list[RemoteFile]:
 
 
 def find_remote(
-    urls: Sequence[str], url_base: str | None, login: S3Login, listing: Listing
+    urls: Sequence[str], url_base: str | None, login: S3Login, listing: Listing, picker: Picker
 ) -> list[RemoteFile]:
-    files = _on_web([url for url in urls if url.startswith("http")], url_base, listing)
-    for url in urls:
-        if match := _ON_HUB.fullmatch(url):
-            name, revision, pattern = match.groups()
-            dataset = OnHub(name, revision and unquote(revision), listing)
-            paths = dataset.match(pattern or "", None)
-            if not pattern:
-                paths = [path for path in paths if path != "README.md"]
-            files += [dataset.file(path, f"{name}/{path}") for path in paths]
-        elif url.startswith("s3://"):
-            bucket, _, pattern = url.removeprefix("s3://").partition("/")
-            pins = listing.lock.pinned(LOCK_SECTION, url, partial(_in_s3, url, login))
-            for key in matching(pattern, pins):  # an older lock file may list markers too
-                address, (size, etag) = f"s3://{bucket}/{key}", pins[key]
-                files.append(RemoteFile(_name(address, url_base), "s3", address, size, etag, login))
+    on_web = _pinned([url for url in urls if url.startswith("http")], _look_up, listing)
+    files = [RemoteFile(_name(url, url_base), "web", url, *pin) for url, pin in on_web.items()]
+    in_s3 = [url for url in urls if url.startswith("s3://")]
+    for url, pins in _pinned(in_s3, partial(_in_s3, login=login), listing).items():
+        bucket, _, pattern = url.removeprefix("s3://").partition("/")
+        found = {}
+        for key in matching(pattern, pins):  # an older lock file may list markers too
+            address, (size, etag) = f"s3://{bucket}/{key}", pins[key]
+            found[key] = RemoteFile(_name(address, url_base), "s3", address, size, etag, login)
+        files += _picked(url, pattern, found, listing, picker)
+    on_hub = cache(partial(OnHub, listing=listing))
+    for match in filter(None, map(_ON_HUB.fullmatch, urls)):
+        name, revision, pattern = match.groups("")
+        dataset = on_hub(name, unquote(revision) or None)
+        found = {
+            path: dataset.file(path, f"{name}/{path}") for path in dataset.match(pattern, None)
+        }
+        files += _picked(match[0], pattern, found, listing, picker)
     return sorted(_distinct(files), key=lambda file: file.name)
 
 
-def url_warnings(file: RemoteFile) -> Iterator[str]:
-    if file.host == "hub":
-        owner, name, _, path = file.address.split("/", 3)
-        yield from partial_warnings(f"{owner}/{name}", path)
+def _picked(
+    url: str, pattern: str, found: Mapping[str, RemoteFile], listing: Listing, picker: Picker
+) -> list[RemoteFile]:
+    if not (files := {at: found[path] for at, path in below(pattern, list(found)).items()}):
+        return list(found.values())
+
+    def fetch(file: RemoteFile) -> str:
+        from corpus_assets.sources.remote.stream import RemoteStream  # imports the HTTP client
+
+        with RemoteStream(file) as stream:
+            return stream.read(CARD_BYTES).decode(errors="replace")
+
+    card = ""
+    if file := files.get(CARD):
+        card = remembered(listing.remote, ["card", file.identity()], partial(fetch, file))
+    names = {at: file.name for at, file in files.items() if not picker.excludes(file.name)}
+    return [files[at] for at in picker.pick(url, names, card.encode(), url.startswith("hf://"))]
 
 
 def _in_s3(url: str, login: S3Login) -> dict[str, list[Any]]:
-    from corpus_assets.sources.remote.s3 import find_object, list_objects
+    from corpus_assets.sources.remote.s3 import Refused, find_object, list_objects
 
     bucket, _, pattern = url.removeprefix("s3://").partition("/")
     may_be_key = pattern and not pattern.endswith("/") and "*" not in pattern
@@ -129,28 +147,37 @@ def _in_s3(url: str, login: S3Login) -> dict[str, list[Any]]:
     objects = list_objects(bucket, fixed_part(pattern), login)
     if not (keys := matching(pattern, objects)):
         raise DataError(f'"{url}" matches no object. Correct the pattern, or put the files there.')
+    for log in logs_above(fixed_part(pattern).rpartition("/")[0], keys):
+        with contextlib.suppress(Refused):  # the right to list may end at the folder
+            above = list_objects(bucket, f"{log}/", login)
+            require_no_table(keys, above)
     return {key: list(objects[key]) for key in keys}
 
 
-def _on_web(urls: Sequence[str], url_base: str | None, listing: Listing) -> list[RemoteFile]:
-    keys = {url: without_secrets(url) for url in urls}
-    pins = listing.lock.section(LOCK_SECTION)
-    if new := [url for url, key in keys.items() if key not in pins]:
-        from corpus_assets.sources.remote.web import look_up
+def _look_up(url: str) -> list[Any]:
+    from corpus_assets.sources.remote.web import look_up  # imports the HTTP client
 
-        found: dict[str, Any] = {}
-        try:
-            with ThreadPoolExecutor(LOOK_UPS_AT_ONCE) as threads:
-                for url, pin in zip(new, threads.map(look_up, new), strict=True):
-                    found[keys[url]] = list(pin)
-        finally:
-            listing.lock.pin(LOCK_SECTION, found)
-        pins |= found
-    return [RemoteFile(_name(url, url_base), "web", url, *pins[key]) for url, key in keys.items()]
+    return list(look_up(url))
+
+
+def _pinned(urls: Sequence[str], resolve: Callable[[str], Any], listing: Listing) -> dict[str, Any]:
+    """Return each URL's pin. The lock file is read and written once, however many they are."""
+    if not (keys := {url: without_secrets(url) for url in urls}):
+        return {}
+    before = listing.lock.section(LOCK_SECTION)
+    pins = {key: before[key] for key in keys.values() if key in before}
+    new = [url for url, key in keys.items() if key not in pins]
+    try:
+        with ThreadPoolExecutor(LOOK_UPS_AT_ONCE) as threads:
+            for url, pin in zip(new, threads.map(resolve, new), strict=True):
+                pins[keys[url]] = pin
+    finally:
+        listing.lock.pin(LOCK_SECTION, pins)
+    return {url: pins[key] for url, key in keys.items()}
 
 
 def find_mirrored(
-    urls: Sequence[str], url_base: str | None, mirror: Path | None
+    urls: Sequence[str], url_base: str | None, mirror: Path | None, picker: Picker
 ) -> tuple[dict[str, Path], list[str]]:
     """The local copies, by name, and the URLs that have to be fetched."""
     copies: dict[str, Path] = {}
@@ -180,8 +207,8 @@ def find_mirrored(
             )
         found = [name] if (folder / name).is_file() else []
         if not found and not url.startswith("http"):
-            below = folder / fixed_part(name).rpartition("/")[0]
-            paths = (path.relative_to(folder) for path in below.rglob("*") if path.is_file())
+            root = folder / fixed_part(name).rpartition("/")[0]
+            paths = (path.relative_to(folder) for path in root.rglob("*") if path.is_file())
             found = matching(name, (path.as_posix() for path in paths))
         if not found:
             raise DataError(
@@ -189,5 +216,9 @@ def find_mirrored(
                 'there, or set "url_base" to the part of the URL that the mirror stands for.',
                 "mirror" if mirror else None,
             )
+        if names := below(name, found):
+            card = card_in((folder / names[CARD]).parent) if CARD in names else b""
+            names = {at: each for at, each in names.items() if not picker.excludes(each)}
+            found = [names[at] for at in picker.pick(url, names, card, url.startswith("hf://"))]
         copies |= {each: folder / each for each in found}
     return copies, remote

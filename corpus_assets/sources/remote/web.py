@@ -17,6 +17,7 @@ from corpus_assets.errors import DataError
 from corpus_assets.sources.remote.file import Body, RemoteFile, public
 from corpus_assets.sources.remote.retries import (
     Disconnected,
+    Throttled,
     TransientError,
     raise_if_passing,
     said,
@@ -27,6 +28,8 @@ TIMEOUT = 60
 HUB = "the Hub"
 LOG_IN = 'log in with "hf auth login", or set HF_TOKEN'
 MOST_REDIRECTS = 5
+# Its host, or its paths behind a proxy. With a login or a signature, a 403 means what it says.
+_COMMON_CRAWL = re.compile(r"https?://(data\.commoncrawl\.org/|[^?@]*/crawl-data/CC-)[^?]*")
 
 
 @cache
@@ -102,6 +105,8 @@ def _get(url: str, start: int, stop: int | None, headers: dict[str, str]) -> htt
         response = _client().send(request, stream=True)
     if not response.is_success:
         response.close()
+        if response.status_code in (403, 503) and _COMMON_CRAWL.fullmatch(url):
+            raise Throttled(said(response.status_code, {}))
         raise_if_passing(response.status_code, response.headers)
     return response
 

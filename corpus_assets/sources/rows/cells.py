@@ -6,6 +6,7 @@ JSON extension type. What a value becomes here depends on that value alone, neve
 
 import ast
 import json
+import math
 import re
 import warnings
 from collections.abc import Iterable, Sequence
@@ -126,10 +127,17 @@ def _depth(value: Any) -> int:
     return depth
 
 
+def _unless_null(value: Any) -> bytes | None:
+    """Spell a value that strict JSON has only null for. NaN is null here too."""
+    return json.dumps(value).encode() if isinstance(value, float) and math.isinf(value) else None
+
+
 def from_values(values: Sequence[Any]) -> pa.Array:
     if set(map(type, values)) <= {str, type(None)}:
         return text_array(values)
-    written = [None if (text := to_json(value)) == b"null" else text for value in values]  # NaN too
+    written = [
+        _unless_null(value) if (text := to_json(value)) == b"null" else text for value in values
+    ]
     return pa.ExtensionArray.from_storage(JSON, pa.array(written, TEXT))
 
 

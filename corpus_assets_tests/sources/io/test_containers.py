@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import lzma
 import tarfile
 import zipfile
 
@@ -115,7 +116,7 @@ def test_an_archive_that_is_cut_off_or_damaged_fails():
 @pytest.mark.parametrize(
     ("members", "cause"),
     [
-        ([("inner.tar", tar([("a.txt", b"a")]))], "inner.tar is an archive within an archive"),
+        ([("b.tar", tar([("c.tar", tar([("d.tar", tar([("a", b"a")]))]))]))], "within 3 others"),
         ([("[Content_Types].xml", b"<a/>")], "is a spreadsheet"),
         ([("t/_delta_log/0.json", b"{}")], "a.zip/t is a Delta table"),
     ],
@@ -123,6 +124,41 @@ def test_an_archive_that_is_cut_off_or_damaged_fails():
 def test_archives_that_are_refused(members, cause):
     with pytest.raises(DataError, match=cause):
         read_bytes(zipped(members), "a.zip")
+
+
+def test_archives_within_an_archive_are_read(shop, place):
+    pages = [("1.txt", b"one"), ("2.txt", b"<html> is a tag")]
+    inner = [("a_data.xz", lzma.compress(tar(pages))), ("b.zip", zipped([("3.txt", b"three")]))]
+    source = {"files": place("all.tar.xz", lzma.compress(tar(inner))), "format": "text"}
+    assert {row["file"]: row["text"] for row in build_source(shop, source)[0]} == {
+        "web/all.tar.xz/a_data.xz/1.txt": "one",
+        "web/all.tar.xz/a_data.xz/2.txt": "<html> is a tag",
+        "web/all.tar.xz/b.zip/3.txt": "three",
+    }
+
+
+def test_joined_zip_archives_are_refused(shop, place):
+    one, two = zipped([("a.txt", b"a"), ("b.txt", b"b")]), zipped([("c.txt", b"c")])
+    for number, content in enumerate((one + two, one + zipped([]), one + two[:-30])):
+        with pytest.raises(DataError, match="joined with cat"):
+            texts_of(shop, place(f"{number}.zip", content))
+
+
+def test_members_of_one_name_get_short_and_distinct_names(shop):
+    shop.write("a.tar", tar([("3/a.txt", b"a")] * 2 + [("a.txt", b"a")] * 300))
+    names = {row["file"] for row in build_source(shop, "a.tar")[0]}
+    assert len(names) == 302 and max(map(len, names)) == len("a.tar/.300/a.txt")
+
+
+@pytest.mark.parametrize("name", ["a.wacz", "a.zip"])
+def test_a_wacz_gives_its_pages(shop, place, name):
+    members = [
+        ("pages/pages.jsonl", jsonl([{"format": "json-pages-1.0"}, {"text": "A page."}])),
+        ("archive/rec.warc.gz", gzip.compress(crawls.response(crawls.html("A page.")))),
+        ("indexes/index.idx", b"example,a)/ 2024 {}"),
+        ("datapackage.json", b"{}"),
+    ]
+    assert texts_of(shop, place(name, zipped(members))) == ["A page."]
 
 
 def test_a_long_window_needs_the_option(shop, place):
@@ -155,17 +191,32 @@ def test_a_condition_on_partition_keys(shop, place):
     assert (json.loads(kept["meta"]), dropped["reason"]) == ({"year": "2024"}, "where")
 
 
-def test_a_delta_table_is_refused(shop, hub):  # noqa: F811
-    table = {"t/_delta_log/0.json": b"{}", "t/y=1/0.parquet": WRITERS["parquet"]([{"text": "a"}])}
+UUID = "0f8fad5b-d9cb-469f-a165-70867728950e"
+
+
+@pytest.mark.parametrize(
+    ("log", "what"),
+    [
+        ("_delta_log/0.json", "a Delta"),
+        (".hoodie/hoodie.properties", "a Hudi"),
+        (f"metadata/00001-{UUID}.metadata.json", "an Iceberg"),
+        ("metadata/v2.metadata.json", "an Iceberg"),
+        ("snapshot/snapshot-1", "a Paimon"),
+    ],
+)
+def test_a_table_with_a_log_is_refused(shop, hub, log, what):  # noqa: F811
+    table = {f"t/{log}": b"{}", f"t/y=1/{UUID}.parquet": WRITERS["parquet"]([{"text": "a"}])}
     hub.add("o/d", table)
     for name, content in table.items():
         shop.write(name, content)
-    for files in ("t", "t/y=1", "**/*.parquet", "hf://datasets/o/d/t/*/*.parquet"):
-        with pytest.raises(DataError, match="t is a Delta table"):
-            texts_of(shop, {"files": files})
-    with pytest.raises(DataError, match="t is a Delta table"):
-        texts_of(shop, {"hub": "o/d"})
-    assert texts_of(shop, {"files": "t/y=1/0.parquet"}) == ["a"]
+    shop.write("t.tar", tar(table.items()))
+    on_hub = ("hf://datasets/o/d/t/*/*.parquet", "hf://datasets/o/d/t/y=1/*")
+    for source in ("t", "t/y=1", "**/*.parquet", "t.tar", *on_hub):
+        with pytest.raises(DataError, match=f"t is {what} table"):
+            texts_of(shop, source)
+    with pytest.raises(DataError, match=f"t is {what} table"):
+        texts_of(shop, {"hub": "o/d", "data_dir": "t/y=1"})
+    assert texts_of(shop, f"t/y=1/{UUID}.parquet") == ["a"]
 
 
 READER = """

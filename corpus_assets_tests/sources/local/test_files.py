@@ -302,12 +302,11 @@ def test_a_file_that_changes_after_listing_is_refused(shop, kind):
     ("content", "separator", "cause"),
     [("a\nb\n", "\\n", "double quotes"), ("a\rb\rc", "\n", "bare CR")],
 )
-def test_a_separator_that_cannot_be_meant_gives_a_warning(shop, content, separator, cause):
+def test_a_separator_that_cannot_be_meant_is_refused(shop, content, separator, cause):
     shop.write("a.txt", content)
-    shop.recipe({"s": {"files": "a.txt", "separator": separator}})
-    (piece,) = shop.graph().assets["source/s"].pieces()
-    (rows,) = piece.rows(["text"])
-    assert cause in rows.warnings[0]
+    with pytest.raises(DataError, match=cause):
+        texts_of(shop, {"files": "a.txt", "separator": separator})
+    assert texts_of(shop, {"files": "a.txt", "separator": "\\newpage"}) == [content.strip()]
 
 
 @pytest.mark.parametrize("write", [pq.write_table, pyarrow.feather.write_feather])
@@ -340,10 +339,32 @@ def test_text_that_opens_like_json():
         read_bytes(content, "a.md")
 
 
-def test_a_long_file_that_lacks_its_separator_gives_a_warning(shop, caplog):
+def test_a_long_file_that_lacks_its_separator_is_refused(shop):
     shop.write("a.txt", "A story.\n<|endoftext|>\n" * 5000)
-    assert len(texts_of(shop, {"files": "a.txt", "separator": "<|endoftxt|>"})) == 1
-    assert "Check the spelling" in caplog.text
+    source = {"files": "a.txt", "separator": "<|endoftxt|>"}
+    with pytest.raises(DataError, match="Check the spelling"):
+        texts_of(shop, source)
+    shop.write("a.txt", "A story.\n" * 20000 + "<|endoftxt|>")
+    assert len(texts_of(shop, source)) == 1
+
+
+def test_joined_tables_give_every_row_or_an_error(shop):
+    first, second = [{"text": "one"}], [{"text": "two"}]
+    shop.write("a.arrow", WRITERS["arrow"](first) + WRITERS["arrow"](second))
+    assert texts_of(shop, "a.arrow") == ["one", "two"]
+    shop.write("a.parquet", parquet(first) + parquet(second))
+    with pytest.raises(DataError, match="several Parquet files that were joined"):
+        texts_of(shop, "a.parquet")
+
+
+@pytest.mark.parametrize("own", [False, True])
+def test_infinity_compares_as_a_number(shop, own):
+    scores = ["Infinity", "-Infinity", "1e999", "NaN", "5", "3"]
+    shop.write("a.jsonl", "".join(f'{{"text": "{s}", "score": {s}}}\n' for s in scores))
+    shop.write("own.py", "import json\ndef rows(file): return map(json.loads, file)")
+    source = {"files": "a.jsonl", "where": "score >= 4"}
+    documents, _ = build_source(shop, source | {"read": {"call": "own:rows"}} if own else source)
+    assert [row["text"] for row in documents] == ["Infinity", "1e999", "5"]
 
 
 @pytest.mark.parametrize("short", [2000, 200_000])

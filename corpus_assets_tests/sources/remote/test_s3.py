@@ -7,6 +7,7 @@ import pytest
 from corpus_assets.assets.graph import recipe_graph
 from corpus_assets.errors import DataError, RecipeError
 from corpus_assets.pipeline.execution.build import build_partitions
+from corpus_assets.recipe import lock
 from corpus_assets_tests.publishing.conftest import s3
 from corpus_assets_tests.sources.remote.contents import jsonl, parquet, read
 from corpus_assets_tests.workshop import InlineExecutor, prose
@@ -95,7 +96,38 @@ def test_a_requester_pays_bucket_is_read_only_on_request(shop, s3, url):
 
 def test_a_marker_that_a_lock_file_lists_is_not_read(shop, url):
     assert read(shop, "s3://packs/in") == TEXTS
-    lock = json.loads((shop.root / "recipe.lock").read_text())
-    lock["urls"]["s3://packs/in"]["in/_committed_1"] = [9, '"abc"']
-    shop.write("recipe.lock", json.dumps(lock))
+    pins = json.loads((shop.root / "recipe.lock").read_text())
+    pins["urls"]["s3://packs/in"]["in/_committed_1"] = [9, '"abc"']
+    shop.write("recipe.lock", json.dumps(pins))
     assert read(shop, "s3://packs/in") == TEXTS
+
+
+def test_common_crawls_bucket_is_said_to_need_credentials(shop, s3):
+    s3.client.create_bucket(Bucket="commoncrawl")
+    s3.may_list = False
+    with pytest.raises(DataError, match="takes only signed requests") as refusal:
+        read(shop, {"files": "s3://commoncrawl/crawl-data/a.warc.gz", "anonymous": True})
+    assert "anonymous: true" not in str(refusal.value)
+
+
+def test_a_list_of_objects_reads_and_writes_the_lock_file_once(shop, s3, monkeypatch):
+    for number, text in enumerate(TEXTS[:12]):
+        s3.client.put_object(Bucket="packs", Key=f"many/{number:02}.txt", Body=text.encode())
+    shop.write("urls.txt", "".join(f"s3://packs/many/{number:02}.txt\n" for number in range(12)))
+    reads, real = [], lock._read
+    monkeypatch.setattr(lock, "_read", lambda path: reads.append(path) or real(path))
+    assert read(shop, {"urls": "urls.txt"}) == TEXTS[:12]
+    assert len(reads) == 2
+
+
+def test_a_bucket_is_judged_as_a_folder_is(shop, s3):
+    table = "t/data/0f8fad5b-d9cb-469f-a165-70867728950e.parquet"
+    objects = {table: parquet(["a"]), "t/metadata/v1.metadata.json": b"{}", "d/README.md": b"About"}
+    for key, content in (objects | {f"d/{n}.jsonl": jsonl([n]) for n in ("train", "test")}).items():
+        s3.client.put_object(Bucket="packs", Key=key, Body=content)
+    with pytest.raises(DataError, match="t is an Iceberg table"):
+        read(shop, "s3://packs/t/data/*.parquet")
+    with pytest.raises(DataError, match="holds the splits test, train"):
+        read(shop, "s3://packs/d")
+    assert read(shop, {"files": "s3://packs/d/", "split": "all"}) == ["test", "train"]
+    assert read(shop, {"files": "s3://packs/d/*", "split": "train"}) == ["train"]

@@ -1,6 +1,8 @@
 import gzip
 import json
+import random
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -8,8 +10,10 @@ from hypothesis import strategies as st
 
 from corpus_assets.errors import DataError, RecipeError
 from corpus_assets.sources.reader import ReadOptions
+from corpus_assets.sources.remote import retries
 from corpus_assets.sources.remote.file import RemoteFile
 from corpus_assets.sources.remote.pieces import Access, Unopened
+from corpus_assets_tests.sources.crawl import crawls
 from corpus_assets_tests.sources.remote.contents import jsonl, parquet, read
 from corpus_assets_tests.workshop import prose
 
@@ -229,3 +233,36 @@ def test_a_saved_dataset_is_read_without_its_state_and_caches(shop, hub):
     files = {f"saved/{path.name}": path.read_bytes() for path in (shop.root / "saved").iterdir()}
     hub.add("o/d", {**files, "saved/cache-0123.arrow": files["saved/data-00000-of-00001.arrow"]})
     assert read(shop, "hf://datasets/o/d/saved") == TEXTS
+
+
+CRAWL = "crawl-data/CC-MAIN-2024-10/a.jsonl"
+
+
+@pytest.mark.parametrize("status", [403, 503])
+def test_common_crawls_throttling_is_waited_out(shop, hub, monkeypatch, status):
+    monkeypatch.setattr(
+        retries, "time", SimpleNamespace(monotonic=lambda: 0, sleep=(waits := []).append)
+    )
+    hub.web[CRAWL] = jsonl(TEXTS)
+    hub.fail("a.jsonl", status, times=50)
+    assert read(shop, f"{hub.url}/web/{CRAWL}") == TEXTS
+    assert sum(waits) >= 50
+    monkeypatch.setattr(retries, "THROTTLED_WAITS", (1, 1))
+    hub.fail("b.jsonl", status, times=50)
+    with pytest.raises(DataError, match=f"Common Crawl has been throttling .*HTTP {status}"):
+        read(shop, f"{hub.url}/web/{CRAWL.replace('a.jsonl', 'b.jsonl')}")
+    assert shop.graph().assets["source/s"].uses_network  # so a schedule tries again
+
+
+def test_a_large_crawl_is_fetched_in_few_requests_and_named_as_its_local_copy(shop, hub):
+    rng = random.Random(0)
+    texts = [rng.randbytes(900).hex() for _ in range(200)]
+    records = [crawls.record("conversion", text.encode()) for text in texts]
+    hub.web["a.warc.gz"] = content = crawls.by_record(records)
+    shop.write("web/a.warc.gz", content)
+    origins = []
+    for files in ("web/a.warc.gz", f"{hub.url}/web/a.warc.gz"):
+        assert read(shop, files, len(content) // 66) == texts
+        origins.append([row["doc_id"] for row in shop.stored("source/s")])
+    assert origins[0] == origins[1]
+    assert len(hub.calls) < 40

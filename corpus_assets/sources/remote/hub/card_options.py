@@ -49,7 +49,7 @@ def with_card(
             "hub",
         )
 
-    for key in sorted(card.keys() - {*_OF_CSV, "encoding", "sample_by"}):
+    for key in sorted(card.keys() - {*_OF_CSV, "encoding", "sample_by", "field"}):
         if card[key] != defaults[key]:
             raise refusal(key)
     told: dict[str, Any] = {}
@@ -63,6 +63,8 @@ def with_card(
         told |= {"format": "csv", "csv": form}
     if card.get("encoding") != defaults.get("encoding"):
         told["encoding"] = card["encoding"]
+    if card.get("field"):
+        told["field"] = str(card["field"])
     if not told:
         return own
     try:

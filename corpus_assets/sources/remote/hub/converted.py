@@ -5,13 +5,11 @@ It has no card, so its folders say what it holds: `CONFIG/SPLIT/0000.parquet`. A
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 REVISION = "refs/convert/parquet"
 
-_FILE = re.compile(
-    r"(?P<config>[^/]+)/(?P<partial>partial-)?(?P<split>[\w.]+)(-part\d+)?/\d{4,}\.parquet"
-)
+_FILE = re.compile(r"(?P<config>[^/]+)/(?P<split>(partial-)?[\w.]+)(-part\d+)?/\d{4,}\.parquet")
 # Copies that were made before mid-2023 have the split in each file's name.
 _OLDER_FILE = re.compile(r"(?P<config>[^/]+)/[^/]+?-(?P<split>[\w.]+)(-\d+-of-\d+)?\.parquet")
 
@@ -24,12 +22,3 @@ def converted_configs(paths: Iterable[str], is_sure: bool) -> dict[str, dict[str
             return {}
         configs.setdefault(found["config"], {}).setdefault(found["split"], []).append(path)
     return configs
-
-
-def partial_warnings(dataset: str, path: str) -> Iterator[str]:
-    if (found := _FILE.fullmatch(path)) and found["partial"]:
-        yield (
-            f'The Hub converted only the first 5 GB or so of the split "{found["split"]}" of '
-            f"{dataset} ({found['config']}), so this source lacks the rest. To read it all, "
-            'remove "revision" and name the original files in "data_files".'
-        )

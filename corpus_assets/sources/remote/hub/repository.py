@@ -16,7 +16,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, TypeVar
 
 from corpus_assets.errors import DataError, RecipeError, suggest
-from corpus_assets.sources.io.tables import require_no_delta
+from corpus_assets.sources.io.tables import logs_above, require_no_table
 from corpus_assets.sources.local.pieces import list_pieces
 from corpus_assets.sources.pieces import Listing, Piece
 from corpus_assets.sources.reader import ReadOptions
@@ -40,7 +40,6 @@ class Config(NamedTuple):
     splits: dict[str, list[str]]  # each one's files
     card: dict[str, Any] | None = None  # the reader options that the card sets for it
     defaults: dict[str, Any] | None = None  # their values where a card is silent
-    warning: str | None = None
 
 
 class Repository(ABC):
@@ -50,7 +49,7 @@ class Repository(ABC):
         self.name, self.listing = name, listing
 
     @abstractmethod
-    def paths(self, folder: str = "") -> list[str]:
+    def paths(self, folder: str = "") -> Collection[str]:
         """Every file at or below a folder."""
 
     @abstractmethod
@@ -67,7 +66,12 @@ class Repository(ABC):
     def match(self, pattern: str, option: str | None) -> list[str]:
         folder = fixed_part(pattern.removeprefix("./")).rpartition("/")[0]
         present = self.paths(folder)
+        if pattern in present:
+            return [pattern]
         if found := matching(pattern, present):
+            require_no_table(
+                found, (p for log in logs_above(folder, found) for p in self.paths(log))
+            )
             return found
         shown = [path for path in present or self.paths() if not path.startswith(".")]
         listed = ", ".join(shown[:8]) + (", …" if shown[8:] else "")
@@ -84,20 +88,16 @@ class Repository(ABC):
                 (name,) = configs
             _require_config(self.name, name, configs, has_default="default" in configs)
             return Config(configs[name or "default"])
-        about = ["config", self.identity(), name, data_dir]
+        about = ["splits", self.identity(), name, data_dir]
         found = remembered(
             self.listing.remote, about, lambda: list(self._resolve(paths, name, data_dir))
         )
-        require_no_delta([path for files in found[0].values() for path in files], paths)
+        require_no_table([path for files in found[0].values() for path in files], paths)
         if len(configs) > 1 and not data_dir:  # such as a mirror of the copy, or one of its commits
-            warning = (
-                f"The folders of {self.name} look like configs, and all are read as one. To read "
-                f'only some, set "config" to any of: {_listed(configs)}.'
-            )
-            return Config(*found)._replace(warning=warning)
+            _require_config(self.name, None, configs, has_default=False)
         return Config(*found)
 
-    def _resolve(self, paths: list[str], config: str | None, data_dir: str | None) -> Config:
+    def _resolve(self, paths: Collection[str], config: str | None, data_dir: str | None) -> Config:
         if (script := f"{self.name.rpartition('/')[2]}.py") in paths:
             raise DataError(
                 f"{self.name} is read by a script, {script}, which is never run. Name its files in "
@@ -189,6 +189,7 @@ class OnHub(Repository):
         super().__init__(name, listing)
         self.revision = revision
         self._files: dict[str, list[Any]] = {}
+        self._folders: dict[str, dict[str, list[Any]]] = {}
         self.commit = listing.lock.pinned(LOCK_SECTION, pin_name(name, revision), self._pin)[
             "commit"
         ]
@@ -196,11 +197,14 @@ class OnHub(Repository):
     def identity(self) -> object:
         return [self.name, self.commit]
 
-    def paths(self, folder: str = "") -> list[str]:
-        about = ["tree", self.identity(), folder]
-        files = remembered(self.listing.remote, about, lambda: self._tree(folder))
-        self._files |= files
-        return list(files)
+    def paths(self, folder: str = "") -> Collection[str]:
+        if folder not in self._folders:
+            about = ["tree", self.identity(), folder]
+            self._folders[folder] = remembered(
+                self.listing.remote, about, lambda: self._tree(folder)
+            )
+            self._files |= self._folders[folder]
+        return self._folders[folder].keys()
 
     def file(self, path: str, name: str | None = None) -> RemoteFile:
         dataset = self.name if "/" in self.name else f"/{self.name}"

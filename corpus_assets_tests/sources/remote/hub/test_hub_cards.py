@@ -27,21 +27,19 @@ def with_options(hub, name, content, **options):
         ("a.tsv", b'1\t"a\nb"\n2\tc\n', {"names": ["n", "text"]}),
         ("a.csv", "text,n\ncafé,1\n".encode("latin-1"), {"encoding": "latin-1"}),
         ("a.csv", b"text,n\na,1\n", {"skipfooter": 0, "chunksize": 5, "unheard_of": 1}),
+        ("a.json", b'{"v": 1, "data": [{"text": "a"}]}', {"field": "data"}),
         ("a.txt", b"a\nb\n\nc", {"sample_by": "paragraph"}),
         ("a.txt", b"a\nb\nc", {"sample_by": "line"}),
         ("a.txt", b"a\nb\nc", {"sample_by": "document"}),
     ],
 )
-def test_a_cards_reader_options_give_the_rows_of_datasets(
-    shop, hub, caplog, name, content, options
-):
+def test_a_cards_reader_options_give_the_rows_of_datasets(shop, hub, name, content, options):
     with_options(hub, name, content, **options)
     expected = list(datasets.load_dataset("o/d", split="train")["text"])
     assert read(shop, {"hub": "o/d"}) == expected
     for path, stored in hub.repositories["o/d"].files.items():
         shop.write(f"copy/{path}", stored)
     assert read(shop, {"hub": "o/d", "mirror": "copy"}) == expected
-    assert "one document" not in caplog.text
 
 
 def test_an_edit_of_the_card_alone_reads_the_files_again(shop, hub):
@@ -59,7 +57,6 @@ def test_an_edit_of_the_card_alone_reads_the_files_again(shop, hub):
         ("a.csv", {"sep": "::"}),
         ("a.csv", {"header": 3}),
         ("a.csv", {"encoding": "none such"}),
-        ("a.json", {"field": "data"}),
         ("a.parquet", {"filters": [["n", ">", 1]]}),
     ],
 )
@@ -70,20 +67,12 @@ def test_an_option_that_cannot_be_obeyed_is_refused(shop, hub, name, options):
     assert read(shop, {"hub": "o/d", "data_files": name}) == ["a"]
 
 
-@pytest.mark.parametrize(
-    ("options", "expected", "warns"),
-    [
-        ({}, ["a\nb"], True),
-        ({"format": "text"}, ["a\nb"], False),
-        ({"separator": "\n"}, ["a", "b"], False),
-    ],
-)
-def test_text_files_give_a_warning_until_the_recipe_says_how_to_read_them(
-    shop, hub, caplog, options, expected, warns
-):
+def test_text_files_are_refused_until_the_recipe_says_how_to_read_them(shop, hub):
     hub.add("o/d", {"train.txt": "a\nb"})
-    assert read(shop, {"hub": "o/d", **options}) == expected
-    assert ("a row a line" in caplog.text) == warns
+    with pytest.raises(RecipeError, match="a row a line"):
+        read(shop, {"hub": "o/d"})
+    assert read(shop, {"hub": "o/d", "format": "text"}) == ["a\nb"]
+    assert read(shop, {"hub": "o/d", "separator": "\n"}) == ["a", "b"]
 
 
 @pytest.fixture
@@ -109,33 +98,30 @@ def commit(hub):
         ({"config": "en", "split": "train_gen"}, ["en train_gen"]),
         ({"config": "de", "split": "dev"}, ["de dev"]),
         ({"config": "fr"}, ["fr train-part0", "fr train-part1"]),
-        ({"config": ["de", "en"]}, ["de partial-train", "en train"]),
+        ({"config": "de", "split": "partial-train"}, ["de partial-train"]),
         ({"data_files": "de/partial-train/*"}, ["de partial-train"]),
     ],
 )
 def test_the_hubs_parquet_copy_has_the_configs_and_splits_of_its_folders(
-    shop, commit, caplog, options, folders
+    shop, commit, options, folders
 ):
     assert read(shop, COPY | options) == [f"{folder} {n}" for folder in folders for n in (0, 1)]
-    assert ('only the first 5 GB or so of the split "train"' in caplog.text) == (
-        "de partial-train" in folders
-    )
 
 
-def test_a_url_of_a_partial_copy_gives_the_warning_too(shop, commit, caplog):
-    assert len(read(shop, "hf://datasets/o/d@refs/convert/parquet/de/partial-train")) == 2
-    assert "only the first 5 GB" in caplog.text
+def test_a_partial_copy_does_not_pass_for_the_whole_split(shop, commit):
+    with pytest.raises(RecipeError, match=r'only the first 5 GB.*"split: partial-train"'):
+        read(shop, COPY | {"config": "de"})
 
 
-def test_the_configs_of_a_copy_are_never_mixed_without_a_word(shop, commit, caplog):
+def test_the_configs_of_a_copy_are_never_mixed_unasked(shop, commit):
     with pytest.raises(RecipeError, match='Set "config" to one of: de, en, fr'):
         read(shop, COPY)
     with pytest.raises(RecipeError, match='no config "eng"'):
         read(shop, COPY | {"config": "eng"})
     by_commit = {"hub": "o/d", "revision": commit}
     assert read(shop, by_commit | {"config": "en"}) == ["en train 0", "en train 1"]
-    read(shop, by_commit)
-    assert "look like configs, and all are read as one" in caplog.text
+    with pytest.raises(RecipeError, match='Set "config" to one of: de, en, fr'):
+        read(shop, by_commit)
 
 
 def test_a_copy_of_one_config_needs_no_name_in_either_layout(shop, hub):

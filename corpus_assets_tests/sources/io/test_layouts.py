@@ -1,0 +1,140 @@
+"""A dataset's held-out splits and its descriptions are not trained on, wherever they lie."""
+
+import pytest
+import yaml
+from datasets.data_files import DataFilesDict, get_data_patterns
+
+from corpus_assets.errors import DataError, RecipeError
+from corpus_assets_tests.sources.io.test_containers import tar, zipped
+from corpus_assets_tests.sources.reading import build_source, jsonl, texts_of
+from corpus_assets_tests.sources.remote.conftest import hub  # noqa: F401
+
+
+def rows(*names):
+    return {name: jsonl([{"text": name}]) for name in names}
+
+
+@pytest.fixture(params=["folder", "glob", "hub", "mirror", "tar", "zip"])
+def place(request, shop):
+    """Puts files in `d`, and also in some other place, and gives the source that reads that."""
+
+    def put(files):
+        for name, content in files.items():
+            shop.write(f"d/{name}", content)
+        if request.param in ("tar", "zip"):
+            shop.write("a.x", (tar if request.param == "tar" else zipped)(files.items()))
+        if request.param == "hub":
+            request.getfixturevalue("hub").add("o/d", files)
+        return {
+            "folder": {"files": "d"},
+            "glob": {"files": str(shop.root / "d/**")},
+            "hub": {"files": "hf://datasets/o/d"},
+            "mirror": {"files": "s3://bucket/d", "mirror": "."},
+        }.get(request.param, {"files": "a.x"})
+
+    return put
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("train.jsonl", "test.jsonl", "dev.jsonl", "latest.jsonl"),
+        ("c4-train.00001.jsonl", "c4-train.00002.jsonl", "en/c4-validation.0.jsonl"),
+        ("training/test_cases.jsonl", "en/eval/a.jsonl", "my_val_2/a.jsonl"),
+        tuple(f"data/{name}-00000-of-00001.jsonl" for name in ("train", "test_gen", "extra")),
+    ],
+)
+def test_splits_are_those_that_datasets_finds(shop, place, names):
+    source, root = place(rows(*names)), str(shop.root / "d")
+    with pytest.raises(DataError, match=r'holds the splits .*"split: train"'):
+        texts_of(shop, source)
+    theirs = DataFilesDict.from_patterns(get_data_patterns(root), root)
+    assert len(theirs) > 1
+    for split, files in theirs.items():
+        expected = sorted(file.removeprefix(f"{root}/") for file in files)
+        assert texts_of(shop, source | {"split": str(split)}, 20) == expected
+    assert texts_of(shop, source | {"split": "all"}) == sorted(names)
+    with pytest.raises(DataError, match=r'has no split "trian". It has: .*train'):
+        texts_of(shop, source | {"split": "trian+train"})
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("Train.jsonl", "Test.jsonl"),
+        ("train/a.jsonl", "test.jsonl"),
+        ("training-data/train.jsonl", "training-data/test.jsonl"),
+    ],
+)
+def test_splits_that_datasets_would_miss(shop, place, train, test):
+    source = place(rows(train, test))
+    with pytest.raises(DataError, match="holds the splits test, train"):
+        texts_of(shop, source)
+    assert texts_of(shop, source | {"split": "train"}) == [train]
+
+
+def test_files_that_are_chosen_are_taken_as_meant(shop):
+    for name, content in rows("test/train.jsonl", "test/test.jsonl").items():
+        shop.write(name, content)
+    assert len(texts_of(shop, {"files": ["test/train.jsonl", "test/test.jsonl"]})) == 2
+    assert len(texts_of(shop, {"files": ["test/train*", "test/test*"]})) == 2
+    assert texts_of(shop, {"files": "test", "exclude": "test.jsonl"}) == ["test/train.jsonl"]
+    with pytest.raises(RecipeError, match='set "limit"'):
+        texts_of(shop, {"files": "test", "split": "train[:1]"})
+    shop.recipe({"s": "test/train.jsonl"}, decontaminate={"b": {"files": "test"}})
+    (key,) = shop.graph().project.recipe.benchmark_keys.values()
+    assert sum(len(piece.file_names) for piece in shop.graph().assets[key].pieces()) == 2
+
+
+def test_splits_of_archives_and_within_them(shop):
+    both = rows("train.jsonl", "test.jsonl").items()
+    shop.write("one/all.tar", tar([("inner.zip", zipped(both))]))
+    with pytest.raises(DataError, match=r"inner\.zip holds the splits"):
+        texts_of(shop, "one")
+    assert texts_of(shop, {"files": "one", "split": "test"}) == ["test.jsonl"]
+    shop.write("two/train.tar", tar(rows("a.jsonl", "a test.jsonl").items()))
+    shop.write("two/test/0.tar", tar(rows("b.jsonl").items()))
+    assert texts_of(shop, {"files": "two", "split": "train"}) == ["a test.jsonl", "a.jsonl"]
+    assert texts_of(shop, {"files": "two", "split": "test"}) == ["b.jsonl"]
+
+
+def test_splits_that_only_the_card_names(shop, hub):  # noqa: F811
+    named = [{"split": "train", "path": ["a*"]}, {"split": "test", "path": "b.jsonl"}]
+    card = yaml.safe_dump({"configs": [{"config_name": "x", "data_dir": "x", "data_files": named}]})
+    files = rows("x/a.jsonl", "x/b.jsonl") | {"README.md": f"---\n{card}---\nAbout.".encode()}
+    hub.add("o/d", files)
+    for name, content in files.items():
+        shop.write(f"d/{name}", content)
+    for entry in ("d", "d/**/*.jsonl", "hf://datasets/o/d"):
+        with pytest.raises(DataError, match="holds the splits test, train"):
+            texts_of(shop, entry)
+        documents, _ = build_source(shop, {"files": entry, "split": "train"})
+        assert [row["text"] for row in documents] == ["x/a.jsonl"]
+
+
+def test_data_files_may_not_mix_splits(shop, hub):  # noqa: F811
+    hub.add("o/d", rows("train.jsonl", "test.jsonl") | {"train.md5": b"0 train.jsonl"})
+    with pytest.raises(DataError, match="a pattern of its own"):
+        texts_of(shop, {"hub": "o/d", "data_files": "*"})
+    assert texts_of(shop, {"hub": "o/d", "data_files": "train*"}) == ["train.jsonl"]
+
+
+def test_what_describes_a_dataset_is_counted_and_is_no_row(shop, place):
+    about = dict.fromkeys(("LICENSE", "README.md", "SHA256SUMS", "dataset-metadata.json"), b"{}")
+    source = place(about | rows("license.jsonl", "part-0.jsonl") | {"notes.txt": b"notes"})
+    documents, dropped = build_source(shop, source, 20)
+    assert [row["text"] for row in documents] == ["license.jsonl", "notes", "part-0.jsonl"]
+    assert [(row["file"].rpartition("/")[2], row["reason"]) for row in dropped] == [
+        (name, "description") for name in about
+    ]
+
+
+def test_a_readme_is_a_document_among_texts_or_when_it_is_named(shop):
+    texts = {"README.md": b"About.", "a.txt": b"One."}
+    for name, content in texts.items():
+        shop.write(f"d/{name}", content)
+    shop.write("a.tar", tar(texts.items()))
+    assert texts_of(shop, "d") == texts_of(shop, "a.tar") == ["About.", "One."]
+    assert len(build_source(shop, {"files": "d", "separator": "\n"})[0]) == 1
+    shop.jsonl("d/b.jsonl", ["Two."])
+    assert texts_of(shop, {"files": ["d", "d/README.md"]}) == ["About.", "One.", "Two."]
