@@ -47,7 +47,6 @@ class Rows:
     files: pa.Array
     records: npt.NDArray[np.int64]
     rejects: list[Reject] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -118,6 +118,6 @@ def read_in_parts(piece: Piece, options: RowOptions, part_bytes: int) -> Iterato
         part.dropped += dropped
         part.read += read
         part.weight += weight
-        part.warnings += [*rows.warnings, *converted.warnings]
+        part.warnings += converted.warnings
         part.guessed_roles |= converted.guessed_roles
     yield part.close()

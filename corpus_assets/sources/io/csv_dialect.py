@@ -1,7 +1,8 @@
 """How a CSV file is written: its delimiter, its quoting, and which line is its header.
 
 A cell is quoted only where its closing quote stands just before a delimiter or a line end. So one
-stray quote spoils one line. Tab-separated files are often written without quoting: there a stray
+stray quote spoils one line, unless a second shows where the faulty cell ends.
+ Tab-separated files are often written without quoting: there a stray
 quote is plain text, and where the first lines show such a writer, every quote is.
 """
 
@@ -18,39 +19,67 @@ from corpus_assets.sources.rows.cells import WHOLE_ROW, first_step
 HEAD_BYTES = 1 << 20
 HEAD_RECORDS = 60
 MAX_COLUMNS = 20_000
-_INSIDE = r'[^"]*+(?:""[^"]*+)*+'
+ESCAPE_HINT = ". If a backslash escapes quotes, as Spark has it, set escape: '\\'"
+MOST_JOINED = 10_000  # lines that a cell with faulty quotes is followed over
 _UNDOUBLED = re.compile(rb'[^\t\n" ] *"(?! *[\t\r\n]| *\Z|")')
 
 
 class Dialect:
     """`padded` is typed with a space after each delimiter, which is no part of the cell."""
 
-    def __init__(self, delimiter: bytes, quoting: bool = True, padded: bool = False) -> None:
+    def __init__(
+        self,
+        delimiter: bytes,
+        quoting: bool = True,
+        padded: bool = False,
+        escape: str | None = None,
+    ) -> None:
         self.delimiter, self.quoting, self.padded = delimiter, quoting, padded
-        mark = re.escape(delimiter.decode())
-        quoted, bare = rf'"{_INSIDE}"(?={mark}|\r?\n)', rf"[^{mark}\n]*+"
-        spaced = rf' *+"{_INSIDE}" *+(?={mark}|\r?\n)'  # as typed by hand: a, "b, c"
+        self.escape = None if escape == '"' else escape
+        mark, sign = re.escape(delimiter.decode()), re.escape(self.escape or "")
+        end, bare = rf"(?={mark}|\r?\n)", rf"[^{mark}\n]*+"
+        inside = rf'[^"{sign}]*+(?:(?:""{sign and f"|{sign}(?s:.)"})[^"{sign}]*+)*+'
+        sure = "" if escape else r'(?<!\\")'  # else it may be a quote that a backslash escapes
+        spaced = rf' *+"{inside}" *+{end}'  # as typed by hand: a, "b, c"
 
         def record(cell: str) -> re.Pattern[bytes]:
             return re.compile(rf"(?>{cell})(?:{mark}(?>{cell}))*+\r?\n".encode())
 
-        self._regular = record(rf'{quoted}|(?! *+"){bare}')
-        self._closed = record(rf'{spaced}|(?! *+"{_INSIDE}\Z){bare}')
+        self._regular = record(rf'"{inside}"{sure}{end}|(?! *+"){bare}')
+        self._sound = record(rf' *+"{inside}"{sure} *+{end}|(?! *+"){bare}')
+        self._closed = record(rf'{spaced}|(?! *+"{inside}\Z){bare}')
         self._any = record(f"{spaced}|{bare}")
-        self._cell = re.compile(rf'(?: *+"({_INSIDE})" *+|([^{mark}]*+))(?:{mark}|(\Z))')
+        self._cell = re.compile(rf'(?: *+"({inside})" *+|([^{mark}]*+))(?:{mark}|(\Z))')
+        self._escaped = re.compile(rf'{sign}(["{sign}])|"(")')
+        # A line that leaves a quote open, lines that pair theirs, and one that ends a cell so.
+        plain = r'(?:[^"\\\n]++|\\.?)*+'
+        paired = rf'{plain}(?:"{plain}"{plain})*+'
+        opening = r'(?=[^\n]*\\")' if delimiter == b"\t" else ""  # else it is plain text there
+        self._faulty = re.compile(
+            rf'{opening}{paired}"{plain}\n(?:{paired}\n){{0,{MOST_JOINED}}}+'
+            rf'(?:{paired}(?<!{mark})"{end}{plain}\n|(\Z))'.encode()
+        )
 
     def record_lengths(self, block: bytes, is_last: bool) -> tuple[list[int], bool]:
         """Of a block of whole lines, up to a quote that is still open; and if all are regular."""
         lengths, regular, start = [], True, 0
-        match_regular, other = self._regular.match, self._any if is_last else self._closed
+        match_regular = self._regular.match
         while start < len(block):
             if not (match := match_regular(block, start)):
-                if not (match := other.match(block, start)):
+                if not (match := self._irregular(block, start, is_last)):
                     break
                 regular = False
             lengths.append(match.end() - start)
             start = match.end()
         return lengths, regular
+
+    def _irregular(self, block: bytes, start: int, is_last: bool) -> re.Match[bytes] | None:
+        """Match a record, keeping a cell with faulty quotes whole. None if it takes more lines."""
+        if match := self._sound.match(block, start):
+            return match
+        if (match := self._faulty.match(block, start)) and (match[1] is None or not is_last):
+            return match if match[1] is None else None
+        return (self._any if is_last else self._closed).match(block, start)
 
     def records(self, lines: bytes) -> Iterator[re.Match[bytes]]:
         return self._any.finditer(lines)
@@ -63,18 +92,24 @@ class Dialect:
             return
         for match in self._cell.finditer(record):
             quoted, bare, end = match.groups()
-            yield (
-                (bare.removeprefix(" " * self.padded), bare.startswith('"'))
-                if quoted is None
-                else (quoted.replace('""', '"'), False)
-            )
+            if quoted is None:
+                cell = bare.replace(f'{self.escape}"', '"') if self.escape else bare
+                is_stray = bare.startswith('"') and self.delimiter != b"\t"
+                yield cell.removeprefix(" " * self.padded), is_stray or "\n" in bare
+            elif self.escape:
+                yield self._escaped.sub(r"\1\2", quoted), False
+            else:
+                yield quoted.replace('""', '"'), False
             if end is not None:
                 return
 
     def cells(self, record: str, width: int) -> list[str]:
         found = list(itertools.islice(self.split(record), width + MAX_COLUMNS))
-        if self.delimiter != b"\t" and any(stray for _, stray in found):
-            raise ValueError("a quoted cell is not closed, or holds a quote that is not doubled")
+        if any(stray for _, stray in found):
+            fix = ESCAPE_HINT if '\\"' in record and not self.escape else ""
+            raise ValueError(
+                f"a quoted cell is not closed, or holds a quote that is not doubled{fix}"
+            )
         cells = [cell for cell, _ in found]
         if not any(cell.strip() for cell in cells):
             return [""] * width
@@ -95,23 +130,24 @@ class Header(NamedTuple):
 def find_header(head: bytes, delimiters: Sequence[bytes], request: Request) -> Header:
     """The line that names the columns in use, or else the first that is as wide as the rows."""
     wanted = [column for column in request.columns if column != WHOLE_ROW]
+    escape = request.options.escape
     head = head if head.endswith(b"\n") else head + b"\n"
     if form := request.csv_form:
         delimiters = [form.delimiter.encode()] if form.delimiter else delimiters
     candidates = [
         (score, header)
         for delimiter in delimiters
-        for score, header in _candidates(head, dialect_of(delimiter), wanted)
+        for score, header in _candidates(head, dialect_of(delimiter, escape=escape), wanted)
     ]
     (named, *_), header = max(candidates, key=lambda candidate: candidate[0])
     if form and (form.names or not (form.has_header and form.quoting)):
         likeliest = max(candidates, key=lambda candidate: candidate[0][1:])[1].dialect.delimiter
-        return _as_told(head, dialect_of(likeliest, form.quoting), form, wanted)
+        return _as_told(head, dialect_of(likeliest, form.quoting, escape=escape), form, wanted)
     if wanted and all(column.isdigit() for column in wanted) and named < len(wanted):
         # Columns that are named by number, from 1, are those of a file with no header.
         header = max(candidates, key=lambda candidate: candidate[0][1:])[1]
         header = Header(header.dialect, [str(n + 1) for n in range(len(header.names))], 0)
-    header = header._replace(dialect=_as_written(head, header))
+    header = header._replace(dialect=_as_written(head, header, escape))
     names = header.names
     while len(names) > 1 and not names[-1]:  # a delimiter at the end of every line
         names = names[:-1]
@@ -129,15 +165,17 @@ def _as_told(head: bytes, dialect: Dialect, form: CsvForm, wanted: list[str]) ->
     return Header(dialect, names, (start + len(first)) * form.has_header)
 
 
-def _as_written(head: bytes, header: Header) -> Dialect:
+def _as_written(head: bytes, header: Header, escape: str | None) -> Dialect:
     mark = header.dialect.delimiter
     if mark != b"\t":
         line = head[: header.length].rstrip().rpartition(b"\n")[2]
-        return dialect_of(mark, padded=0 < line.count(mark) == line.count(mark + b" "))
+        return dialect_of(
+            mark, padded=0 < line.count(mark) == line.count(mark + b" "), escape=escape
+        )
     # With no quoting each line is a row. A writer that quotes would double a quote within a cell.
     lines = head[header.length :].split(b"\n")
     lines = lines[: -2 if len(head) >= HEAD_BYTES else None]  # the last may be cut
-    if {line.count(mark) for line in lines if line.strip()} != {len(header.names) - 1}:
+    if escape or {line.count(mark) for line in lines if line.strip()} != {len(header.names) - 1}:
         return header.dialect
     return dialect_of(mark, quoting=not _UNDOUBLED.search(b"\n".join(lines)))
 

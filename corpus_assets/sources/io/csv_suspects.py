@@ -48,12 +48,12 @@ def repeated_headers(records: pa.Array, lines: Numbers, header: Header, file: st
     return rejects
 
 
-def swallowed_rows(
+def require_no_swallowed_rows(
     records: pa.Array, lines: Numbers, lengths: Numbers, header: Header, file: str
-) -> list[str]:
-    """A warning of the first record whose lines look like rows. `lengths` counts their lines."""
+) -> None:
+    """Refuse a record whose lines look like rows. `lengths` counts their lines."""
     if not len(several := np.flatnonzero(lengths > 1)):
-        return []
+        return
     if len(header.names) == 1:
         are_rare = len(several) * ONE_COLUMN_ODDS <= len(records)
         suspects = several[(lengths[several] >= ONE_COLUMN_ODDS) & are_rare]
@@ -62,15 +62,15 @@ def swallowed_rows(
         counts = np.add.reduceat(is_row, np.cumsum(lengths[several]) - lengths[several], dtype=int)
         fewest = 2 if header.dialect.delimiter == b"\t" else FEWEST_ROW_LIKE
         suspects = several[counts >= np.maximum(fewest, ROW_LIKE_SHARE * lengths[several])]
-    if not len(suspects):
-        return []
-    first, count = int(lines[suspects[0]]), int(lengths[suspects[0]])
-    more = f" {len(suspects) - 1:,} later cells are like it." if len(suspects) > 1 else ""
-    return [
-        f"Line {first:,} of {file} opens a quote that line {first + count - 1:,} closes, so "
-        f"{count:,} lines that look like rows are read as one row.{more} If they are rows, put "
-        'each of the two cells in quotes, and double the quotes within it: """like this".'
-    ]
+    if len(suspects):
+        first, count = int(lines[suspects[0]]), int(lengths[suspects[0]])
+        raise DataError(
+            f"Line {first:,} of {file} opens a quote that line {first + count - 1:,} closes, so "
+            f"{count:,} lines that look like rows would be one row. If they are rows, put each of "
+            'the two cells in quotes, and double the quotes within it: """like this". If they are '
+            "one cell, say how the file escapes quotes: escape: '\"' if it doubles them, or "
+            "escape: '\\'."
+        )
 
 
 def _row_like(block: bytes, header: Header) -> npt.NDArray[np.bool_]:

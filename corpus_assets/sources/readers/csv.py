@@ -19,7 +19,7 @@ import pyarrow.csv
 from corpus_assets.errors import DataError
 from corpus_assets.schemas.documents import TEXT
 from corpus_assets.sources.io.csv_dialect import HEAD_BYTES, Dialect, Header, find_header
-from corpus_assets.sources.io.csv_suspects import repeated_headers, swallowed_rows
+from corpus_assets.sources.io.csv_suspects import repeated_headers, require_no_swallowed_rows
 from corpus_assets.sources.io.delimited import is_utf8, joined_bytes, line_offsets, slices
 from corpus_assets.sources.io.streams import chunks_of, from_chunks
 from corpus_assets.sources.io.tabular import MOST_ROWS, rows_of, stored_paths
@@ -54,13 +54,14 @@ class Csv(Reader):
             breaks = pc.count_substring(records, "\n").to_numpy()
             lines = line + np.cumsum(breaks) - breaks
             line += int(breaks.sum())
-            warnings = swallowed_rows(records, lines, breaks, header, request.file)
+            if not request.options.escape:
+                require_no_swallowed_rows(records, lines, breaks, header, request.file)
             if headers := repeated_headers(records, lines, header, request.file):
                 is_row = ~np.isin(lines, [each.record for each in headers])
                 records, lines = records.filter(is_row), lines[is_row]
             for rows in _Block(records, lines, header, used, request).read(regular):
-                yield replace(rows, rejects=[*rows.rejects, *headers], warnings=warnings)
-                headers, warnings = [], []
+                yield replace(rows, rejects=[*rows.rejects, *headers])
+                headers = []
 
 
 def _blocks(
@@ -116,6 +117,8 @@ class _Block:
         block, longest = joined_bytes(records), pc.max(pc.binary_length(records)).as_py()
         # To Arrow a bare CR ends a record, a mark is no text, and a line of spaces is a record.
         odd = (b"\r" in block and re.search(rb"\r(?!\n)", block)) or block.startswith(b"\xef\xbb")
+        if (escape := self._header.dialect.escape) and escape.encode() in block:
+            return None  # Arrow would drop it before any character, in quotes or not
         if odd or not is_utf8(block) or longest > self._request.record_bytes:
             return None
         filled = ~pc.ascii_is_space(records.cast(TEXT)).to_numpy(zero_copy_only=False)

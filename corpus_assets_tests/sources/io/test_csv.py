@@ -13,7 +13,7 @@ from corpus_assets_tests.sources.reading import (
     texts_of,
 )
 
-CELLS = st.text(' ab,;|\t"\né\x00\u2028', max_size=8)
+CELLS = st.text(' ab,;|\t"\\\né\x00\u2028', max_size=8)
 
 
 @given(
@@ -25,7 +25,11 @@ CELLS = st.text(' ab,;|\t"\né\x00\u2028', max_size=8)
 )
 def test_what_python_writes_is_read_back(rows, delimiter, quoting, ending, size):
     content = delimited(rows, delimiter=delimiter, quoting=quoting, lineterminator=ending)
-    found = read_bytes(content, "a.csv", ("text", "id"), size)
+    try:
+        found = read_bytes(content, "a.csv", ("text", "id"), size)
+    except DataError as error:
+        assert "lines that look like rows" in str(error)
+        found = read_bytes(content, "a.csv", ("text", "id"), size, escape='"')
     assert [values for _, values in found] == [(row["text"], row["id"] or None) for row in rows]
 
 
@@ -107,22 +111,51 @@ def stray_quotes(delimiter, names, count):
         (",", ["text"], 200),
     ],
 )
-def test_rows_that_stray_quotes_make_one_cell_of_give_a_warning(
-    shop, caplog, delimiter, names, count
-):
+def test_rows_that_stray_quotes_would_make_one_cell_of_are_refused(shop, delimiter, names, count):
     content = stray_quotes(delimiter, names, count)
     # A cell of two lines shows that a tab-separated file has quoting at all.
     shop.write("a.csv", content.replace("text 0", '"a\nb"'))
-    build_source(shop, "a.csv")
-    assert f"Line 13 of a.csv opens a quote that line {12 + count:,} closes" in caplog.text
+    with pytest.raises(DataError, match=f"Line 13 of a.csv opens a quote that line {12 + count:,}"):
+        build_source(shop, "a.csv")
+    assert len(texts_of(shop, {"files": "a.csv", "escape": '"'})) == 401
+
+
+def as_spark_writes(texts, delimiter):
+    def cell(text):
+        escaped = text.replace("\\", "\\\\").replace('"', '\\"')
+        return f'"{escaped}"' if {'"', "\n", delimiter} & set(text) else text
+
+    rows = [("id", "text"), *((str(n), cell(text)) for n, text in enumerate(texts))]
+    return "".join(delimiter.join(row) + "\n" for row in rows).encode()
+
+
+@given(st.lists(CELLS.map("x{}y".format), min_size=1), st.sampled_from(",\t"), st.integers(1, 200))
+def test_escape_reads_what_spark_writes(texts, delimiter, size):
+    found = read_bytes(as_spark_writes(texts, delimiter), "a.csv", size=size, escape="\\")
+    assert [text for _, (text,) in found] == texts
+
+
+@pytest.mark.parametrize("size", [5, 1000])
+@pytest.mark.parametrize(
+    "cell",
+    [
+        'It said \\"closed\\" all day.\nWe waited, and went home.\nNobody came.',
+        'It said "closed" all day.\nWe waited, and went home.\nNobody said "why".',
+        'The mast is 12\\"\nlong, and\nof oak',
+        'A \\"sign\\", then\nrain, and wind',
+    ],
+)
+def test_a_cell_with_faulty_quotes_gives_no_fragment(cell, size):
+    content = f'id,text\n1,"a"\n2,"{cell}"\n3,"C:\\"\n4,"b\nc"\n'.encode()
+    found = [row for _, row in read_bytes(content, "a.csv", size=size)]
+    assert found == [("a",), "bad_row.csv", ("C:\\",), ("b\nc",)]
 
 
 @pytest.mark.parametrize("delimiter", ",;\t")
-def test_cells_of_many_lines_of_prose_give_no_warning(shop, caplog, delimiter):
+def test_cells_of_many_lines_of_prose_are_read(shop, delimiter):
     poems = ["The rain, it fell\nOn roof and well,\n" * 30, "One; two\n" * 9, "a\n\nb\nc"]
     shop.write("a.csv", delimited([{"id": 1, "text": t} for t in poems], delimiter=delimiter))
     assert texts_of(shop, "a.csv") == poems
-    assert not caplog.text
 
 
 @pytest.mark.parametrize("piece_bytes", [None, 8])
