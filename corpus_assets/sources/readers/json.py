@@ -19,16 +19,18 @@ from corpus_assets.sources.io.json_records import (
     all_within_limits,
     may_hide_others,
 )
-from corpus_assets.sources.io.streams import chunks_of
+from corpus_assets.sources.io.streams import chunks_of, from_chunks
 from corpus_assets.sources.pieces import Rows
-from corpus_assets.sources.reader import LIMIT, Cut, Reader, Request
-from corpus_assets.sources.rows.cells import MAX_VALUES
+from corpus_assets.sources.reader import COLUMNS_SHOWN, LIMIT, Cut, Reader, Request
+from corpus_assets.sources.rows.cells import MAX_VALUES, from_json
 
 _SURE = re.compile(
     rb'\s*(\[\s*){1,2}\{\s*"|\s*\[\s*\]\s*\Z'  # an array of objects, or of arrays of them
     rb'|\s*\{\s*\n\s*"[^"\n]*"\s*:'  # an indented object
 )
 _LIKELY = re.compile(rb'\s*(\[\s*)+(["{]|(\]|null|-?[\d.]+)\s*,)')
+_KEY = re.compile(rb'\s*("(?:[^"\\\n]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+")\s*:\s*')
+KEY_BYTES = 4096
 _GAP = b" \t\r\n,"
 
 
@@ -42,6 +44,8 @@ class Json(Reader):
         records = Records(request, at_start=True, bare_text=True)
         batch: list[tuple[int, bytes]] = []
         held = 0
+        if field := request.options.field:
+            stream = from_chunks(_lists_under(field, stream, request))
         try:
             for number, record in _split(stream, request):
                 if record is None:
@@ -56,6 +60,44 @@ class Json(Reader):
             raise
         yield _parse(batch, records, request)
         records.require_columns()
+
+
+def _lists_under(field: str, stream: BinaryIO, request: Request) -> Iterator[bytes]:
+    """Yield the text of the list that each object of a file has under a key."""
+    scanner, is_inside, has_field, since_mark = Scanner(), False, False, b""
+    lists: list[str] = []
+
+    def lacking() -> DataError:
+        return DataError(
+            f'{request.file} has an object with no list under "{field}". The keys that hold lists '
+            f'are: {", ".join(lists) or "none"}. Correct "field", or remove it.',
+            "field",
+        )
+
+    for chunk in chunks_of(stream, min(SCAN_BYTES, request.batch_bytes)):
+        positions, steps, depths = scanner.scan(chunk)
+        outer, start = depths - (steps > 0) <= 1, 0  # the marks that lie in no value of an object
+        for at, depth in zip(positions[outer].tolist(), depths[outer].tolist(), strict=True):
+            before, since_mark, start = chunk[start:at], since_mark + chunk[start:at], at + 1
+            if is_inside:
+                yield before + chunk[at:start]
+                is_inside = False
+            elif depth == 2 and chunk[at] == ord("[") and (key := _KEY.fullmatch(since_mark)):
+                name = from_json(key[1].decode(errors="replace"))
+                lists += [name] * (name not in lists and len(lists) < COLUMNS_SHOWN)
+                if is_inside := name == field:
+                    has_field = True
+                    yield b"["
+            elif depth <= 0:
+                if not has_field:
+                    raise lacking()
+                has_field = False
+            since_mark = b""
+        if is_inside:
+            yield chunk[start:]
+        since_mark = (since_mark + chunk[start:])[-KEY_BYTES:]
+    if scanner.depth or scanner.in_string:
+        raise request.damaged("JSON: a bracket or a string is never closed")
 
 
 def _parse(batch: list[tuple[int, bytes]], records: Records, request: Request) -> Rows:

@@ -4,6 +4,8 @@ import json
 import random
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from corpus_assets import DataError
 from corpus_assets_tests.sources.reading import build_source, read_bytes
@@ -83,3 +85,34 @@ def test_an_array_of_chats_is_read(shop, indent):
 def test_an_array_is_not_taken_for_lines_whatever_comes_first(first):
     found = read_bytes(json.dumps([first, {"text": "a"}], indent=1).encode(), "a.json")
     assert found[1:] == [(2, ("a",))]
+
+
+TEXTS = st.lists(st.text('a[]{},:"\\ é', max_size=6), max_size=4)
+
+
+@given(
+    st.lists(TEXTS, min_size=1, max_size=3), TEXTS, st.sampled_from([None, 1]), st.integers(1, 99)
+)
+def test_field_reads_the_rows_under_a_key(pages, noise, indent, size):
+    def page(texts):
+        rows = [{"text": text, "dáta": noise} for text in texts]
+        around = {"old dáta": noise, "meta": {"dáta": noise}, "name": "dáta"}
+        return json.dumps(around | {"dáta": rows, "z": [noise]}, indent=indent)
+
+    found = read_bytes("\n".join(map(page, pages)).encode(), "a.json", size=size, field="dáta")
+    assert [text for _, (text,) in found] == [text for texts in pages for text in texts]
+
+
+def test_rows_under_a_key_are_refused_with_advice_that_works(shop):
+    shop.write(
+        "a.json", whole := '{"version": 1, "data": [{"text": "a"}], "rows": [{"text": "b"}]}'
+    )
+    with pytest.raises(DataError, match='set "field: data"'):
+        build_source(shop, "a.json")
+    for field, text in (("data", "a"), ("rows", "b")):
+        assert build_source(shop, {"files": "a.json", "field": field})[0][0]["text"] == text
+    with pytest.raises(DataError, match="The keys that hold lists are: data, rows"):
+        read_bytes(whole.encode(), "a.json", field="version")
+    for length in (30, len(whole) - 1):
+        with pytest.raises(DataError, match="cut off"):
+            read_bytes(whole[:length].encode(), "a.json", field="data")
