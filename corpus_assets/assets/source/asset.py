@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from corpus_assets.assets.documents import OfSource
 from corpus_assets.assets.source.auto_limit import AutoLimit
-from corpus_assets.assets.source.reading import PieceTasks
+from corpus_assets.assets.source.reading import PieceTasks, Placed
 from corpus_assets.chance import name_key
 from corpus_assets.errors import CorpusError, DataError
 from corpus_assets.pipeline.asset import Recorded
-from corpus_assets.pipeline.partitions import Excused, Outcome, Outputs, Plan, ShardIndex
-from corpus_assets.recipe.sections.limit import parse_limit
+from corpus_assets.pipeline.partitions import Excused, Outcome, Outputs, Plan, Planning, ShardIndex
+from corpus_assets.recipe.sections.limit import Limit, parse_limit
 from corpus_assets.recipe.sections.rows import RowOptions
 from corpus_assets.recipe.sections.source import SourceOptions
 from corpus_assets.recipe.user_code import UserFunction
@@ -27,7 +27,9 @@ from corpus_assets.sources.limit import choice
 from corpus_assets.sources.pieces import Listing, Piece
 from corpus_assets.sources.reader import ReadOptions
 from corpus_assets.sources.remote import urls
+from corpus_assets.sources.remote.retries import Unreachable
 from corpus_assets.sources.rows import calls
+from corpus_assets.sources.skipped import Skipped
 from corpus_assets.store.fingerprint import fingerprint
 from corpus_assets.store.stat_cache import StatCache
 from corpus_assets.wording import counted, listed
@@ -116,9 +118,17 @@ class SourceAsset(OfSource):
         if isinstance(found, Exception):
             raise found
         for name, error in sorted(self._unreadable.items()):
-            if shard in (None, name_key(name) % self.recipe.shards):
+            if shard in (None, self._home(name)):
                 raise error
         return found
+
+    def _home(self, name: str) -> int:
+        return name_key(name) % self.recipe.shards
+
+    @cached_property
+    def _drawn(self) -> set[str]:
+        """The pieces that a `limit` has asked for."""
+        return set()
 
     @cached_property
     def _cut(self) -> list[Piece] | Exception:
@@ -146,11 +156,31 @@ class SourceAsset(OfSource):
 
     @cached_property
     def _orders(self) -> list[choice.PieceOrder]:
-        return choice.seeded_orders(self._whole(self._listed), self.recipe.seed)
+        listed = [] if isinstance(self._listed, Exception) else self._listed
+        rows = (piece for piece in listed if not isinstance(piece, Skipped))
+        return choice.seeded_orders(rows, self.recipe.seed)
 
     def orders(self) -> list[Iterator[Piece]]:
         """Each stratum's pieces, in the order in which a `limit` takes them."""
+        self._whole(self._listed)
         return [iter(order) for order in self._orders]
+
+    def _limited(self, limit: Limit, shard: int) -> Planning[list[Placed]]:
+        """Meet a limit without the bad files that other partitions fail on, and so answer for."""
+        self._whole(self._listed, shard)
+        excused: set[str] = set()
+
+        def draw(order: choice.PieceOrder) -> Iterator[Piece]:
+            for piece in order.pieces(lambda name: self._home(name) != shard):
+                self._drawn.add(piece.name)
+                if piece.name not in excused:
+                    yield piece
+
+        while True:
+            try:
+                return (yield from self.reader.limited(list(map(draw, self._orders)), limit))[0]
+            except Excused as failed:
+                excused |= failed.labels
 
     def as_listed(self) -> list[Iterator[Piece]]:
         """As `orders`, but in the order of the files. A remote one is cut once it is reached."""
@@ -173,10 +203,14 @@ class SourceAsset(OfSource):
     @property
     def uses_network(self) -> bool:
         listed = self._listed
-        return not isinstance(listed, Exception) and any(piece.download for piece in listed)
+        if isinstance(listed, Exception):
+            return isinstance(listed, Unreachable)
+        return any(piece.download for piece in listed)
 
     def answers_for(self, label: str) -> ShardIndex:
-        """A long piece is dealt over many partitions. Under a `limit`, all of them rest on it."""
+        """A long piece is dealt over many partitions. Under a `limit`, all of them ask for it."""
+        if label in self._drawn:
+            return self._home(label)
         if self.source.limit is not None or isinstance(self._cut, Exception):
             return None
         homes = (p.shard(0, self.recipe.shards) for p in self._cut if p.name == label)
@@ -191,7 +225,7 @@ class SourceAsset(OfSource):
             else given and parse_limit(given)
         )
         if limit:
-            placed, _ = yield from self.reader.limited(self.orders(), limit)
+            placed = yield from self._limited(limit, shard)
         else:
             pieces = [
                 piece for piece in self._whole(self._cut, shard) if piece.reaches(shard, shards)

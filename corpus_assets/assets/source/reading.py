@@ -85,7 +85,7 @@ class PieceTasks:
         part, seed = placed.part, None if placed.piece.is_long else self._project.recipe.seed
         key = fingerprint(trimming.VERSION, part.digest, count, seed)
         work = partial(trimming.trim_part, part.folder, part.stats, count, seed)
-        return Task(f"{STAGE}/{key}", work, part.name)
+        return Task(f"{STAGE}/{key}", work, f"the start of {part.name}")
 
     def _task(self, piece: Piece, enough: Limit | None) -> Task:
         # Known by what it holds, not by the pattern that found it: a wider glob rereads nothing.

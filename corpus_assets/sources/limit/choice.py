@@ -44,25 +44,31 @@ class PieceOrder:
     def _shuffled(self, pieces: Iterable[Piece]) -> list[Piece]:
         return sorted(pieces, key=lambda piece: name_key(f"{self._seed}:limit:{piece.name}"))
 
-    def _cut(self, piece: Piece) -> list[Piece]:
+    def _cut(self, piece: Piece, may_fail: Callable[[str], bool]) -> list[Piece]:
         """Once for all shards, whether that works or not."""
         if piece.name not in self._cuts:
             try:
                 self._cuts[piece.name] = self._shuffled(piece.cut())
             except CorpusError as error:
                 self._cuts[piece.name] = error
-        if isinstance(cuts := self._cuts[piece.name], CorpusError):
-            raise cuts
-        return cuts
+        if not isinstance(cuts := self._cuts[piece.name], CorpusError):
+            return cuts
+        if may_fail(piece.name):
+            return []
+        raise cuts
 
     def __iter__(self) -> Iterator[Piece]:
+        return self.pieces(lambda name: False)
+
+    def pieces(self, may_fail: Callable[[str], bool]) -> Iterator[Piece]:
+        """Yield them, passing over a file that cannot be cut if its name `may_fail`."""
         for start in range(0, len(self._listed), WINDOW):
             files, turn = self._listed[start : start + WINDOW], 0
             while files:
                 for file in files:
-                    yield from self._cut(file)[turn : turn + 1]
+                    yield from self._cut(file, may_fail)[turn : turn + 1]
                 turn += 1
-                files = [file for file in files if len(self._cut(file)) > turn]
+                files = [file for file in files if len(self._cut(file, may_fail)) > turn]
 
 
 def by_stratum(listed: Iterable[Piece]) -> list[list[Piece]]:

@@ -7,9 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corpus_assets.errors import DataError, RecipeError
+from corpus_assets.pipeline.execution.build import build_partitions
 from corpus_assets.sources.limit.choice import even_shares
+from corpus_assets_tests.sources.remote.conftest import hub  # noqa: F401
 from corpus_assets_tests.sources.remote.contents import jsonl, parquet, read
-from corpus_assets_tests.workshop import prose
+from corpus_assets_tests.workshop import InlineExecutor, prose
 
 TEXTS = prose(600, words=12)
 PIECE = 4096
@@ -174,3 +176,20 @@ def test_auto_allows_for_repeated_rows(shop, tokenizer):
     shop.build(1 << 14)
     assert shop.pack().manifest["splits"]["train"]["tokens"] >= 10_000
     assert shop.pack().ledger["s"]["read"] < 2400
+
+
+@pytest.mark.parametrize("fault", ["listed", "read", "fetched"])
+def test_a_bad_file_fails_only_its_own_partition(shop, hub, fault):  # noqa: F811
+    bad = {"read": jsonl([{"body": "no text"}] * 50)}.get(fault, b"%PDF-1.4" * 2000)
+    files = {f"{n}.jsonl": jsonl(TEXTS[n * 50 : n * 50 + 50]) for n in range(6)} | {"x.jsonl": bad}
+    hub.web |= files
+    for name, content in files.items():
+        shop.write(f"in/{name}", content)
+    named = [f"{hub.url}/web/{name}" for name in files] if fault == "fetched" else "in"
+    shop.recipe({"s": {"files": named, "limit": "310 docs"}}, shards=4)
+    graph = shop.graph(PIECE)
+    outcomes = []
+    with pytest.raises(DataError, match=r"x\.jsonl"):
+        outcomes += build_partitions(graph, set(graph.partitions(["source/s"])), InlineExecutor())
+    states = [each.state.value for each in outcomes if each.partition.asset == "source/s"]
+    assert len(states) == 4 and states.count("failed") == 1
