@@ -22,6 +22,7 @@ from corpus_assets.recipe.values import ByteSize
 from corpus_assets.schemas.documents import MAX_DOCUMENT_BYTES, TEXT
 from corpus_assets.sources.extractors import Extractor
 from corpus_assets.sources.pieces import Reject, Rows
+from corpus_assets.sources.rows.side_columns import IfPresent
 
 LIMIT = f"{MAX_DOCUMENT_BYTES // 10**6} MB, the limit for one document"
 TOO_LARGE = ("bad_row.too_large", f"over {LIMIT}")
@@ -239,6 +240,9 @@ class Request:
     def undecodable(self, record: int, error: UnicodeDecodeError) -> Reject:
         detail = f"byte {error.start + 1} is not UTF-8. {ENCODING_HINT}"
         return Reject(self.file, record, "bad_row.encoding", detail)
+
+    def may_lack(self, column: str) -> bool:
+        return isinstance(column, IfPresent) or column in self.keys
 
     def lacks(self, column: str, present: Sequence[str]) -> MissingColumn:
         option = "text" if column == self.columns[0] else None

@@ -23,11 +23,10 @@ from corpus_assets.schemas.documents import (
 from corpus_assets.schemas.tables import count_values, write_table
 from corpus_assets.sources.pieces import Piece, Rows
 from corpus_assets.sources.reader import ENCODING_HINT, MissingColumn, missing_column
-from corpus_assets.sources.rows.chats import guessed_roles_warning
 from corpus_assets.sources.rows.conversion import convert, named_columns
 from corpus_assets.store.results import Stats
 
-VERSION = 7
+VERSION = 8
 BAD_ROWS_SHOWN = 3
 WARNINGS_SHOWN = 3
 ROW_BYTES = 16  # what a row weighs besides its text, so that a part of empty rows ends too
@@ -53,7 +52,6 @@ class _Part:
     documents: list[pa.Table] = field(default_factory=list)
     dropped: list[pa.Table] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    guessed_roles: set[tuple[str, str]] = field(default_factory=set)
     read: int = 0
     weight: int = 0
 
@@ -61,8 +59,6 @@ class _Part:
         documents = pa.concat_tables([DOCUMENTS.empty_table(), *self.documents])
         dropped = pa.concat_tables([DROPPED.empty_table(), *self.dropped])
         warnings = list(dict.fromkeys([*self.warnings, *_of_encoding(dropped)]))
-        if self.guessed_roles:
-            warnings.insert(0, guessed_roles_warning(self.guessed_roles))
         stats = {
             "read": self.read,
             "documents": documents.num_rows,
@@ -119,5 +115,4 @@ def read_in_parts(piece: Piece, options: RowOptions, part_bytes: int) -> Iterato
         part.read += read
         part.weight += weight
         part.warnings += converted.warnings
-        part.guessed_roles |= converted.guessed_roles
     yield part.close()

@@ -30,7 +30,10 @@ from corpus_assets.streaming.parts import NO_LIMIT, Reading, read_parts
 from corpus_assets.wording import counted
 
 NAME = "stream"
-FOR_A_BUILD = ("scores", "chunk", "fim", "fim_order", "chat_template", "loss", "into", "dedup")
+FOR_A_BUILD = (
+    *("scores", "chunk", "fim", "fim_order", "into", "dedup"),
+    *("chat_template", "template_kwargs", "loss"),
+)
 BATCH_ROWS = 256  # made into Python objects at once
 
 Document = dict[str, Any]

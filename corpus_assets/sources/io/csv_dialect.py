@@ -129,7 +129,7 @@ class Header(NamedTuple):
 
 def find_header(head: bytes, delimiters: Sequence[bytes], request: Request) -> Header:
     """The line that names the columns in use, or else the first that is as wide as the rows."""
-    wanted = [column for column in request.columns if column != WHOLE_ROW]
+    wanted = [c for c in request.columns if c != WHOLE_ROW and not request.may_lack(c)]
     escape = request.options.escape
     head = head if head.endswith(b"\n") else head + b"\n"
     if form := request.csv_form:

@@ -15,6 +15,7 @@ from corpus_assets.sources.pieces import Reject, Rows
 from corpus_assets.sources.reader import COLUMNS_SHOWN, Request
 from corpus_assets.sources.rows import cells
 from corpus_assets.sources.rows.cells import ABSENT, MAX_DEPTH, MAX_VALUES, WHOLE_ROW
+from corpus_assets.sources.rows.side_columns import IfPresent
 
 SCAN_BYTES = 1 << 18
 SEARCH_BYTES = MAX_DOCUMENT_BYTES  # a file lacks a column that is not in this much of its start
@@ -120,7 +121,7 @@ class Records:
 
     def __init__(self, request: Request, at_start: bool, bare_text: bool = False) -> None:
         self._request, self._bare_text = request, bare_text
-        needed = [c for c in request.columns if c != WHOLE_ROW and c not in request.keys]
+        needed = [c for c in request.columns if c != WHOLE_ROW and not request.may_lack(c)]
         self._unseen = needed if at_start else []
         self._present: dict[str, None] = {}
         self._objects = self._bytes = 0
@@ -176,6 +177,8 @@ class Records:
     def _column(self, objects: list[dict[str, Any]], path: str) -> pa.Array:
         if path == WHOLE_ROW:
             return cells.from_values(objects)
+        if isinstance(path, IfPresent):  # few rows have it, so it is not searched for
+            return cells.from_values([row.get(path) for row in objects])
         values = [row[path] if path in row else cells.reach(row, path) for row in objects]
         if path in self._unseen and any(value is not ABSENT for value in values):
             self._unseen.remove(path)

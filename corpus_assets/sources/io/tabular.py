@@ -25,7 +25,7 @@ def stored_paths(schema: pa.Schema, request: Request) -> list[list[str]]:
         if column == cells.WHOLE_ROW:
             paths += [[name] for name in schema.names]
             continue
-        if column in request.keys and cells.first_step(column, schema.names) is None:
+        if request.may_lack(column) and cells.first_step(column, schema.names) is None:
             continue
         names: list[str] = []
         kind, rest = pa.struct(schema), column
@@ -78,7 +78,7 @@ def _selected(batch: pa.RecordBatch, request: Request) -> pa.Table:
     columns = {}
     for path in request.columns:
         if (column := cells.select(batch, path)) is None:
-            if path not in request.keys:
+            if not request.may_lack(path):
                 raise request.lacks(path, batch.schema.names)
             column = pa.nulls(len(batch), TEXT)
         column.validate(full=True)

@@ -23,6 +23,7 @@ from corpus_assets.sources.pieces import Reject, Rows
 from corpus_assets.sources.reader import TOO_LARGE
 from corpus_assets.sources.rows import cells
 from corpus_assets.sources.rows.content import content_columns, read_content
+from corpus_assets.sources.rows.side_columns import side_columns
 
 Mask = npt.NDArray[np.bool_]
 
@@ -32,7 +33,6 @@ class Converted:
     documents: pa.Table
     dropped: list[pa.Table]
     warnings: list[str] = field(default_factory=list)
-    guessed_roles: set[tuple[str, str]] = field(default_factory=set)
 
 
 def named_columns(options: RowOptions) -> dict[str, str]:
@@ -42,6 +42,7 @@ def named_columns(options: RowOptions) -> dict[str, str]:
     if options.where:
         named += [(name, "where") for name in parse_condition(options.where).meta.root_names()]
     named += [(cells.WHOLE_ROW if _is_wild(name) else name, "keep") for name in options.keep]
+    named += [(name, "messages") for name in side_columns(options)]
     columns: dict[str, str] = {}
     for column, option in named:
         if column is not None:
@@ -72,7 +73,7 @@ def convert(rows: Rows, options: RowOptions) -> Converted:
         said = texts if options.parallel else None  # one side may still hold words
         dropped.append(_dropped(documents, ~keeps, "empty", faults, said))
         documents = documents.filter(keeps)
-    return Converted(documents, dropped, content.warnings, content.guessed_roles)
+    return Converted(documents, dropped, content.warnings)
 
 
 def _unless_blank(texts: pa.Array) -> pa.Array:
