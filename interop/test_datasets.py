@@ -1,7 +1,7 @@
 import datasets
 import pytest
 
-from interop.packs import build, documents_by_shard, rows_of, run_card, texts_by_shard
+from interop.packs import PAD, build, documents_by_shard, rows_of, run_card, texts_by_shard
 
 
 @pytest.fixture(autouse=True)
@@ -14,7 +14,8 @@ def test_load_dataset_reads_a_parquet_pack(shop, wide, monkeypatch):
     pack = build(shop, "parquet", wide)
     loaded = datasets.load_dataset(str(pack.folder))
     assert {split: list(rows["input_ids"]) for split, rows in loaded.items()} == {
-        split: rows_of(pack, split) for split in ("train", "val")
+        split: [[i for i in row if i != PAD] for row in rows_of(pack, split)]
+        for split in ("train", "val")
     }
     assert run_card(pack, monkeypatch)["rows"][0] == loaded["train"][0]
 

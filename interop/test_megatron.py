@@ -1,4 +1,5 @@
 import argparse
+import os
 import re
 import subprocess
 from collections import Counter
@@ -10,6 +11,7 @@ from megatron.core.datasets.gpt_dataset import GPTDataset, GPTDatasetConfig
 from megatron.core.datasets.indexed_dataset import IndexedDataset, IndexedDatasetBuilder
 from megatron.core.datasets.utils import get_blend_from_list
 
+from corpus_assets_tests.workshop import byte_text
 from interop.packs import EOS, SEQ_LEN, build, documents_by_shard, run_card
 
 
@@ -40,13 +42,15 @@ def flags_of(pack):
     """The card's flags for pretrain_gpt.py, as a shell in the pack's folder hands them over."""
     lines = re.findall(r"(?m)^#   (--.*)$", (pack.folder / "README.md").read_text())
     command = ["bash", "-c", f"echo {' '.join(lines)}"]
-    words = subprocess.check_output(command, cwd=pack.folder, text=True).split()
+    home = {**os.environ, "HOME": str(pack.folder.parents[4])}
+    words = subprocess.check_output(command, cwd=pack.folder, text=True, env=home).split()
     parser = argparse.ArgumentParser()
     for name in ("data-path", "train-data-path", "valid-data-path", "test-data-path"):
         parser.add_argument(f"--{name}", nargs="*")
     parser.add_argument("--seq-length", type=int)
     parser.add_argument("--eval-iters", type=int)
     parser.add_argument("--split")
+    parser.add_argument("--data-cache-path")
     return parser.parse_args(words)
 
 
@@ -60,7 +64,7 @@ def datasets_of(shop, flags, sizes, monkeypatch):
         blend=get_blend_from_list(flags.data_path),
         blend_per_split=[get_blend_from_list(each) for each in paths] if any(paths) else None,
         split=flags.split,
-        path_to_cache=str(shop.root / "cache"),
+        path_to_cache=flags.data_cache_path,
         tokenizer=SimpleNamespace(eod=EOS, vocab_size=263, unique_identifiers={}),
         reset_position_ids=False,
         reset_attention_mask=False,
@@ -90,6 +94,18 @@ def test_the_cards_flags_give_three_epochs(shop, splits, shards, monkeypatch):
             parts = "".join(map(chr, samples[index]["tokens"])).split("\0")
             assert all(part in known for part in parts)
     assert pack.files() == before
+
+
+def test_a_second_pack_does_not_read_the_first_ones_cache(shop, monkeypatch):
+    for text in ("abc " * 200, "xy " * 30):
+        shop.jsonl("a.jsonl", [f"{n} {text}" for n in range(9)])
+        shop.recipe({"web": "a.jsonl"}, packs={"main": {"format": "megatron", "seq_len": SEQ_LEN}})
+        shop.build()
+        flags = flags_of(shop.pack())
+        assert flags.data_cache_path == f"{shop.root}/.cache/megatron/{shop.pack().manifest['id']}"
+        samples = datasets_of(shop, flags, [50, 0, 0], monkeypatch)[0]
+        for index in range(len(samples)):
+            assert set(text) <= set(byte_text(samples[index]["tokens"].tolist()))
 
 
 def test_the_prefixes_without_weights_give_one_epoch(shop, monkeypatch):

@@ -55,13 +55,14 @@ def words_of(message):
 
 
 def is_whole(text, row):
-    """Whether the text has every turn's words and every call's arguments, and no printed parts."""
+    """Whether the text has every turn's words and every call, with nothing garbled."""
     wanted = [word for message in row["messages"] for word in words_of(message)]
     for message in row["messages"]:
         for call in message.get("tool_calls", ()):
             wanted.append("Oslo" if "Oslo" in json.dumps(call) else "days")
+            wanted += ["weather"] * ("weather" not in wanted)  # from the tool's definition
     has_all = all(text.count(word) >= wanted.count(word) for word in wanted)
-    return has_all and not re.search(r"""["']type["']: ["']text""", text)
+    return has_all and not re.search(r"""["']type["']: ["']text|\\"town|{'town': 'O""", text)
 
 
 def rendered(tokenizer, row, **options):

@@ -65,9 +65,10 @@ def trainer_of(kind, pack, rows, padding_free, out):
         stated = {each.arg: ast.literal_eval(each.value) for each in call.keywords}
         config = SFTConfig(padding_free=padding_free, bf16=False, **stated, **step, **quiet)
         return SFTTrainer(tiny_model(), config, train_dataset=rows, processing_class=tokenizer)
-    names = re.search(r"transformers: (\w+), or (\w+)", card).groups()
-    padded, flat = (getattr(transformers, name) for name in names)
-    collator = flat() if padding_free else padded(tokenizer)
+    flat, padded = re.search(r"transformers: (\w+)(?:, or (\w+))?", card).groups()
+    collator = getattr(transformers, flat)()
+    if padded and not padding_free:
+        collator = getattr(transformers, padded)(tokenizer)
     config = transformers.TrainingArguments(**step, **quiet)
     return transformers.Trainer(tiny_model(), config, collator, rows)
 
@@ -111,17 +112,7 @@ def test_loss_is_on_the_mask_and_never_on_padding(
 ):
     pack = built.pack(f"{source}-{packing}")
     assert (pack.manifest["splits"]["train"]["padding"] > 0) == (packing != "none")
-    rows = run_card(pack, monkeypatch)["train_dataset"]
+    rows = run_card(pack, monkeypatch)["rows"]
     trained = take_step(trainer_of(kind, pack, rows, padding_free, tmp_path))
     assert trained == expected_loss(pack, source)
     assert PAD not in trained
-
-
-@pytest.mark.parametrize("source", ["chat", "text"])
-@pytest.mark.parametrize(
-    ("kind", "packing"), [("trl", "none"), *(("transformers", p) for p in PACKINGS[:2])]
-)
-def test_rows_as_they_are_stored_train_right_too(built, source, kind, packing, tmp_path):
-    pack = built.pack(f"{source}-{packing}")
-    rows = datasets.load_dataset(str(pack.folder), split="train")
-    assert take_step(trainer_of(kind, pack, rows, False, tmp_path)) == expected_loss(pack, source)

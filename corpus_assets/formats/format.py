@@ -32,7 +32,9 @@ class Format(ABC):
     flat: ClassVar[bool] = True
     """Whether it can hold documents as they are, with no rows and no padding."""
     masks: ClassVar[bool] = False
-    """Whether it can hold a loss mask."""
+    """Whether it can hold a loss mask that its trainers read."""
+    cuts_samples: ClassVar[bool] = False
+    """Whether its trainer goes on, without a word, where a split is shorter than one sample."""
     pairs: ClassVar[bool] = False
     """Whether it can hold pairs. They come flat, with `source_lengths`."""
     documents: ClassVar[bool] = True
@@ -125,8 +127,13 @@ def splits_under(manifest: Manifest, tokens: int) -> Iterator[str]:
 
 
 def asked_seq_len(manifest: Manifest) -> int:
-    """For examples, where it is the trainer that cuts rows."""
-    return int(manifest["recipe"]["packs"][manifest["name"]].get("seq_len") or USUAL_SEQ_LEN)
+    """Choose the length for examples, where it is the trainer that cuts rows.
+
+    Unless the recipe names one, it is a length of which every split holds a sample.
+    """
+    asked = manifest["recipe"]["packs"][manifest["name"]].get("seq_len")
+    sizes = (split["tokens"] - 1 for split in manifest["splits"].values() if split["tokens"] > 1)
+    return int(asked or min([USUAL_SEQ_LEN, *sizes]))
 
 
 FORMATS: Plugins[Format] = Plugins("corpus_assets.formats.writers", Format, instances=True)
@@ -145,6 +152,18 @@ def require_vocabulary_fits(name: str, vocabulary: Vocabulary) -> None:
             "Use a smaller tokenizer, or another format, such as llmc or npy.",
             "format",
         )
+
+
+def require_samples(name: str, seq_len: int | None, tokens: Mapping[str, int]) -> None:
+    """Refuse a split from which the format's trainer can cut no sample of the recipe's length."""
+    for split, size in tokens.items():
+        if FORMATS[name].cuts_samples and seq_len and 0 < size <= seq_len:
+            raise RecipeError(
+                f"The {split} split has only {size:,} tokens, and one sample takes "
+                f"{seq_len + 1:,}, so the trainer of the format {name} would repeat its text or "
+                'skip it. Give the split more documents, or lower "seq_len".',
+                "seq_len",
+            )
 
 
 def require_shards_fit(

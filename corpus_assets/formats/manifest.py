@@ -9,8 +9,9 @@ from corpus_assets.errors import DataError
 from corpus_assets.formats.format import Entry, Manifest
 
 # A pack states the lowest version that describes it. In 2, a `parquet` pack of documents may have
-# `labels`, which a reader of version 1 would take for the targets of pairs.
-FORMAT_VERSIONS = (1, 2)
+# `labels`, which a reader of version 1 would take for the targets of pairs. In 3, its rows are
+# stored without their padding.
+FORMAT_VERSIONS = (1, 2, 3)
 MANIFEST_FILE = "manifest.json"
 CARD_FILE = "README.md"
 LATEST = "latest"

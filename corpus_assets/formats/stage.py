@@ -13,7 +13,7 @@ from corpus_assets.schemas.shards import Shard
 from corpus_assets.store.atomic import link_file
 from corpus_assets.store.results import Part, Stats
 
-VERSION = 4
+VERSION = 5
 
 
 def write_shard(shard: Shard, format: str, out: Path) -> Stats:

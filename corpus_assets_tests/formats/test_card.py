@@ -43,6 +43,15 @@ def test_a_licence_is_claimed_only_where_every_source_has_one(pack):
     assert f"| a | org/set | {'0' * 40} | odc-by |" in card
 
 
+def test_the_licence_that_a_source_states_is_listed_beside_it(shop):
+    shop.jsonl("a.jsonl", ["a"])
+    shop.recipe({"a": {"files": "a.jsonl", "license": "odc-by"}})
+    shop.build()
+    card = (shop.pack().folder / "README.md").read_text()
+    assert "| a | see the recipe |  | odc-by |" in card
+    assert front_matter(card)["license"] == ["odc-by"]
+
+
 def test_markup_in_a_name_or_a_recipe_stays_text(pack):
     hostile = "<script>x</script> | [a](b) _c_ **d** ``` &amp;"
     pack.manifest["sources"]["a"] = {"license": hostile + "\n# heading"}

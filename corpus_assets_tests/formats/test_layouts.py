@@ -171,9 +171,11 @@ def test_datatrove(built):
 def test_parquet_rows_have_their_documents_lengths(built):
     for path, each in shards(built.pack("parquet")):
         rows = pq.read_table(path).to_pylist()
-        assert [i for row in rows for i in row["input_ids"]] == padded(each)
+        assert [i for row in rows for i in row["input_ids"]] == [
+            i for i in padded(each) if i != PAD
+        ]
         for row in rows:
-            ids = [i for i in row["input_ids"] if i != PAD]
+            ids = row["input_ids"]
             ends = sorted({len(ids), *(place + 1 for place, i in enumerate(ids) if i == EOS)})
             assert np.cumsum(row["seq_lengths"]).tolist() == ends
             assert list(row) == ["input_ids", "seq_lengths", "labels"]

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from corpus_assets import RecipeError, open_pack
+from corpus_assets import DataError, RecipeError, open_pack
 from corpus_assets.packing import gather
+from corpus_assets.reports.verify.pack import verify_pack
 from corpus_assets_tests.workshop import EOS, byte_ids, byte_text
 
 CHAT = {"files": "chat.jsonl", "messages": "messages", "chat_template": "chatml"}
@@ -22,13 +23,8 @@ def write_chats(shop, answers):
     shop.jsonl("chat.jsonl", [{"messages": chat} for chat in chats])
 
 
-@pytest.mark.parametrize(
-    ("format", "packing"),
-    [
-        *((f, p) for f in ("npy", "parquet") for p in ("concat", "best_fit", "none")),
-        ("datatrove", "concat"),
-    ],
-)
+@pytest.mark.parametrize("packing", ["concat", "best_fit", "none"])
+@pytest.mark.parametrize("format", ["npy", "parquet"])
 def test_the_mask_stays_on_its_ids_and_plain_text_carries_loss(shop, format, packing):
     answers, plain = ["A" * n for n in range(1, 15)], ["B" * n for n in range(1, 90, 9)]
     write_chats(shop, answers)
@@ -50,31 +46,81 @@ def test_the_mask_stays_on_its_ids_and_plain_text_carries_loss(shop, format, pac
     if format == "npy":
         stored = np.load(pack.folder / "train/00000.mask.npy")
         assert stored.shape == np.load(pack.folder / entry["tokens"]).shape
-    elif format == "parquet":
-        stored = np.concatenate(
-            pq.read_table(pack.folder / entry["tokens"])["loss_mask"].to_pylist()
-        )
     else:
-        stored = np.fromfile(pack.folder / "train/00000.ds.loss", bool)
+        lists = pq.read_table(pack.folder / entry["tokens"])["loss_mask"].to_pylist()
+        width = pack.manifest["seq_len"] or 0
+        stored = np.concatenate([each + [0] * (width - len(each)) for each in lists])
     assert stored.size > 100 and (stored.reshape(-1) == mask[: stored.size]).all()
 
 
-@pytest.mark.parametrize("format", ["megatron", "nanogpt", "llmc", "litdata"])
+@pytest.mark.parametrize("format", ["megatron", "nanogpt", "llmc", "litdata", "datatrove"])
 def test_a_format_that_cannot_hold_a_mask_says_so(shop, format):
     write_chats(shop, ["A"])
     shop.jsonl("a.jsonl", ["text"])
     sources = {"chat": {**CHAT, "loss": "assistant"}, "web": "a.jsonl"}
     shop.recipe(sources, packs={"main": {"format": format, "seq_len": 8}})
-    with pytest.raises(RecipeError, match=r"loss mask.*datatrove, npy or parquet"):
+    with pytest.raises(RecipeError, match=r"loss mask.*Use npy or parquet"):
         shop.build()
-    shop.recipe(sources, packs={"main": {"format": format, "seq_len": 8, "mix": {"web": 1}}})
+    shop.recipe(sources, packs={"main": {"format": format, "seq_len": 4, "mix": {"web": 1}}})
     shop.build()
+
+
+def write_weighted(shop, name="chat.jsonl"):
+    said = [{"role": "user", "content": "q"}, {"role": "assistant", "content": "x", "weight": 0}]
+    shop.jsonl(name, [{"messages": said}])
+
+
+def test_a_format_without_a_mask_takes_an_answer_of_weight_0_only_when_told(shop):
+    write_weighted(shop)
+    shop.recipe({"chat": CHAT}, packs={"main": {"format": "megatron"}})
+    with pytest.raises(DataError, match=r'no loss mask.*"loss: all"'):
+        shop.build()
+    shop.recipe({"chat": {**CHAT, "loss": "all"}}, packs={"main": {"format": "megatron"}})
+    shop.build()
+
+
+@pytest.mark.parametrize("format", ["npy", "parquet"])
+def test_an_answer_of_weight_0_can_be_appended_to_chats_that_had_none(shop, format):
+    write_chats(shop, ["A"])
+    pack = {"format": format, "seq_len": 64, "append": True}
+    shop.recipe({"chat": {**CHAT, "files": "chat*.jsonl"}}, packs={"main": pack})
+    shop.build()
+    write_weighted(shop, "chat2.jsonl")
+    shop.build()
+    old, new = (each["labels"].tolist() for each in open_pack(shop.pack().folder).examples())
+    assert (byte_text(old), byte_text(new)) == (
+        "user\nq0?\nassistant\nA\n",
+        "user\nq\nassistant\n\n",
+    )
+    assert not verify_pack(shop.pack().folder).problems
+
+
+@pytest.mark.parametrize("format", ["npy", "parquet"])
+def test_chats_stay_whole_unless_the_pack_says_otherwise(shop, format):
+    write_chats(shop, ["A" * n for n in range(1, 15)])
+    rows = {"format": format, "seq_len": 64}
+    shop.recipe({"chat": CHAT}, packs={"main": rows, "cut": {**rows, "packing": "concat"}})
+    shop.build()
+    for name, are_whole in (("main", True), ("cut", False)):
+        rows = open_pack(shop.pack(name).folder)
+        starts = [rows.decode(n).startswith("<|im_start|>user") for n in range(len(rows))]
+        assert all(starts) == are_whole
+        assert rows.manifest["splits"]["train"]["documents"] == 14
+
+
+@pytest.mark.parametrize(
+    ("source", "options"), [(CHAT, {}), ("chat.jsonl", {"packing": "best_fit"})]
+)
+def test_litdata_never_pads_its_rows_to_keep_documents_whole(shop, source, options):
+    shop.recipe({"s": source}, packs={"main": {"format": "litdata", "seq_len": 64, **options}})
+    with pytest.raises(RecipeError, match=r'would learn padding.*"packing: concat"'):
+        shop.graph()
 
 
 def test_best_fit_drops_a_long_chat_but_cuts_long_text(shop):
     write_chats(shop, ["A", "A" * 100])
     shop.jsonl("a.jsonl", ["B" * 100])
-    fitted = {"seq_len": 64, "packing": "best_fit"}
+    fitted = {"seq_len": 64}
     packs = {"main": fitted, "cut": {**fitted, "overlong": "split"}}
     shop.recipe({"chat": CHAT, "web": "a.jsonl"}, packs=packs)
     shop.build()

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from corpus_assets import open_pack
+from corpus_assets import RecipeError, open_pack
 from corpus_assets.formats.format import FORMATS
 from corpus_assets.packing import gather
 from corpus_assets.packing.placement import deal
@@ -142,8 +142,12 @@ def test_nanogpt_is_told_the_vocabularys_size(shop, warned):
 
 @pytest.mark.parametrize("format", ["megatron", "datatrove"])
 def test_no_shard_is_shorter_than_a_sample(shop, warned, format):
-    said = warned({"format": format, "seq_len": 100}, with_val(), shards=10)
-    assert "The val split has only 9 tokens" in said and "train" not in said
+    with pytest.raises(RecipeError, match="The val split has only 9 tokens"):
+        warned({"format": format, "seq_len": 9}, with_val())
+    assert not warned({"format": format, "seq_len": 8}, with_val())
+    assert not warned({"format": format}, with_val())
+    assert re.search(r"seq.len(gth)?[ =]8\b", card_of(shop))
+    assert not warned({"format": format, "seq_len": 100}, shards=10)
     shards = shop.pack().manifest["splits"]["train"]["shards"]
     sizes = [(shop.pack().folder / shard["tokens"]).stat().st_size // 2 for shard in shards]
     assert len(sizes) > 1 and min(sizes) >= 101
@@ -167,19 +171,23 @@ def test_dealing_loses_nothing_and_leaves_no_shard_too_small():
         assert min(map(sum, dealt)) >= min(least, sum(lengths))
 
 
-def test_datatrove_warns_of_its_mask_and_of_a_trained_tokenizer(shop, warned):
+def test_datatrove_warns_of_a_trained_tokenizer(shop, warned):
     pack = {"format": "datatrove", "seq_len": 8}
     assert not warned(pack)
     assert 'their tokenizer as "."' in warned(pack, tokenizer={"vocab_size": 270})
-    write_chats(shop, ["A"])
-    assert "reads the loss mask in .ds.loss" in warned(pack, {"c": {**CHAT, "loss": "assistant"}})
 
 
 def test_litdata_says_how_much_padding_is_trained_on(shop, warned):
     shop.jsonl("b.jsonl", ["x" * 329])
     said = warned({"format": "litdata", "seq_len": 257}, {"web": "b.jsonl"})
-    assert "184 of the 514 ids in train (35.8%)" in said
+    assert "184 of its 514 ids (35.8%)" in said
     assert not warned({"format": "litdata", "seq_len": 110}, {"web": "b.jsonl"})
+
+
+def test_litdata_says_nothing_of_padding_under_a_hundredth(shop, warned):
+    shop.jsonl("b.jsonl", prose(60))
+    assert not warned({"format": "litdata", "seq_len": 65}, {"web": "b.jsonl"})
+    assert shop.pack().manifest["splits"]["train"]["padding"]
 
 
 @pytest.mark.parametrize("packing", ["concat", "best_fit", "none"])
@@ -196,8 +204,13 @@ def test_parquet_labels_are_those_of_the_examples(shop, warned, packing, loss, m
     if (packing, loss) == ("none", "all"):
         assert "labels" not in table.column_names and pack.manifest["format_version"] == 1
         return
-    assert pack.manifest["format_version"] == 2  # or an older reader would take them for pairs
-    assert table["labels"].to_pylist() == [each["labels"].tolist() for each in rows.examples()]
+    # Or an older reader would take them for pairs, or for whole rows.
+    assert pack.manifest["format_version"] == (2 if packing == "none" else 3)
+    for stored, example in zip(table.to_pylist(), rows.examples(), strict=True):
+        size = sum(stored["seq_lengths"])
+        assert stored["input_ids"] == example["input_ids"][:size].tolist()
+        assert stored["labels"] == example["labels"][:size].tolist()
+        assert set(example["labels"][size:]) <= {-100}
 
     path = pack.folder / entries[0]["tokens"]
     shard = pq.read_table(path)

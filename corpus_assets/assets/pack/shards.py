@@ -7,7 +7,10 @@ from typing import Any
 
 from corpus_assets.assets.pack.of_pack import OfPack
 from corpus_assets.assets.tokens import vocabulary_of
+from corpus_assets.errors import DataError
 from corpus_assets.formats import stage as assembly
+from corpus_assets.formats.format import Manifest, require_samples
+from corpus_assets.formats.tables import TableFormat
 from corpus_assets.packing.gather import Encodings, gather
 from corpus_assets.packing.placement import plan_file
 from corpus_assets.pipeline.partitions import (
@@ -21,7 +24,7 @@ from corpus_assets.schemas.documents import DOCUMENTS_FILE
 from corpus_assets.schemas.shards import SPANS
 from corpus_assets.schemas.tokens import MASK_FILE, map_array
 from corpus_assets.store.fingerprint import fingerprint
-from corpus_assets.store.results import Stats
+from corpus_assets.store.results import Part, Stats
 
 
 class ShardsAsset(OfPack):
@@ -52,6 +55,11 @@ class ShardsAsset(OfPack):
         # Once a run, since it goes through every part.
         if self._stocked is None or self._stocked[0] is not upstream:
             growing = self._growing(upstream)
+            if growing and growing.last:
+                self._require_same_packing(growing.last.manifest)
+            else:
+                tokens = {name: each["tokens"] for name, each in planned.stats["splits"].items()}
+                require_samples(self.options.format, self.options.seq_len, tokens)
             self._stocked = (
                 upstream,
                 *self._stock(upstream),
@@ -67,6 +75,30 @@ class ShardsAsset(OfPack):
                 tasks.append(self.task([stem, planned.hash_of(file), size, held], work, stem))
         return result_each(tasks)
 
+    def _require_same_packing(self, old: Manifest) -> None:
+        if old["packing"] != self.layout.packing:
+            raise DataError(
+                f"Nothing was appended, since the pack's old shards have the packing "
+                f'{old["packing"]}, and new ones would have {self.layout.packing}. Set "packing: '
+                f'{old["packing"]}", or start the pack anew with "corpus build --rebase".',
+                "append",
+            )
+
+    def _is_masked(self, tokens: list[tuple[str, Part]]) -> bool:
+        masked = [name for name, part in tokens if part.hash_of(MASK_FILE)]
+        if masked and self.format.tokens and not self.format.masks:
+            raise DataError(
+                f'Source "{masked[0]}" marks answers as not to be trained on, and the format '
+                f"{self.options.format} has no loss mask. Use npy or parquet, or to train on those "
+                'answers too, give that source "loss: all".',
+                "format",
+            )
+        # All shards of a table have the same columns, and an appended chat may bring a weight.
+        sources = [self.recipe.sources[name] for name in self.layout.sources]
+        may_need = any(each.holds == "chat" and each.loss is None for each in sources)
+        is_table = isinstance(self.format, TableFormat)
+        return self.format.masks and (bool(masked) or (is_table and may_need))
+
     def _stock(self, upstream: Outputs) -> tuple[Encodings, str]:
         """What shards are gathered from, and a hash of it."""
         tokens = [(n, part) for n, parts in self._tokens(upstream).items() for part in parts]
@@ -77,14 +109,14 @@ class ShardsAsset(OfPack):
             encodings=[part.folder for _, part in tokens],
             pools=[part.folder for part in pools],
             vocabulary=vocabulary_of(upstream),
-            masked=self.format.masks and any(part.hash_of(MASK_FILE) for _, part in tokens),
+            masked=self._is_masked(tokens),
             pairs=holds == {"pair"},
             segments=holds != {"text"},
         )
         return stock, fingerprint(
             [[name, part.result.hashes] for name, part in tokens],
             [part.hash_of(DOCUMENTS_FILE) for part in pools],
-            [asdict(stock.vocabulary), sorted(holds)],
+            [asdict(stock.vocabulary), sorted(holds), stock.masked],
         )
 
 

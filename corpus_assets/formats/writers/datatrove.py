@@ -1,7 +1,7 @@
 """`datatrove`: what datatrove's tokenizer writes and nanotron reads.
 
-A shard is `.ds` (ids), `.ds.index` (where each document ends), `.ds.metadata` (the tokenizer and
-the count) and, with a loss mask, `.ds.loss`.
+A shard is `.ds` (ids), `.ds.index` (where each document ends) and `.ds.metadata` (the tokenizer
+and the count). Older packs may have a mask in `.ds.loss`, which none of its trainers reads.
 """
 
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ from corpus_assets.schemas.tokens import Ids, Mask
 
 class Datatrove(Format):
     version = 2
-    masks = True
+    cuts_samples = True
 
     def min_shard_size(self, seq_len: int | None) -> int:
         """Its readers cut each shard into samples of `seq_len` + 1, and skip the rest."""
@@ -33,10 +33,7 @@ class Datatrove(Format):
 
     def write(self, shard: Shard, folder: Path) -> Entry:
         entry = {"tokens": f"{shard.stem}.ds", "index": f"{shard.stem}.ds.index"}
-        if shard.masked:
-            entry["mask"] = f"{shard.stem}.ds.loss"
-        mask_path = folder / entry["mask"] if shard.masked else None
-        write_blocks(shard.blocks(), folder / entry["tokens"], mask_path=mask_path)
+        write_blocks(shard.blocks(), folder / entry["tokens"])
         (folder / entry["index"]).write_bytes(np.cumsum(shard.lengths).astype("<u8").data)
         return entry
 
@@ -75,12 +72,6 @@ class Datatrove(Format):
         )
 
     def warnings(self, manifest: Manifest) -> Iterator[str]:
-        if any("mask" in entry for entry in first_split(manifest)[1]):
-            yield (
-                "Neither nanotron nor DatatroveFolderDataset reads the loss mask in .ds.loss, so "
-                'they train on every token, prompts included. Use "format: parquet" or open_pack '
-                "to keep the mask."
-            )
         if _tokenizer_name(manifest) == ".":
             yield (
                 'The shards name their tokenizer as ".", which nanotron looks for in its working '

@@ -16,6 +16,7 @@ from corpus_assets.schemas.shards import Shard
 from corpus_assets.schemas.tokens import Ids, Vocabulary
 
 INDEX_FILE = "index.json"
+NEGLIGIBLE_PADDING = 0.01
 
 # LitData's numbers for torch.uint16 and torch.int32. Ids under 2**31 have the same bytes in that.
 _DATA_FORMATS = {"uint16": "no_header_tensor:20", "uint32": "no_header_tensor:15"}
@@ -90,22 +91,14 @@ class LitData(Format):
         )
 
     def warnings(self, manifest: Manifest) -> Iterator[str]:
-        shares = [
-            f"{padding:,} of the {padding + split['tokens']:,} ids in {name} "
-            f"({100 * padding / (padding + split['tokens']):.3g}%)"
-            for name, split in manifest["splits"].items()
-            if (padding := split["padding"])
-        ]
-        if shares:
-            fix = (
-                '"packing: concat" pads only the last row of each shard.'
-                if manifest["packing"] == "best_fit"
-                else "It fills the last row of each shard, so fewer shards have less of it."
-            )
-            yield (
-                "The format litdata has no loss mask, so litgpt takes padding (the id "
-                f"{manifest['tokenizer']['pad_id']}) for text: {', '.join(shares)}. {fix}"
-            )
+        for name, split in manifest["splits"].items():
+            padding, size = split["padding"], split["padding"] + split["tokens"]
+            if padding > NEGLIGIBLE_PADDING * size:
+                yield (
+                    f"The {name} split is so small that the padding of each shard's last row comes "
+                    f"to {padding:,} of its {size:,} ids ({padding / size:.1%}), and litgpt takes "
+                    'that for text. Lower "shards", or give the split more documents.'
+                )
 
 
 def _header_bytes(rows: int) -> int:

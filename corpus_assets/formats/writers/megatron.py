@@ -28,6 +28,9 @@ BLEND_FILE = "blend.txt"
 LONG_SEQ_LEN = 1 << 17  # what shards allow for, where the recipe gives no `seq_len`
 
 _PATH_FLAGS = {"train": "--train-data-path", "val": "--valid-data-path", "test": "--test-data-path"}
+# Megatron keys its cache on the text of the prefixes, which is the same in every pack. The pack's
+# id is a hash of the card too, so the shell has to fill it in.
+_PACK_ID = """$(grep -m1 '"id"' manifest.json | cut -d'"' -f4)"""
 _HEADER = struct.Struct("<9sQBQQ")
 _MAGIC = b"MMIDIDX\0\0"
 # Megatron has no unsigned 32-bit type. Ids are under 2**31, so int32 has the same bytes.
@@ -36,6 +39,7 @@ _TYPE_CODES = {"uint16": 8, "uint32": 4}
 
 class Megatron(Format):
     version = 2
+    cuts_samples = True
 
     def min_shard_size(self, seq_len: int | None) -> int:
         """A sample is cut from one shard, and has one token more than `--seq-length`."""
@@ -90,7 +94,9 @@ class Megatron(Format):
             f'prefixes = open("{split}/{PREFIXES_FILE}").read().split()\n'
             "shards = [IndexedDataset(prefix) for prefix in prefixes]\n"
             "shards[0][0]  # the ids of a document\n\n"
-            "# For pretrain_gpt.py, run in this folder with a --data-cache-path outside it:\n"
+            "# For pretrain_gpt.py, run in this folder. Without the pack's id in the cache's\n"
+            "# path, Megatron would take another pack's indices for this one's:\n"
+            f"#   --data-cache-path ~/.cache/megatron/{_PACK_ID}\n"
             f"#   --seq-length {asked_seq_len(manifest)}\n"
             + "".join(f"#   {flags}\n" for flags in given)
             + f"# {BLEND_FILE} weights each shard by its tokens. {PREFIXES_FILE} has no weights,\n"

@@ -53,9 +53,10 @@ class Layout:
 class PackOptions(PublishOptions, PhaseOptions):
     seq_len: Annotated[PositiveCount, Field(le=MAX_SEQ_LEN)] | None = None
     """Tokens in a stored row. Not needed with `packing: none`, or by a format without rows."""
-    packing: Packing = "concat"
+    packing: Packing | None = None
     """`concat` lays documents end to end and cuts them into rows. `best_fit` never cuts a
-    document that fits a row, and pads what is left. `none` stores documents as they are."""
+    document that fits a row, and pads what is left. `none` stores documents as they are. By
+    default `best_fit` in a pack with chats, and otherwise `concat`."""
     format: str = "npy"
     """The layout on disk."""
     tokens: PositiveCount | None = None
@@ -80,8 +81,6 @@ class PackOptions(PublishOptions, PhaseOptions):
     def _consistent(self, info: ValidationInfo) -> Self:
         self._formats = choices(info).formats
         require_known("format", self.format, self._formats, "format")
-        if self.overlong and self.packing != "best_fit":
-            raise Mistake('This applies only with "packing: best_fit". Add that.', "overlong")
         if self.mix and not any(self.mix.values()):
             raise Mistake("Every share is 0. Give at least one source a share.", "mix")
         return self
@@ -106,15 +105,16 @@ class PackOptions(PublishOptions, PhaseOptions):
         holds = {name: recipe.sources[name].holds for name in self.sources_of(recipe)}
         format = self._formats[self.format]
         has_rows = format.rows and "pair" not in holds.values()
-        if not has_rows or self.packing == "none":
+        packing = self.packing or ("best_fit" if "chat" in holds.values() else "concat")
+        if not has_rows or packing == "none":
             return Layout(list(holds), "none", None, [], format.min_shard_size(self.seq_len))
         dropping = [
             name
             for name, kind in holds.items()
-            if self.packing == "best_fit"
+            if packing == "best_fit"
             and (self.overlong == "drop" if self.overlong else kind == "chat")
         ]
-        return Layout(list(holds), self.packing, self.seq_len, dropping)
+        return Layout(list(holds), packing, self.seq_len, dropping)
 
     def check_within(self, recipe: Any, at: Place) -> None:
         super().check_within(recipe, at)
@@ -212,8 +212,18 @@ class PackOptions(PublishOptions, PhaseOptions):
             )
             raise Mistake(message, *at, "packing")
         if layout.packing == "none" and not format.flat:
-            message = f"The format {self.format} holds only whole rows. Use concat or best_fit."
+            message = f"The format {self.format} holds only whole rows. Use concat."
             raise Mistake(message, *at, "packing")
+        if layout.packing == "best_fit" and not format.masks:
+            need = "best_fit pads rows" if self.packing else "keeping chats whole takes padding"
+            message = (
+                f"The format {self.format} has no loss mask, so its trainer would learn padding, "
+                f'and {need}. Use {self._formats_with("masks")}, or set "packing: concat", which '
+                "cuts documents at the ends of rows."
+            )
+            raise Mistake(message, *at, "packing" if self.packing else "format")
+        if self.overlong and layout.packing != "best_fit":
+            raise Mistake('This applies only with "packing: best_fit". Add that.', *at, "overlong")
         if layout.packing != "none" and self.seq_len is None:
             message = '"seq_len" is missing. Add it: the tokens in a row, as in "seq_len: 1024".'
             raise Mistake(message, *at, "seq_len")
