@@ -202,15 +202,6 @@ class ChatReader:
         return given
 
 
-def guessed_roles_warning(guessed: Collection[tuple[str, str]]) -> str:
-    named = [f'"{who}" as {role}' for who, role in sorted(guessed)[:MAX_ROLES_NAMED]]
-    more = f", and {len(guessed) - len(named):,} more" if len(guessed) > len(named) else ""
-    return (
-        f"These roles are not known, and were guessed: {', '.join(named)}{more}. Say what each "
-        'means with "roles", as in "roles: {gpt4: assistant, funcresponse: tool}".'
-    )
-
-
 def unknown_roles(roles: Collection[str]) -> str:
     named = [f'"{who[:40]}"' for who in sorted(roles)[:MAX_ROLES_NAMED]]
     more = f", and {len(roles) - len(named):,} more" if len(roles) > len(named) else ""

@@ -30,7 +30,6 @@ class Content:
     columns: dict[str, pa.Array] = field(default_factory=dict)  # of a document
     faults: dict[int, tuple[str, str]] = field(default_factory=dict)  # by row: reason and detail
     warnings: list[str] = field(default_factory=list)
-    guessed_roles: set[tuple[str, str]] = field(default_factory=set)  # with what each was taken for
 
 
 def content_columns(options: RowOptions) -> dict[str, str]:
