@@ -8,7 +8,7 @@ from typing import Literal
 from corpus_assets.errors import DataError
 
 Extractor = Literal["resiliparse", "trafilatura"]
-VERSION = 2
+VERSION = 3
 """Of all that turns a crawl's bytes into rows, besides the libraries."""
 
 # Of trafilatura's downloader, which is never used.
@@ -32,6 +32,6 @@ def _version(package: str) -> str | None:
 
 
 def identity(extractor: Extractor | None) -> list[object]:
-    """For a fingerprint. Resiliparse decodes every page, whichever library extracts it."""
-    used = dict.fromkeys(["resiliparse", extractor] if extractor else [])
+    """For a fingerprint. Resiliparse and lxml parse every page, whichever extractor is used."""
+    used = dict.fromkeys(["resiliparse", "lxml", extractor] if extractor else [])
     return [VERSION, *([package, _version(package)] for package in used)]

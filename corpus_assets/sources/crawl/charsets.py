@@ -4,10 +4,13 @@ import codecs
 import re
 from collections.abc import Iterator
 
-from corpus_assets.sources.crawl.responses import Page
+from corpus_assets.sources.crawl.responses import NoPage, Page
 
 _MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_META = re.compile(rb"""(?i)<meta\s[^<>]{0,200}?charset\s*=\s*["']?\s*([\w:.-]{1,40})""")
+_META = re.compile(
+    rb"""(?i)<(?:meta\s[^<>]{0,200}?charset|\?xml\s[^<>]{0,50}?encoding)"""
+    rb"""\s*=\s*["']?\s*([\w:.-]{1,40})"""
+)
 _META_BYTES = 1 << 16  # it belongs in the first KB, but scripts often come before it
 # What browsers read for these names. Python's own codecs lack characters such as ① and “.
 _WIDER = {
@@ -33,11 +36,12 @@ def decoded(page: Page) -> str:
         if _fits(text, _OF_OTHERS):
             return text
     text = html.decode("utf-8-sig", "replace")
-    if not _fits(text, _OF_UTF8):
-        for charset in _named(page):
-            if _fits(text := html.decode(charset, "replace"), _OF_OTHERS):
-                break
-    return text
+    if _fits(text, _OF_UTF8):
+        return text
+    for charset in _named(page):
+        if _fits(text := html.decode(charset, "replace"), _OF_OTHERS):
+            return text
+    raise NoPage("malformed", "its bytes fit no character set")
 
 
 def _fits(text: str, most_damage: float) -> bool:
@@ -46,14 +50,23 @@ def _fits(text: str, most_damage: float) -> bool:
     return text.count("\ufffd") <= most_damage * (len(text) - len(text.encode("ascii", "ignore")))
 
 
+def _may_be_western(html: bytes) -> bool:
+    """Tell whether the bytes beyond ASCII mostly stand alone or in pairs, as accents do."""
+    runs = [len(run) for run in re.findall(rb"[\x80-\x9f\xa1-\xff]+", html)]
+    return sum(run for run in runs if run > 2) <= sum(runs) / 3
+
+
 def _named(page: Page) -> Iterator[str]:
     from resiliparse.parse.encoding import detect_encoding, map_encoding_to_html5
 
     if page.encoding:
         yield page.encoding
     meta = _META.search(page.html, 0, _META_BYTES)
-    for label in (meta[1].decode() if meta else None, page.charset):
-        charset = map_encoding_to_html5(label or "") or "utf-8"
+    labels = (page.charset, meta[1].decode() if meta else None)
+    charsets = [map_encoding_to_html5(label or "") or "utf-8" for label in labels]
+    if charsets[0] == "cp1252" and not _may_be_western(page.html):  # many servers' default
+        charsets.reverse()
+    for charset in charsets:
         if not charset.startswith("utf-16") or b"\0" in page.html:
             yield _WIDER.get(charset, charset)
     guess = detect_encoding(page.html) or "utf-8"

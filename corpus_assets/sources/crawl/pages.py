@@ -1,6 +1,8 @@
 """The text of a page, and pages as rows."""
 
+import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,18 +11,17 @@ import pyarrow as pa
 from corpus_assets.errors import DataError
 from corpus_assets.sources import extractors
 from corpus_assets.sources.crawl import charsets, sandbox
-from corpus_assets.sources.crawl.responses import NoPage, Page
+from corpus_assets.sources.crawl.responses import NoPage, Page, too_complex
 from corpus_assets.sources.io.tabular import rows_of
 from corpus_assets.sources.pieces import Reject, Rows
 from corpus_assets.sources.reader import Request
 from corpus_assets.sources.rows import cells
 
-COLUMNS = ("text", "url", "date")
+COLUMNS = ("text", "url", "date", "language")
+# Loaded before the sandbox forks, or each piece would load them again.
+_MODULES = ("resiliparse.extract.html2text", f"{__package__}.markup", f"{__package__}.content")
 BATCH_PAGES = 64  # few, so that a limit stops soon
-MAX_DEPTH = 512  # as in browsers; extraction takes time by the square of it
-CPU_SECONDS = {"resiliparse": 10, "trafilatura": 30}  # a usual page takes a thousandth of it
-
-_TOO_DEEP = ">".join("*" * (MAX_DEPTH + 1))
+CPU_SECONDS = 60  # a last resort: the limits on a page's size keep it far below this
 
 
 class Capture(NamedTuple):
@@ -28,41 +29,41 @@ class Capture(NamedTuple):
     text: str
     url: str | None = None
     date: str | None = None
+    language: str | None = None  # as the crawler identified it
 
 
 def text_of(page: Page, request: Request) -> str:
     if (extractor := request.extractor) is None:
         raise DataError(f'{request.file} holds crawled pages. Set "format: warc".', "format")
-    extractors.require(request.file, "resiliparse.extract.html2text", extractor)
+    extractors.require(request.file, *_MODULES, extractor)
     try:
-        text = sandbox.call(CPU_SECONDS[extractor], _extract, page, extractor)
+        text = sandbox.call(CPU_SECONDS, _extract, page, extractor)
     except sandbox.OverLimit:
-        raise NoPage("too_complex", "it takes too much time or memory to parse") from None
+        raise too_complex() from None
     if not text.strip():
-        raise NoPage("no_text", f"{extractor} found none")
+        raise NoPage("no_text", "it has no main text")
     return text
 
 
 def _extract(page: Page, extractor: extractors.Extractor) -> str:
     from resiliparse.extract.html2text import extract_plain_text
-    from resiliparse.parse.html import HTMLTree
 
-    html = charsets.decoded(page)
-    try:
-        tree = HTMLTree.parse(html)
-        if tree.document and tree.document.query_selector(_TOO_DEEP) is not None:
-            raise NoPage("too_complex", f"nested over {MAX_DEPTH} deep")
-        if extractor == "trafilatura":
-            from trafilatura import extract
+    from corpus_assets.sources.crawl import blocks, content, markup
 
-            return extract(html, include_comments=False) or ""
-        return extract_plain_text(
+    sys.setrecursionlimit(10_000)  # in the sandbox; the walk takes a few frames for each level
+    tree, root = markup.parse(charsets.decoded(page))
+    extracted = None
+    if tree is not None and extractor == "trafilatura":
+        from trafilatura import extract
+
+        # Where it fails on a page, that is judged without its vote.
+        with suppress(ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+            extracted = extract(str(tree), include_comments=False) or ""
+    elif tree is not None:
+        extracted = extract_plain_text(
             tree, main_content=True, alt_texts=False, list_bullets=False, comments=False
         )
-    except (NoPage, MemoryError, ImportError):
-        raise
-    except Exception as error:
-        raise NoPage("too_complex", f"{extractor} failed with {type(error).__name__}") from None
+    return content.main_text(*blocks.blocks_of(root), extracted)
 
 
 def rejected(request: Request, record: int, why: NoPage, url: str | None = None) -> Reject:

@@ -1,81 +1,112 @@
-"""The records of a WARC file. Its library takes a file that is cut off for one that has ended."""
+"""The records of a WARC file.
 
+Libraries take a file that is cut off for one that has ended, and cannot go on after a record whose
+stated length is wrong. Here the first is an error, and the second costs only that record.
+"""
+
+import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple, cast
+from typing import BinaryIO, NamedTuple
 
-from corpus_assets.sources import extractors
 from corpus_assets.sources.reader import Request
 
-if TYPE_CHECKING:
-    from fastwarc.warc import HeaderMap
+MAGIC = rb"WARC/\d\.\d+\r?\n"
+MAX_HEADER_BYTES = 1 << 20
+MAX_CONTENT_BYTES = 9 * 10**6  # a page, and its HTTP headers
 
 _OF_THE_CRAWL = ("warcinfo", "request", "metadata", "continuation")
-MAX_HEADER_BYTES = 1 << 20
-_END = b"\r\n\r\n"  # of a record's headers, and of its content
-_TAIL = 64
+_START = re.compile(MAGIC)
+_NEXT = re.compile(rb"(?<=\n)" + MAGIC + rb"(?i:WARC-|Content-)")
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+_GAP = re.compile(rb"[\r\n]*")
+_FOLD = re.compile(r"\r?\n[ \t]+")
+_STEP, _AHEAD = 1 << 20, 1 << 10
 
 
 class Record(NamedTuple):
-    type: str
-    headers: "HeaderMap"
+    headers: dict[str, str]  # by their names in lower case
     start: int  # in the unpacked stream
-    content: bytes | None  # None where it is longer than was asked for
+    content: bytes | None  # None where it is too long, or at fault
+    fault: str | None = None
+
+    @property
+    def type(self) -> str:
+        return self.headers.get("warc-type", "").lower()
 
     @property
     def is_capture(self) -> bool:
-        """Whether it may stand for a page, as one of an unknown type may."""
-        return self.type not in _OF_THE_CRAWL
+        """Whether it may stand for a page, as one of an unknown type or with a fault may."""
+        return self.type not in _OF_THE_CRAWL or self.fault is not None
 
 
-class _Watched:
-    """A stream that only goes forward, and remembers its last bytes."""
+class _Window:
+    """The bytes of a stream from `offset` on, as far as they have been read."""
 
     def __init__(self, stream: BinaryIO) -> None:
-        self._stream, self._position, self.tail = stream, 0, b""
-        self.failure: Exception | None = None
+        self._stream, self.data, self.offset = stream, bytearray(), 0
 
-    def read(self, size: int = -1) -> bytes:
-        try:
-            data = self._stream.read(size)
-        except Exception as error:
-            self.failure = error
-            raise
-        self._position += len(data)
-        self.tail = (self.tail + data[-2 * _TAIL :])[-2 * _TAIL :]
-        return data
+    def reach(self, size: int) -> bool:
+        """Read until the window has so many bytes, and return whether the stream had them."""
+        while len(self.data) < size and (more := self._stream.read(_STEP)):
+            self.data += more
+        return len(self.data) >= size
 
-    def tell(self) -> int:
-        return self._position
+    def drop(self, size: int) -> None:
+        self.offset += min(size, len(self.data))
+        del self.data[:size]
+
+    def drop_to_next_record(self) -> bool:
+        while not (found := _NEXT.search(self.data)):
+            self.drop(max(len(self.data) - _AHEAD, 0))
+            if not self.reach(len(self.data) + 1):
+                return False
+        self.drop(found.start())
+        return True
 
 
-def _line_ends(data: bytes) -> int:
-    return len(data) - len(data.rstrip(b"\r\n"))
+def records(stream: BinaryIO, request: Request) -> Iterator[Record]:
+    """Yield every record of an unpacked stream, which must end where one does."""
+    window = _Window(stream)
+    data, may_end_bare = window.data, False
+    while window.reach(_AHEAD) or data:
+        start = window.offset
+        if not _START.match(data):
+            raise request.damaged(f"WARC: no record starts at byte {start:,}")
+        while not (blank := _BLANK_LINE.search(data)):
+            if len(data) > MAX_HEADER_BYTES or not window.reach(len(data) + 1):
+                raise request.damaged(f"WARC: the headers at byte {start:,} do not end")
+        headers = _headers(data[: blank.start()])
+        window.drop(blank.end() - 1)  # the line break stays, since a next record follows one
+        stated = headers.get("content-length", "")
+        is_stated = stated.isdecimal() and len(stated) < 19
+        stop = 1 + (length := int(stated) if is_stated else 0)
+        while stop > MAX_CONTENT_BYTES + _STEP and window.reach(MAX_CONTENT_BYTES + _STEP):
+            window.drop(_STEP)
+            stop -= _STEP
+        is_last = not window.reach(stop + _AHEAD)
+        end = gap.end() if (gap := _GAP.match(data, stop)) else stop
+        if is_last and end == len(data) >= stop:
+            is_sound = data[stop:].endswith(b"\n") or (end == stop and may_end_bare)
+            if not is_sound:
+                raise request.damaged(f"WARC: the record at byte {start:,} does not end")
+        else:
+            is_sound = _START.match(data, end) is not None
+        if is_sound and is_stated:
+            content = bytes(data[1:stop]) if length <= MAX_CONTENT_BYTES else None
+            may_end_bare = end == stop
+            window.drop(end)
+            yield Record(headers, start, content)
+            continue
+        # A file that is cut off does not end as a record does, unless in a response's headers.
+        is_cut = stop - len(data) > _AHEAD or data.find(b"\r\n\r\n") + 4 == len(data) < stop
+        if not window.drop_to_next_record():
+            if is_cut or not data.endswith((b"\r\n\r\n", b"\n\n")):
+                raise request.damaged(f"WARC: it ends within the record at byte {start:,}")
+            window.drop(len(data))
+        yield Record(headers, start, None, f"its stated length, {stated[:20] or 'none'}, is wrong")
 
 
-def records(stream: BinaryIO, request: Request, most_bytes: int) -> Iterator[Record]:
-    """Every record of an unpacked stream, which must end where one does."""
-    extractors.require(request.file, "fastwarc")
-    from fastwarc.warc import ArchiveIterator
-
-    watched, last = _Watched(stream), None
-    try:
-        for record in ArchiveIterator(
-            cast(BinaryIO, watched),
-            parse_http=False,
-            stream_detect=False,
-            max_header_len=MAX_HEADER_BYTES,
-        ):
-            if not (record.headers.get("Content-Length") or "").strip().isdecimal():
-                raise request.damaged("WARC: a record does not state its length")
-            length, reader = record.content_length, record.reader
-            passed = reader.consume(length - _TAIL) if length > max(most_bytes, _TAIL) else 0
-            content = reader.read(length - passed)
-            if passed + len(content) < length:
-                raise request.damaged("WARC: it ends in the middle of a record")
-            last = (_END + content[-_TAIL:])[-_TAIL:]
-            kind = (record.headers.get("WARC-Type") or "").lower()
-            yield Record(kind, record.headers, record.stream_pos, None if passed else content)
-    except OSError as error:
-        raise watched.failure or request.damaged(f"WARC: {error}") from None
-    if last is not None and _line_ends(watched.tail) < _line_ends(last) + len(_END):
-        raise request.damaged("WARC: its last record does not end")
+def _headers(block: bytearray) -> dict[str, str]:
+    lines = _FOLD.sub(" ", block.decode(errors="replace")).split("\n")
+    fields = (line.partition(":") for line in lines[1:])
+    return {name.strip().lower(): value.strip() for name, _, value in fields}

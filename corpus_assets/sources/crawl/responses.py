@@ -23,6 +23,7 @@ _OPENS_AS_HTML = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _BINARY = re.compile(rb"%PDF-|(?!\xff\xfe|\xfe\xff)[^\0]{0,512}\0")
+_END = re.compile(rb"(?is)</html\s*>(?:\s|<!--.*?-->|<script.*?</script>)*+\Z")
 _CHUNK = re.compile(rb"[0-9a-fA-F]+[ \t]*(;[^\r\n]*)?\r?\n")
 
 
@@ -40,19 +41,26 @@ def too_large() -> NoPage:
     return NoPage("too_large", f"over {MAX_PAGE_BYTES // 10**6} MB")
 
 
+def too_complex() -> NoPage:
+    """Name every limit at once, so that the ledger is the same whichever a machine meets first."""
+    return NoPage("too_complex", "it has too many elements or attributes, or is nested too deep")
+
+
 def page_in(record: Record) -> Page:
     if record.type == "revisit":
         raise NoPage("revisit", "the crawler had stored it before")
     if record.type not in ("response", "resource"):
         raise NoPage("malformed", f'a record of the unknown type "{record.type}"')
-    identified = record.headers.get("WARC-Identified-Payload-Type")
+    identified = record.headers.get("warc-identified-payload-type")
     if record.content is None:
         raise too_large()
-    body, http, named = record.content, None, record.headers.get("Content-Type") or ""
+    body, http, named = record.content, None, record.headers.get("content-type") or ""
     if record.type == "response" and (
         named.lower().startswith("application/http") or body.startswith(b"HTTP/")
     ):
         http, body = _parse(body)
+        while (http.status_code or 0) // 100 == 1 and body.startswith(b"HTTP/"):  # interim
+            http, body = _parse(body)
         named = http.get("Content-Type") or ""
         if (status := http.status_code or 0) // 100 != 2:
             raise NoPage("status", f"HTTP {status}")
@@ -62,10 +70,15 @@ def page_in(record: Record) -> Page:
     try:
         _require_whole(record, http, body)
         body = body if http is None else _decoded(body, http)
-    except NoPage:
-        if not kind or kind in _HTML_TYPES or _OPENS_AS_HTML.match(body):
-            raise
-        raise NoPage("not_html", kind) from None
+        # Common Crawl's older files say this of every response that did not state its length.
+        if (cause := record.headers.get("warc-truncated")) is not None and not _has_end(body):
+            raise NoPage("truncated", f"the crawler cut it off ({cause or 'no cause given'})")
+    except NoPage as why:
+        if kind and kind not in _HTML_TYPES and not _OPENS_AS_HTML.match(body):
+            raise NoPage("not_html", kind) from None
+        if "warc-truncated" in record.headers and why.args[0] == "malformed":
+            raise NoPage("truncated", "the crawler cut off its compressed body") from None
+        raise
     if not _OPENS_AS_HTML.match(body):
         if kind not in _HTML_TYPES:
             raise NoPage("not_html", kind or "of no stated type")
@@ -90,14 +103,17 @@ def _parse(response: bytes) -> tuple["HeaderMap", bytes]:
 
 
 def _require_whole(record: Record, http: "HeaderMap | None", body: bytes) -> None:
-    if (cause := record.headers.get("WARC-Truncated")) is not None:
-        raise NoPage("truncated", f"the crawler cut it off ({cause or 'no cause given'})")
-    if "WARC-Segment-Number" in record.headers or (http is not None and http.status_code == 206):
+    if "warc-segment-number" in record.headers or (http is not None and http.status_code == 206):
         raise NoPage("truncated", "it is one part of a longer response")
     if http is not None and "Transfer-Encoding" not in http:
         stated = (http.get("Content-Length") or "").strip()
         if re.fullmatch("[0-9]{1,18}", stated) and int(stated) > len(body):
             raise NoPage("truncated", f"{len(body):,} of its {int(stated):,} bytes are there")
+
+
+def _has_end(body: bytes) -> bool:
+    """Tell whether a page closes its `html`, with nothing but comments and scripts after that."""
+    return _END.search(body, max(len(body) - (1 << 13), 0)) is not None
 
 
 def _decoded(body: bytes, http: "HeaderMap") -> bytes:

@@ -6,15 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, ClassVar
 
+from corpus_assets.sources import extractors
 from corpus_assets.sources.crawl import pages
 from corpus_assets.sources.crawl.members import Members, is_packed_by_record
-from corpus_assets.sources.crawl.records import MAX_HEADER_BYTES, Record, records
-from corpus_assets.sources.crawl.responses import MAX_PAGE_BYTES, NoPage, page_in, too_large
+from corpus_assets.sources.crawl.records import MAGIC, Record, records
+from corpus_assets.sources.crawl.responses import NoPage, page_in, too_large
 from corpus_assets.sources.pieces import Reject, Rows
 from corpus_assets.sources.reader import Cut, Reader, Request, range_mark
 from corpus_assets.store.fingerprint import hash_file
-
-MAGIC = rb"WARC/\d\.\d+\r\n"
 
 
 class Warc(Reader):
@@ -29,7 +28,7 @@ class Warc(Reader):
     def cut(self, path: Path, request: Request) -> list[Cut]:
         starts, number = [(0, 1)], 1
         with path.open("rb") as file:
-            for record in records(file, request, 0):
+            for record in records(file, request):
                 if record.start - starts[-1][0] >= request.batch_bytes:
                     starts.append((record.start, number))
                 number += record.is_capture
@@ -65,18 +64,21 @@ class Warc(Reader):
 
     def read(self, stream: BinaryIO, cut: Cut, request: Request) -> Iterator[Rows]:
         lane, lanes = cut.groups or (0, 1)
-        every = records(stream, request, MAX_PAGE_BYTES + MAX_HEADER_BYTES)
+        every, base = records(stream, request), 0 if cut.mark else cut.start
         numbered = enumerate((each for each in every if each.is_capture), cut.first_record)
         own = itertools.islice(numbered, lane, None, lanes)
-        return pages.as_rows((_row(number, record, request) for number, record in own), request)
+        return pages.as_rows((_row(*each, base, request) for each in own), request)
 
 
-def _row(number: int, record: Record, request: Request) -> pages.Capture | Reject:
-    url = record.headers.get("WARC-Target-URI")
+def _row(number: int, record: Record, base: int, request: Request) -> pages.Capture | Reject:
+    url = record.headers.get("warc-target-uri")
     if url and url.startswith("<"):  # as wget writes it
         url = url.strip("<>")
     try:
+        if record.fault:
+            raise NoPage("malformed", f"the record at byte {base + record.start:,}: {record.fault}")
         if record.type != "conversion":
+            extractors.require(request.file, "fastwarc")
             text = pages.text_of(page_in(record), request)
         else:
             text = _converted(record)
@@ -85,16 +87,17 @@ def _row(number: int, record: Record, request: Request) -> pages.Capture | Rejec
     except UnicodeDecodeError as error:
         detail = f"byte {error.start + 1} is not UTF-8"
         return Reject(request.file, number, "bad_row.encoding", detail)
-    return pages.Capture(number, text, url, record.headers.get("WARC-Date"))
+    language = record.headers.get("warc-identified-content-language")
+    return pages.Capture(number, text, url, record.headers.get("warc-date"), language)
 
 
 def _converted(record: Record) -> str:
-    kind = (record.headers.get("Content-Type") or "text/plain").lower()
+    kind = (record.headers.get("content-type") or "text/plain").lower()
     if not kind.startswith("text/plain"):
         raise NoPage("not_html", f"converted to {kind}")
     if record.content is None:
         raise too_large()
-    if "WARC-Truncated" in record.headers:
+    if "warc-truncated" in record.headers:
         raise NoPage("truncated", "the crawler cut it off")
     if not (text := record.content.decode()).strip():
         raise NoPage("no_text", "the crawler found none")

@@ -15,6 +15,8 @@ import zstandard
 from corpus_assets.errors import DataError, RecipeError
 from corpus_assets.sources import extractors
 from corpus_assets.sources.crawl import pages, sandbox
+from corpus_assets.sources.crawl.responses import NoPage, Page
+from corpus_assets.sources.reader import Request
 from corpus_assets.wording import meaning
 from corpus_assets_tests.sources.crawl.crawls import (
     INFO,
@@ -30,6 +32,8 @@ SAID = "The farmer walked to the café in the morning, and then went home."
 RUSSIAN = "Утром крестьянин пошёл на рынок, купил хлеба и молока, а потом вернулся домой к детям."
 JAPANESE = "農夫は朝、市場へ歩いて行き、パンと牛乳を買ってから、子供たちの待つ家に帰りました。"
 PAGE = html(SAID)
+CUT = {"WARC-Truncated": "length"}
+INTERIM = b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n"
 GZIP, CHUNKED = {"Content-Encoding": "gzip"}, {"Transfer-Encoding": "chunked"}
 
 
@@ -66,6 +70,8 @@ AS_STORED = {
     "wrong type": response(b"\n<!-- a -->" + PAGE, typed("application/octet-stream")),
     "a fragment": response(SAID.encode(), typed("TEXT/HTML")),
     "headers end in LF": record("response", b"HTTP/1.0 200 OK\nServer: old\n\n" + PAGE),
+    "after interim responses": record("response", INTERIM + b"HTTP/1.1 200 OK\r\n\r\n" + PAGE),
+    "whole, though marked as cut": response(PAGE + b"\n<!-- cached -->\n", warc=CUT),
     "resource": record("resource", PAGE, typed("text/html")),
     "conversion": record("conversion", SAID.encode(), typed("text/plain")),
     "UTF-8 sent as Latin-1": response(PAGE, typed("text/html; charset=iso-8859-1")),
@@ -87,7 +93,16 @@ def test_a_page_is_the_same_however_it_was_sent(name):
 )
 @pytest.mark.parametrize(
     ("sent", "meta"),
-    [("{}", ""), ("", "{}"), ("", ""), ("utf-8", ""), ("iso-8859-1", "{}"), ("{}", "utf-8")],
+    [
+        ("{}", ""),
+        ("", "{}"),
+        ("", ""),
+        ("utf-8", ""),
+        ("iso-8859-1", "{}"),
+        ("{}", "utf-8"),
+        ("{}", "iso-8859-1"),
+        ("{}", "koi8-r"),
+    ],
 )
 def test_a_charset_that_is_wrong_or_missing(text, charset, sent, meta):
     page = html(text, head=meta and f'<meta charset="{meta.format(charset)}">', encoding=charset)
@@ -111,6 +126,12 @@ def test_a_charset_is_as_wide_as_in_browsers_and_may_be_named_late(text, label, 
     assert outcome(response(page, typed("text/html; charset=iso-8859-1"))) == text
 
 
+def test_a_server_that_names_a_western_charset_comes_before_a_stale_meta():
+    text = "L'été dernier, le garçon a été à Besançon, où il a créé un café."
+    page = html(text, head='<meta charset="windows-1251">', encoding="latin-1")
+    assert outcome(response(page, typed("text/html; charset=iso-8859-1"))) == text
+
+
 def test_a_stray_byte_does_not_garble_a_page_in_an_older_charset():
     page = html(JAPANESE * 9, head='<meta charset="euc-jp">', encoding="euc-jp")
     assert outcome(response(page + b"<!-- \xff -->")) == JAPANESE * 9
@@ -125,7 +146,12 @@ NO_PAGES = [
     ("not_html", response(b"%PDF", typed("application/pdf"), warc={"WARC-Truncated": "length"})),
     ("not_html", response(b"<rss>a</rss>", warc={"WARC-Identified-Payload-Type": "text/xml"})),
     ("not_html", record("response", b"a.example. 60 IN A 192.0.2.1", typed("text/dns"))),
-    ("truncated", response(PAGE, warc={"WARC-Truncated": "length"})),
+    ("truncated", response(PAGE[:-9], warc=CUT)),
+    ("truncated", response(PAGE + b"<p>Then a second page, which", warc=CUT)),
+    ("truncated", response(gzip.compress(PAGE)[:-12], GZIP, warc=CUT)),
+    ("truncated", response(PAGE, {"Content-Length": 9000}, warc=CUT)),
+    ("status", record("response", b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 404 No\r\n\r\n" + PAGE)),
+    ("malformed", response(html("\x81\x8d\x90" * 40 + "\xff\x81", encoding="latin-1"))),
     ("truncated", response(PAGE, {"Content-Length": 9000})),
     ("truncated", response(PAGE, status=206)),
     ("truncated", response(chunked(PAGE)[:-30], CHUNKED)),
@@ -173,9 +199,50 @@ def test_a_page_that_would_take_all_memory_or_time_is_set_aside(monkeypatch):
     sandbox.release()
     monkeypatch.setattr(sandbox, "MEMORY_BYTES", 40 << 20)
     assert outcome(response(html(reopened))) == "warc.too_complex"
-    monkeypatch.setitem(pages.CPU_SECONDS, "resiliparse", 0.2)
+    monkeypatch.setattr(pages, "CPU_SECONDS", 0.2)
     assert outcome(response(html(attributes))) == "warc.too_complex"
     sandbox.release()
+
+
+COSTLY = {
+    "deep": "<div>" * 600 + SAID,
+    "deep and large": "<div>" * 100 + "<p>a</p>" * 21_000,
+    "reopened": "<p>" + "".join(f"<b id={n}>" for n in range(50)) + "</p><p>x" * 6000,
+    "attributes": "<p " + " ".join(f"a{n}" for n in range(6000)) + f">{SAID}",
+    "stray tags": SAID + "</i>" * 501_000,
+}
+
+
+@pytest.mark.parametrize("name", COSTLY)
+def test_a_costly_page_has_one_entry_on_a_fast_machine_and_a_slow_one(shop, monkeypatch, name):
+    shop.write("a.warc", response(html(COSTLY[name])) + response(PAGE))
+    _, (lost,) = build_source(shop, {"files": "a.warc"})
+    monkeypatch.setattr(pages, "CPU_SECONDS", 1e-4)
+    request = Request("a.warc", (), None, 1, extractor="resiliparse")
+    with pytest.raises(NoPage) as slow:
+        pages.text_of(Page(html(COSTLY[name] + "<p>a" * 50_000), None), request)
+    assert (lost["reason"], lost["detail"]) == (
+        "warc.too_complex",
+        f"http://a.example/: {slow.value.args[1]}",
+    )
+
+
+@pytest.mark.parametrize("extract", ["resiliparse", "trafilatura"])
+def test_a_page_too_deep_or_large_for_an_extractor_is_still_read(extract):
+    for markup, lines in [("<div>" * 500 + SAID, 1), (f"<p>{SAID}" * 21_000, 21_000)]:
+        assert read_bytes(html(markup), "a.html", extract=extract) == [
+            (0, ("\n".join([SAID] * lines),))
+        ]
+
+
+def test_the_language_that_the_crawler_identified_is_a_column(shop):
+    wet = [
+        record("conversion", text.encode(), {"WARC-Identified-Content-Language": code})
+        for text, code in [(SAID, "eng"), (RUSSIAN, "rus,eng")]
+    ]
+    shop.write("a.wet", b"".join([*wet, record("conversion", b"None is stated.")]))
+    (kept,), _ = build_source(shop, {"files": "a.wet", "where": "language = 'eng'"})
+    assert kept["text"] == SAID
 
 
 def end_by(number):
@@ -242,7 +309,7 @@ def fours(text):
 
 @pytest.mark.parametrize(
     ("extract", "least"),
-    [("resiliparse", 0.92), pytest.param("trafilatura", 0.95, marks=pytest.mark.slow)],
+    [("resiliparse", 0.94), pytest.param("trafilatura", 0.95, marks=pytest.mark.slow)],
 )
 def test_extraction_agrees_with_labelled_articles(samples, extract, least):
     precisions, recalls = [], []

@@ -2,6 +2,7 @@ import gzip
 import io
 import itertools
 import random
+import re
 
 import pytest
 import zstandard
@@ -9,6 +10,8 @@ from warcio.archiveiterator import ArchiveIterator
 
 from corpus_assets.errors import DataError
 from corpus_assets.sources.crawl.members import Members
+from corpus_assets.sources.io.detection import detect, read_rows
+from corpus_assets.sources.reader import Request
 from corpus_assets_tests.sources.crawl.crawls import (
     INFO,
     REQUEST,
@@ -95,11 +98,46 @@ def test_only_true_records_are_taken_for_starts(seed):
 def test_no_cut_within_a_record_passes_for_the_end(pack):
     records = [INFO, REQUEST, record("conversion", b"text\n"), record("metadata", b"")]
     ends = set(itertools.accumulate(map(len, records)))
+    ends |= {end - 2 for end in ends}  # some writers end a record with one line break
     whole = b"".join(records)
     for length in set(range(1, len(whole))) - ends:
         with pytest.raises(DataError, match=r"a\.warc is cut off or damaged"):
             read_bytes(pack(whole[:length]), "a.warc")
     assert read_bytes(pack(whole), "a.warc") == [(1, ("text\n",))]
+
+
+THREE = [response(html(f"Page {n}."), url=f"http://a.example/{n}") for n in range(3)]
+
+
+@pytest.mark.parametrize("ending", [b"", b"\n", b"\r\n", b"\n\n", b"\r\n" * 3])
+@pytest.mark.parametrize("line_end", [b"\r\n", b"\n"])
+def test_what_warcio_reads_is_read(ending, line_end):
+    split = (each[:-4].partition(b"\r\n\r\n") for each in THREE)
+    content = by_record((a + b).replace(b"\r\n", line_end) + c + ending for a, b, c in split)
+    theirs = [r.rec_headers["WARC-Target-URI"] for r in ArchiveIterator(io.BytesIO(content))]
+    found = read_bytes(content, "a.warc.gz", ("text", "url"))
+    assert [row for _, row in found] == [(f"Page {n}.", url) for n, url in enumerate(theirs)]
+    assert len(found) == 3
+
+
+@pytest.mark.parametrize("pack", [by_record, b"".join])
+@pytest.mark.parametrize("bad", range(3))
+@pytest.mark.parametrize("error", [-50, -2, 7, 300, None])
+def test_a_record_of_a_wrong_length_is_in_the_ledger_with_its_offset(pack, bad, error):
+    def misstated(found):
+        return b"" if error is None else b"Content-Length: %d\r\n" % (int(found[1]) + error)
+
+    records = list(THREE)
+    records[bad] = re.sub(rb"Content-Length: (\d+)\r\n", misstated, records[bad])
+    request = Request("a.warc", ("text",), None, 1 << 20, extractor="resiliparse")
+    stream = io.BytesIO(pack(records))
+    (rows,) = read_rows(stream, detect(stream, "a.warc", request.options), request)
+    assert rows.table["text"].to_pylist() == [f"Page {n}." for n in range(3) if n != bad]
+    (lost,) = rows.rejects
+    assert (lost.record, lost.reason) == (bad + 1, "warc.malformed")
+    assert lost.detail.startswith(
+        f"http://a.example/{bad}: the record at byte {bad * len(THREE[0])}:"
+    )
 
 
 @pytest.mark.parametrize("layout", ["by record", "whole", "plain"])

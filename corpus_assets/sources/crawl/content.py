@@ -1,0 +1,226 @@
+"""Chooses the blocks that are a page's main text.
+
+An extractor's own text is never stored, since it loses characters and parts of lists. It is a vote:
+it shows where the main text lies. The box that holds the most of that is then kept whole, less its
+furniture (menus, adverts, bylines) and its readers' comments.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, islice
+
+from corpus_assets.sources.crawl.blocks import HEADINGS, Block, Box, has
+from corpus_assets.sources.crawl.names import kind_of
+
+PROSE = 80  # bytes outside links, from which a block reads as a sentence
+LINKS = 0.8  # the share of its text in links, from which a block or a list is navigation
+LEAST = 300  # bytes of a box that may pass for the whole main text
+
+_TEXT = HEADINGS | {"p", "li", "dt", "dd", "tr", "pre", "blockquote", "caption", "summary"}
+_GROUPS = ("ul", "ol", "dl", "table")
+_FURNITURE_TAGS = ("nav", "aside", "footer", "form", "menu", "figcaption")
+_FURNITURE_ROLES = ("navigation", "banner", "complementary", "contentinfo", "dialog", "search")
+_NOT_LETTERS = re.compile(r"[\W\d_]+")
+
+
+def main_text(blocks: list[Block], boxes: list[Box], extracted: str | None) -> str:
+    """Return the main text, a block to a line. With no extractor's text, every block has a vote."""
+    page = _Page(blocks, boxes, extracted)
+    page.remove_furniture()
+    page.judge_blocks()
+    return "\n".join(block.marker + block.text for block in page.chosen())
+
+
+class _Page:
+    def __init__(self, blocks: list[Block], boxes: list[Box], extracted: str | None) -> None:
+        self._blocks, self._boxes = blocks, boxes
+        self._sizes = [_unlinked_bytes(block) for block in blocks]
+        self._votes = [True] * len(blocks) if extracted is None else _votes(blocks, extracted)
+        self._free = [bool(block.text) for block in blocks]  # of furniture
+        self._kept = [False] * len(blocks)
+        self._is_link = [block.linked > LINKS * len(block.text) for block in blocks]
+
+    def remove_furniture(self) -> None:
+        """Mark what is hidden, the comments and the furniture, unless they are all there is.
+
+        A box with most of the page's prose is no furniture, whatever it is called. Comments may
+        well be longer than their article, so they stay only where nothing leads to them.
+        """
+        sized = zip(self._sizes, self._votes, strict=True)
+        weights = [(size if size >= PROSE else size / 50) * (1 if v else 0.2) for size, v in sized]
+        roles = [(box, role) for box in self._boxes if (role := _role(box, self._blocks))]
+        for kind, most in (("hidden", 0.9), ("comments", 1), ("furniture", 0.5)):
+            within, total = _summed(weights), sum(weights)
+            found = [box for box, role in roles if role == kind]
+            if kind == "comments" and self._is_thread([b for b in found if within(b) > 0], roles):
+                continue
+            for box in found:
+                if kind == "comments" or within(box) <= most * total:
+                    self._free[box.start : box.stop] = [False] * (box.stop - box.start)
+                    weights[box.start : box.stop] = [0] * (box.stop - box.start)
+
+    def _is_thread(self, comments: list[Box], roles: list[tuple[Box, str]]) -> bool:
+        """Tell whether a page's comments are its posts, with no article before them."""
+        first = min((box.start for box in comments), default=0)
+        aside = {at for box, _ in roles if box.stop <= first for at in range(box.start, box.stop)}
+        return bool(comments) and not any(
+            self._sizes[at] >= (PROSE // 4 if self._blocks[at].box.tag == "p" else PROSE)
+            for at in range(first)
+            if at not in aside and self._blocks[at].box.tag not in HEADINGS
+        )
+
+    def judge_blocks(self) -> None:
+        """Mark the blocks that would be kept, were they in the main box."""
+        blocks, kept, free = self._blocks, self._kept, self._free
+        if not any(self._is_prose(at) and self._votes[at] for at in range(len(blocks))):
+            self._votes = [v or s >= PROSE for v, s in zip(self._votes, self._sizes, strict=True)]
+        for at, block in enumerate(blocks):
+            if not free[at] or block.is_code:
+                kept[at] = free[at]
+            elif self._is_link[at]:
+                kept[at] = block.box.tag in HEADINGS or self._is_introduced(at)
+            else:
+                is_text = block.box.tag in _TEXT or block.text.startswith(("$", "\\"))
+                is_sentence = self._sizes[at] >= PROSE or block.text.endswith(tuple(".!?。！？"))
+                kept[at] = is_text or is_sentence or self._votes[at]
+        size, linked = _summed([len(b.text) for b in blocks]), _summed([b.linked for b in blocks])
+        for box in self._boxes:  # a list or a table stays or goes as one
+            if box.tag in _GROUPS and not _is_layout(box, blocks):
+                stays = linked(box) <= LINKS * size(box) or self._is_introduced(box.start)
+                if not stays and box.start and box.stop < len(blocks):
+                    stays = self._is_prose(box.start - 1) and self._is_prose(box.stop)
+                kept[box.start : box.stop] = [stays and f for f in free[box.start : box.stop]]
+
+    def _is_prose(self, at: int) -> bool:
+        return self._free[at] and self._sizes[at] >= PROSE
+
+    def _is_introduced(self, at: int) -> bool:
+        """Tell whether a sentence that ends in a colon leads to a block."""
+        if not at or not self._kept[at - 1] or self._sizes[at - 1] < 12:
+            return False
+        lead = self._blocks[at - 1]
+        return lead.box.tag not in HEADINGS and lead.text.endswith((":", "："))
+
+    def chosen(self) -> list[Block]:
+        """Return the kept blocks of the main box, under their title."""
+        blocks, kept, main = self._blocks, self._kept, self._main_box()
+        chosen = [at for at in range(main.start, main.stop) if kept[at]]
+        titles = [at for at in range(main.stop) if kept[at] and blocks[at].box.tag == "h1"]
+        if titles and titles[-1] < main.start:
+            chosen.insert(0, titles[-1])
+        while len(chosen) > 1 and blocks[last := chosen[-1]].box.tag in HEADINGS:
+            if last + 1 == len(blocks):
+                break
+            chosen.pop()  # what it headed is gone
+        return [blocks[at] for at in chosen]
+
+    def _main_box(self) -> Box:
+        """Return the box that is richest in voted text, or the whole of which that is a part."""
+        blocks = self._blocks
+        worth = [
+            (size - 20 * (block.box.tag not in _TEXT)) * vote
+            if is_kept
+            else -min(len(block.text) or 100, 100)
+            for block, size, vote, is_kept in zip(
+                blocks, self._sizes, self._votes, self._kept, strict=True
+            )
+        ]
+        within = _summed(worth)
+        main = box = max(reversed(self._boxes), key=within)
+        text = _summed([size * kept for size, kept in zip(self._sizes, self._kept, strict=True)])
+        is_in_article = False
+        while (parent := box.parent) is not None:
+            if box.tag in ("article", "main") or box.element.get("role") == "main":
+                main, is_in_article = main if is_in_article else box, True
+            is_part = box.tag in _TEXT or box.tag in _GROUPS
+            is_small = text(box) < LEAST and not is_in_article
+            if (box is main and (is_part or is_small)) or any(map(text, self._twins(box))):
+                main = parent
+            box = parent
+        return main
+
+    def _twins(self, box: Box) -> Iterator[Box]:
+        """Yield the boxes beside one that are built like it: more posts, or parts of an article."""
+
+        def name(each: Box) -> list[str]:
+            return [each.tag, *each.element.get("class", "").split()[:1]]
+
+        if len(own := name(box)) > 1 or box.tag == "section":
+            inner = {child.get("class") for child in box.element}
+            for other in self._boxes:
+                if other.parent is not box.parent or other is box or name(other) != own:
+                    continue
+                if not inner or any(child.get("class") in inner for child in other.element):
+                    yield other
+
+
+def _unlinked_bytes(block: Block) -> int:
+    size = len(block.text)
+    return max(size - block.linked, 0) * len(block.text.encode()) // size if size else 0
+
+
+def _summed(values: Sequence[float]) -> Callable[[Box], float]:
+    sums = [0, *accumulate(values)]
+    return lambda box: sums[box.stop] - sums[box.start]
+
+
+def _votes(blocks: list[Block], extracted: str) -> list[bool]:
+    """Tell for each block whether a line of the extractor's begins or ends with its letters."""
+    known = {end for line in extracted.split("\n") for end in _ends(line.strip())} - {""}
+    return [
+        not known.isdisjoint(_ends(block.text.lstrip("`\n").partition("\n")[0])) for block in blocks
+    ]
+
+
+def _ends(line: str) -> Iterator[str]:
+    if line := unicodedata.normalize("NFC", line):
+        yield (head := _NOT_LETTERS.sub("", line[:40]))[:16]
+        yield (_NOT_LETTERS.sub("", line[-40:]) if len(line) > 40 else head)[-16:]
+
+
+def _is_layout(box: Box, blocks: list[Block]) -> bool:
+    """Tell whether a table lays out the page, and so is no unit of its text."""
+    if box.tag != "table":
+        return False
+    return not any(b.box.tag == "tr" for b in blocks[box.start : min(box.start + 3, box.stop)])
+
+
+def _role(box: Box, blocks: list[Block]) -> str | None:
+    """Return whether a box is hidden, comments or furniture, by its tag, role, classes or id."""
+    element, kind = box.element, box.kind
+    if kind == "hidden":
+        return kind
+    if kind == "content" or box.tag in ("html", "body", "main", "pre", "tr", "h1"):
+        return None
+    if kind not in ("comments", "furniture"):
+        if box.tag in _FURNITURE_TAGS or element.get("role") in _FURNITURE_ROLES:
+            return "furniture"
+        if not (name := element.get("id")):
+            return None
+        kind = kind_of(name)
+        if kind not in ("comments", "furniture") or _is_anchor(box, name, blocks[box.start]):
+            return None
+    return None if has(element, "h1" if kind == "comments" else "pre") else kind
+
+
+def _is_anchor(box: Box, name: str, first: Block) -> bool:
+    """Tell whether an id only marks a part of the text that is about comments, cookies or menus."""
+    element, is_comments = box.element, kind_of(name) == "comments"
+    if box.tag in _TEXT or (box.tag in _GROUPS and not is_comments):
+        return not (is_comments and name[-1].isdigit())
+    if first.box.tag not in HEADINGS or has(element, "form", "time"):
+        return False
+    inner = element.iterdescendants("div", "li", "article")
+    if is_comments and any(kind_of(f"{e.get('class')} {e.get('id')}") == "comments" for e in inner):
+        return False
+    slug, title = (_NOT_LETTERS.sub("", each).lower() for each in (name, first.text))
+    if slug in title and not (is_comments and slug in ("comment", "comments")):
+        return True
+    return any(  # it is one of several sections
+        each is not None
+        and (each.tag, each.get("class")) == (box.tag, element.get("class"))
+        and any(child.tag in HEADINGS for child in islice(each, 3))
+        and (box.tag == "section" or each.get("class") is not None)
+        for each in (element.getprevious(), element.getnext(), element.getparent())
+    )
