@@ -9,12 +9,14 @@ and ends with the new rows. Later epochs shuffle all rows together.
 
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from corpus_assets.chance import Keys, draw
 from corpus_assets.errors import DataError
+from corpus_assets.loader.callers import called_by, dealt_among
+from corpus_assets.schemas.shards import Counts
 
 STATE_VERSION, GROWN_STATE_VERSION = 1, 2
 _ROUNDS = 6
@@ -57,8 +59,11 @@ class Epoch(NamedTuple):
 class Order:
     """One rank's batches of row numbers, a batch a step: a DataLoader's `batch_sampler`.
 
-    Each epoch has every row once, and runs straight into the next. Every rank takes as many steps,
-    so the last rows of the last epoch are left out where they are too few for one.
+    Each pass over it gives the next `epochs` epochs, which run straight into each other. After a
+    resume, the passes that were finished are empty, so the trainer's loop stays as it was.
+
+    Every rank takes as many steps. The last rows of a pass are left out where they are too few for
+    a step, unless `short_steps` lets the ranks share them in smaller batches.
     """
 
     def __init__(
@@ -73,6 +78,7 @@ class Order:
         epochs: int,
         resume: Mapping[str, Any] | None,
         earlier: Mapping[str, int],
+        short_steps: bool = False,
     ) -> None:
         """`earlier` has the rows of each pack that this one grew from, by its id."""
         if min(batch_size, world_size, epochs) < 1:
@@ -81,8 +87,8 @@ class Order:
             raise ValueError(f"rank must be from 0 to {world_size - 1}, not {rank}.")
         self._identity = {"format_version": STATE_VERSION, **identity, "seed": seed}
         self._count, self._seed, self._epoch = count, seed, Epoch(0, 0, [count])
-        self._own = np.arange(rank * batch_size, (rank + 1) * batch_size, dtype=np.uint64)
-        self._stride = batch_size * world_size
+        self._batch_size, self._rank, self._ranks = batch_size, rank, world_size
+        self._epochs, self._short_steps, self._pass = epochs, short_steps, 0
         self.first_step, self._first_row = 0, 0
         if resume is not None:
             self._require_same(resume, earlier)
@@ -91,24 +97,44 @@ class Order:
             self._epoch = Epoch(**resume["epoch"]) if "epoch" in resume else Epoch(0, 0, [rows])
             if rows != count:
                 self._epoch = self._epoch.grown(self._first_row, count)
-        self._total = self._epoch.start + count * (epochs - self._epoch.number)
+
+    @property
+    def sampler(self) -> Self:
+        """Where accelerate and Lightning look for `set_epoch`."""
+        return self
+
+    def set_epoch(self, epoch: int) -> None:
+        """Choose the pass that comes next, counted from 0 at the start of training."""
+        if self._first_row and called_by("lightning", "pytorch_lightning"):
+            raise DataError(
+                "Lightning takes the length of a resumed order for that of every epoch, and would "
+                "skip rows. Give it rows.loader(...), whose state it keeps in its checkpoints."
+            )
+        # accelerate counts from 0 in each run, and does not count a pass that is empty.
+        self._pass = max(epoch, self._pass) if called_by("accelerate") else epoch
 
     def __len__(self) -> int:
-        """The steps that are left."""
-        return max(0, self._total - self._first_row) // self._stride
+        """The steps that are left in the next pass."""
+        return len(self._served()) * self._steps(self.places(self._pass))
 
     def __iter__(self) -> Iterator[list[int]]:
-        at_once = max(1, _AT_ONCE // len(self._own))
-        for first in range(0, len(self), at_once):
-            steps = np.arange(first, min(first + at_once, len(self)), dtype=np.uint64)
-            places = (self._first_row + steps * self._stride)[:, None] + self._own
-            passed, rows = np.divmod(places - self._epoch.start, self._count)
-            for later in np.unique(passed).tolist():
-                for low, high in pairwise([0, *([self._count] if later else self._epoch.edges)]):
-                    within = (passed == later) & (rows >= low) & (rows < high)
-                    epoch = self._epoch.number + later
-                    rows[within] = low + shuffled(rows[within] - low, high - low, self._seed, epoch)
-            yield from rows.tolist()
+        ranks, number = np.array(self._served()), self._pass
+        places = self.places(number)
+        steps, at_once = self._steps(places), max(1, _AT_ONCE // self._batch_size)
+        for first in range(0, steps, at_once):
+            edges = self._edges(places, np.arange(first, min(first + at_once, steps) + 1))
+            starts, stops = (
+                (edges[:-1, None] + np.diff(edges)[:, None] * each // self._ranks).ravel()
+                for each in (ranks, ranks + 1)
+            )
+            wanted = np.minimum(starts[:, None] + np.arange(self._batch_size), stops[:, None] - 1)
+            batches = self._rows_at(wanted.astype(np.uint64)).tolist()
+            for batch, start, stop in zip(batches, starts.tolist(), stops.tolist(), strict=True):
+                if first + at_once >= steps and start == starts[-1]:
+                    self._pass = number + 1  # here, since a loop may not ask beyond the last batch
+                yield batch[: stop - start]
+        if not steps:
+            self._pass = number + 1
 
     def state(self, step: int) -> dict[str, Any]:
         """JSON to pass as `resume`, once `step` steps are done since the start of training.
@@ -116,14 +142,72 @@ class Order:
         The trainer counts them, since a DataLoader fetches ahead. The state is the same on every
         rank, and holds for another batch size or number of ranks.
         """
-        if not self.first_step <= step <= self.first_step + len(self):
-            last = self.first_step + len(self)
-            raise ValueError(f"step must be from {self.first_step} to {last}, not {step}.")
-        rows = self._first_row + (step - self.first_step) * self._stride
+        if step < self.first_step:
+            raise ValueError(f"step must be {self.first_step} or more, not {step}.")
+        passed = max(self._first_row - 1 - self._epoch.start, 0) // max(self._count, 1)
+        number, steps = (self._epoch.number + passed) // self._epochs, step - self.first_step
+        if (beyond := steps - self._steps(self.places(number))) > 0:
+            if not self.whole_pass:
+                raise ValueError(f"This split has too few rows for a step, so none is {step}.")
+            passes, before = divmod(beyond - 1, self.whole_pass)
+            number, steps = number + 1 + passes, before + 1
+        return self.state_within(number, steps, step)
+
+    def state_within(self, number: int, steps: int, step: int) -> dict[str, Any]:
+        """Give the state after so many `steps` of what this order has of one pass."""
+        rows = int(self._edges(self.places(number), np.array([steps]))[0])
         state = {**self._identity, "step": step, "rows": rows}
         if len(self._epoch.edges) > 1:
             state |= {"format_version": GROWN_STATE_VERSION, "epoch": self._epoch._asdict()}
         return state
+
+    def places(self, number: int) -> range:
+        """Give the places in the order that are left of one pass."""
+        start, stop = (
+            self._epoch.start + self._count * (each * self._epochs - self._epoch.number)
+            for each in (number, number + 1)
+        )
+        return range(max(start, self._first_row), stop)
+
+    @property
+    def whole_pass(self) -> int:
+        """The steps of a pass that is begun at its start."""
+        return self._steps(range(self._count * self._epochs))
+
+    def _steps(self, places: range) -> int:
+        steps, rest = divmod(len(places), self._batch_size * self._ranks)
+        can_share = rest >= self._ranks or (rest and steps and self._batch_size > 1)
+        return steps + bool(self._short_steps and can_share)
+
+    def _edges(self, places: range, steps: Counts) -> Counts:
+        """Give the place at which each of these steps of a pass begins."""
+        stride = self._batch_size * self._ranks
+        edges = places.start + np.minimum(steps * stride, len(places))
+        last = self._steps(places) - 1
+        if last > 0 and len(places) - last * stride < self._ranks:
+            edges[steps == last] -= self._ranks  # so that every rank has a row in the last step
+        return edges
+
+    def _rows_at(self, places: Keys) -> Keys:
+        passed, rows = np.divmod(places - self._epoch.start, self._count)
+        for later in np.unique(passed).tolist():
+            for low, high in pairwise([0, *([self._count] if later else self._epoch.edges)]):
+                within = (passed == later) & (rows >= low) & (rows < high)
+                epoch = self._epoch.number + later
+                rows[within] = low + shuffled(rows[within] - low, high - low, self._seed, epoch)
+        return rows
+
+    def _served(self) -> range:
+        """Give the ranks whose batches the caller gets: all, where it deals them out itself."""
+        if (processes := dealt_among()) == 1:
+            return range(self._rank, self._rank + 1)
+        if self._ranks not in (1, processes):
+            raise ValueError(
+                f"accelerate deals these batches out to {processes} processes, and world_size is "
+                f"{self._ranks}. Leave rank and world_size out."
+            )
+        self._ranks = processes
+        return range(processes)
 
     def _require_same(self, state: Mapping[str, Any], earlier: Mapping[str, int]) -> None:
         if not {*self._identity, "step", "rows"} <= set(state):

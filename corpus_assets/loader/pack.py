@@ -4,6 +4,7 @@ import bisect
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from corpus_assets.errors import DataError, suggest
 from corpus_assets.formats.format import FORMATS, NO_LOSS, Manifest
 from corpus_assets.formats.growth import current_folder, history
 from corpus_assets.formats.manifest import open_manifest
+from corpus_assets.loader.batches import Loader
 from corpus_assets.loader.order import Order
 from corpus_assets.loader.shard import ShardRows
 from corpus_assets.schemas.documents import SEGMENT_JOINER
@@ -91,20 +93,32 @@ class PackRows:
 
         `resume` is what `Order.state` gave, for this pack or for one that it was appended to.
         """
-        return Order(
-            {"pack": self.manifest["id"], "split": self.split, "source": self.source},
-            len(self),
-            seed=seed,
-            batch_size=batch_size,
-            rank=rank,
-            world_size=world_size,
-            epochs=epochs,
-            resume=resume,
-            earlier={
-                each["id"]: self._starts[each["shards"].get(self.split, 0)]
-                for each in history(self.manifest)
-            },
-        )
+        ranks = {"rank": rank, "world_size": world_size}
+        return self._order(seed=seed, batch_size=batch_size, epochs=epochs, resume=resume, **ranks)
+
+    def loader(
+        self,
+        *,
+        seed: int = 0,
+        batch_size: int = 1,
+        rank: int | None = None,
+        world_size: int | None = None,
+        **options: Any,
+    ) -> Loader:
+        """Give shuffled batches of `examples` as tensors, an epoch for each pass. It needs torch.
+
+        The rank and their number are by default torch.distributed's. `options` are a DataLoader's.
+        """
+        order = partial(self._order, seed=seed, batch_size=batch_size, epochs=1, short_steps=True)
+        return Loader(self.examples(), order, rank, world_size, options)
+
+    def _order(self, **options: Any) -> Order:
+        identity = {"pack": self.manifest["id"], "split": self.split, "source": self.source}
+        earlier = {
+            each["id"]: self._starts[each["shards"].get(self.split, 0)]
+            for each in history(self.manifest)
+        }
+        return Order(identity, len(self), earlier=earlier, **options)
 
     def _decoder(self, side: str) -> Callable[[Iterable[int]], str]:
         from corpus_assets.tokenization.decoding import decoder  # a trainer needs no tokenizers

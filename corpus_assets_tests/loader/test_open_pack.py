@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corpus_assets import DataError, open_pack
-from corpus_assets.loader.order import shuffled
+from corpus_assets.loader.order import Order, shuffled
 from corpus_assets_tests.workshop import CHECKOUT, EOS, PAD, byte_ids, byte_text, prose
 
 
@@ -134,8 +134,8 @@ def test_ranks_share_one_seeded_order_and_resume_it(home):
     def read(world_size, **options):
         options |= {"seed": 3, "epochs": 2, "world_size": world_size}
         orders = [rows.order(rank=rank, **options) for rank in range(world_size)]
-        steps = list(zip(*orders, strict=True))
-        assert len(steps) == len(orders[0])
+        length, steps = len(orders[0]), list(zip(*orders, strict=True))
+        assert len(steps) == length
         return [row for step in steps for batch in step for row in batch], orders[-1]
 
     seen, order = read(3, batch_size=4)
@@ -155,3 +155,40 @@ def test_resuming_on_another_pack_or_seed_is_refused(shop, home):
     with pytest.raises(DataError, match=f"pack {old.manifest['id']}, not"):
         open_pack(home).order(resume=state)
     assert len(open_pack(home / state["pack"]).order(resume=state)) == len(old) - 1
+
+
+@given(st.integers(1, 40), st.integers(1, 4), st.integers(1, 3), st.booleans(), st.data())
+def test_each_pass_is_a_new_epoch_and_a_resumed_loop_gets_the_rest(count, size, ranks, short, data):
+    def loop(resume=None):
+        options = {"seed": 1, "batch_size": size, "world_size": ranks, "epochs": 1, "earlier": {}}
+        options |= {"resume": resume, "short_steps": short}
+        orders = [Order({"pack": "p"}, count, rank=rank, **options) for rank in range(ranks)]
+        passes = []
+        for _ in range(3):
+            length, steps = len(orders[0]), list(zip(*orders, strict=True))
+            assert length == len(steps) and all(0 < len(b) <= size for s in steps for b in s)
+            passes.append(steps)
+        return passes, orders[0]
+
+    passes, order = loop()
+    lost = count % (size * ranks)
+    if short:
+        lost = lost if count < ranks or size == 1 else 0
+    for epoch, steps in enumerate(passes):
+        whole = shuffled(np.arange(count, dtype=np.uint64), count, 1, epoch).tolist()
+        assert [row for step in steps for batch in step for row in batch] == whole[: count - lost]
+    done = data.draw(st.integers(0, 3 * len(passes[0])))
+    rest, resumed = loop(order.state(done))
+    assert rest == [steps[max(done - n * len(steps), 0) :] for n, steps in enumerate(passes)]
+    later = data.draw(st.integers(done, 3 * len(passes[0])))
+    assert resumed.state(later) == order.state(later)
+
+
+def test_set_epoch_chooses_the_pass_and_a_peek_does_not_move_it(home):
+    order = open_pack(home).order(batch_size=2)
+    next(iter(order))
+    first, second = list(order), list(order)
+    assert first == list(open_pack(home).order(batch_size=2)) != second
+    resumed = open_pack(home).order(batch_size=2, resume=order.state(len(first) + 1))
+    resumed.set_epoch(1)
+    assert list(resumed) == second[1:]

@@ -88,8 +88,9 @@ def test_new_rows_end_the_epoch_under_way_and_later_epochs_have_all(shop, passes
     shop.build()
     rows = open_pack(shop.pack().folder)
     rest = list(rows.order(epochs=3, resume=order.state(steps)))
-    assert rest[: -steps % len(old)] == list(order)[steps:][: -steps % len(old)]
-    counts = Counter(row for (row,) in list(order)[:steps] + rest)
+    planned = list(order)
+    assert rest[: -steps % len(old)] == planned[steps:][: -steps % len(old)]
+    counts = Counter(row for (row,) in planned[:steps] + rest)
     assert counts == {n: 3 - (n >= len(old) and passes > 1) for n in range(len(rows))}
     with pytest.raises(DataError, match="saved with pack"):
         old.order(resume=rows.order().state(1))
