@@ -6,6 +6,11 @@ from os.path import commonprefix
 from typing import Any
 
 KEPT = "kept"
+REBASE = (
+    'start the pack anew with "corpus build --rebase", which is "rebase: true" in the launchpad. '
+    "That draws the splits anew, so a model that was trained on the old pack cannot be judged on "
+    "the new one's held-out text."
+)
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _MEANINGS = {
@@ -34,7 +39,7 @@ _MEANINGS = {
     "bad_row": "could not be read",
     "duplicate.exact": "has the same text as a document that was kept",
     "duplicate.near": "has nearly the same text as a document that was kept",
-    "leak": "has a twin in another split",
+    "leak": "has a twin, or some of its group, in another split",
     "contaminated": "shares a run of words with a benchmark item",
 }
 
@@ -131,7 +136,5 @@ def lines_cut(summary: Mapping[str, Any]) -> str:
 
 
 def cannot_grow(cause: str) -> str:
-    return (
-        f"Nothing was appended, since the pack's old shards would be wrong: {cause}. Undo that, or "
-        'start the pack anew with "corpus build --rebase".'
-    )
+    wrong = f"Nothing was appended, since the pack's old shards would be wrong: {cause}."
+    return f"{wrong} Undo that, or {REBASE}"

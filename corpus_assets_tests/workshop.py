@@ -143,16 +143,15 @@ class Pack:
         paths = (path for path in self.folder.rglob("*") if path.is_file())
         return {str(path.relative_to(self.folder)): path.read_bytes() for path in paths}
 
-    def documents(self, split="train"):
-        """Each (source, origin, epoch) with its ids, put together from the spans."""
+    def documents(self, split="train", *more):
+        """Each (source, origin, epoch, *more) with its ids, put together from the spans."""
         stretches = defaultdict(list)
         for shard in self.manifest["splits"][split]["shards"]:
             ids = np.load(self.folder / shard["tokens"]).reshape(-1)
             for span in pq.read_table(self.folder / shard["spans"]).to_pylist():
                 stretch = ids[span["start"] : span["start"] + span["length"]].tolist()
-                stretches[span["source"], span["origin"], span["epoch"]].append(
-                    (span["offset"], stretch)
-                )
+                key = tuple(span[name] for name in ("source", "origin", "epoch", *more))
+                stretches[key].append((span["offset"], stretch))
         return {key: [i for _, s in sorted(each) for i in s] for key, each in stretches.items()}
 
     def texts(self, split="train"):

@@ -40,6 +40,7 @@ def with_order(seen, state=None, prepare=lambda loader: loader, **own):
             see(seen, epoch, batch["input_ids"])
             if (step := step + 1) == STOP:
                 return with_order(seen, order.state(step), prepare, **own)
+    return None
 
 
 def torch_order(seen):
@@ -73,6 +74,7 @@ def torch_loader(seen, state=None):
             see(seen, epoch, batch["input_ids"])
             if loader.state_dict()["step"] == STOP:
                 return torch_loader(seen, json.loads(json.dumps(loader.state_dict())))
+    return None
 
 
 def accelerate_loader(seen, resumes=False):
@@ -88,6 +90,7 @@ def accelerate_loader(seen, resumes=False):
                 accelerator.save_state(out / "accelerate")
                 accelerator.wait_for_everyone()
                 return accelerate_loader(seen, True)
+    return None
 
 
 def trainer(seen):

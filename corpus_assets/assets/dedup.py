@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from corpus_assets.assets.documents import OfSource
+from corpus_assets.assets.pack.earlier import earlier_assets
 from corpus_assets.assets.pool import cleaning_warnings
 from corpus_assets.assets.signed import signed_corpus
 from corpus_assets.assets.source.benchmark import benchmark_dependencies, index_task
@@ -109,8 +110,7 @@ class DedupAsset(Asset):
 
     @property
     def _earlier(self) -> list[str]:
-        keys = (f"earlier/{name}" for name in self.recipe.packs)
-        return [key for key in keys if key in self.graph.assets]
+        return [asset.key for asset in earlier_assets(self.graph)]
 
     def settings(self) -> dict[str, Any]:
         return {
@@ -207,10 +207,17 @@ class DedupAsset(Asset):
         self, corpus: Corpus, draft: Result, threshold: float, upstream: Outputs
     ) -> Planning[list[Result]]:
         """Search, gather, fetch and verify: all but the gathering spread over the workers."""
-        from corpus_assets.dedup.near import bands, families, twins
+        from corpus_assets.dedup.near import anchors, bands, families, twins
         from corpus_assets.dedup.near import links as linking
 
-        banded = bands.bands_for(threshold)
+        banded, recovered = bands.bands_for(threshold), []
+        if corpus.earlier:
+            for asset in earlier_assets(self.graph):
+                recovered += yield from asset.absent(upstream)
+            work = partial(anchors.anchor, corpus, recovered, draft.folder)
+            inputs = [draft.key, [[each.part.name, each.part.digest] for each in recovered]]
+            (draft,) = yield [self.task(inputs, work)]
+            corpus = anchors.widened(corpus, recovered)
         searched = yield [
             self.task(
                 [draft.key, repr(search)],
@@ -230,6 +237,7 @@ class DedupAsset(Asset):
             for n in self._sources
             for part in upstream.all(self.graph.documents(n))
         }
+        pools |= {(anchors.OUTSIDE, each.part.name): each.part for each in recovered}
         signed = {(part.source, part.name): part.folder for part in corpus.parts}
         versions = [deciding.VERSION, signatures.VERSION, unicodedata.unidata_version]
         fetches = {}

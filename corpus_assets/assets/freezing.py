@@ -29,11 +29,12 @@ def in_use(asset: Asset, last: LastBuild) -> Part | None:
     return parts[0]
 
 
-def write_frozen(what: str, file: Path, content: bytes) -> None:
+def write_frozen(what: str, file: Path, content: bytes, is_needed: bool = False) -> None:
     try:
         write_file(file, content)
     except OSError as error:
+        other = "copy the recipe to one that is" if is_needed else 'set "freeze: false"'
         raise DataError(
-            f"The {what} cannot be frozen as {file}: {error.strerror}. Make that "
-            'folder writable, or set "freeze: false".'
+            f"The {what} cannot be frozen as {file}: {error.strerror}. Make that folder writable, "
+            f"or {other}."
         ) from None

@@ -5,12 +5,14 @@ file yet. So the assets are the same before and after, and new data costs no sam
 """
 
 from abc import abstractmethod
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import xxhash
 
 from corpus_assets.assets.freezing import freezes, in_use, write_frozen
+from corpus_assets.assets.inherited import Inherited, inherited, of_growing_pack
+from corpus_assets.errors import DataError
 from corpus_assets.pipeline.asset import Asset, Graph, Prospect
 from corpus_assets.pipeline.last_build import LastBuild
 from corpus_assets.pipeline.partitions import (
@@ -54,11 +56,15 @@ class SampleAsset(Asset):
         pools = [Dependency(chain[-1], same_shard=True) for chain in self.graph.chains.values()]
         return [*pools, Dependency("dedup")]
 
+    @cached_property
+    def _inherited(self) -> Inherited | None:
+        return inherited(self.graph, self.options)
+
     @abstractmethod
     def task_of(self, shard: ShardIndex, upstream: Outputs) -> Task: ...
 
     def plan(self, shard: ShardIndex, upstream: Outputs) -> Plan:
-        if is_frozen(self.project, self.options):
+        if is_frozen(self.project, self.options) or self._inherited:
             return []
         return (yield from one_result(self.task_of(shard, upstream), f"{shard:05}"))
 
@@ -104,6 +110,8 @@ class TrainedTokenizer(TokenizerAsset):
         super().__init__(graph)
         self.options, self._sample = options, drawn
         self._file = freeze.frozen_path(self.project.path)
+        # Found at once, so that other ids stop a build before any source is read.
+        self._inherited = inherited(graph, options) if drawn else None
 
     @property
     def _is_frozen(self) -> bool:
@@ -116,18 +124,29 @@ class TrainedTokenizer(TokenizerAsset):
     def training(self, samples: list[Part]) -> Task: ...
 
     def plan(self, shard: ShardIndex, upstream: Outputs) -> Plan:
-        if not self._is_frozen:
+        options, name = self.options, self._file.name
+        if not (self._is_frozen or self._inherited):
             samples = upstream.all("sample") if self._sample else []
             return (yield from one_result(self.training(samples), self.key))
-        if self._file.exists():
+        if self._inherited:
+            name, content, options = self._inherited
+            if self._file.exists() and self._file.read_bytes() != content:
+                raise DataError(
+                    f'{self._file.name} is not the tokenizer of "{name}", so every id would differ '
+                    "between the phases. Delete the file to go on with that pack's. To keep the "
+                    "ids of this recipe's last pack, name that pack's folder under \"load\"."
+                )
+        elif self._file.exists():
             content = self._file.read_bytes()
+        elif grown := of_growing_pack(self.graph, options):
+            content = grown
         elif kept := self._in_use():
             content = freeze.freeze(kept.folder)
         else:
             content = freeze.freeze((yield from self._train_once(upstream)).folder)
         # The first build goes through the file's content too, so that the next has nothing to do.
         inputs = ["frozen", freeze.FORMAT_VERSION, xxhash.xxh3_128_hexdigest(content)]
-        work = partial(freeze.thaw, content, self._file.name, self.options)
+        work = partial(freeze.thaw, content, name, options)
         return (yield from one_result(self.task(inputs, work), self.key))
 
     def _in_use(self) -> Part | None:
@@ -145,10 +164,11 @@ class TrainedTokenizer(TokenizerAsset):
         return not self._is_frozen or self._file.exists()
 
     def go_live(self, parts: list[Part]) -> None:
-        write_frozen("tokenizer", self._file, freeze.freeze(parts[0].folder))
+        grows = any(pack.append for pack in self.recipe.packs.values())
+        write_frozen("tokenizer", self._file, freeze.freeze(parts[0].folder), grows)
 
     def forewarning(self, prospect: Prospect) -> str | None:
-        if prospect.is_current or self._file.exists():
+        if prospect.is_current or self._file.exists() or self._inherited:
             return None
         return (
             "The tokenizer may be trained again, which changes every id. To keep the ids, load "
@@ -177,6 +197,8 @@ class BpeTokenizer(TrainedTokenizer):
 
     def describe(self) -> str:
         when = f" once, and kept as {self._file.name}" if self._is_frozen else " on the sample"
+        if self._inherited:
+            return f"The byte-level BPE of the pack in {self._inherited.label}."
         return f"A byte-level BPE of {self.options.vocab_size:,} ids, trained{when}."
 
     def training(self, samples: list[Part]) -> Task:

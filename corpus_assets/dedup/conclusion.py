@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.dedup.corpus import BLOCK, Corpus
+from corpus_assets.dedup.settled import Splits
 from corpus_assets.dedup.sized import size_warnings
 from corpus_assets.dedup.splits import (
-    Splits,
-    divided_groups,
     real_shares,
     split_names,
     split_warnings,
+    write_groups,
 )
 from corpus_assets.recipe.sections.dedup import DedupOptions
 from corpus_assets.schemas.documents import DROPPED_FILE, TEXT
@@ -69,6 +69,7 @@ def conclude(
             for total, weights in zip(totals[source], (None, sizes[span][kept]), strict=True):
                 total += np.bincount(splits[span][kept], weights, len(names)).astype(np.int64)
     np.load(out / VERDICTS_FILE, mmap_mode="r+")["split"] = splits
+    write_groups(corpus, splits, names, out)
 
     sources: Stats = {}
     losses = []
@@ -90,7 +91,6 @@ def conclude(
             *warnings,
             *filter(None, losses),
             *split_warnings(corpus, sources, options),
-            *divided_groups(corpus, splits),
             *size_warnings(corpus, sources, options),
         ],
     }

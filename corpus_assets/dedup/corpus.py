@@ -54,14 +54,9 @@ class Corpus:
         flags = np.empty(len(self), bool)
         for source, span in self.source_spans():
             flags[span] = self.sources[source].dedup
-        return flags & ~self.held(own=True)
-
-    def held(self, own: bool) -> Flags:
-        """Which documents lie in the old shards of a growing pack, or else in another's pack."""
-        flags = np.zeros(len(self), bool)
         for each in self.earlier:
-            if each.is_own == own:
-                flags |= each.flags()
+            if each.is_own:
+                flags &= ~each.flags()
         return flags
 
     def columns(self, **dtypes: npt.DTypeLike) -> list[npt.NDArray[Any]]:

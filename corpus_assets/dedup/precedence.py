@@ -25,11 +25,7 @@ def rank_documents(corpus: Corpus) -> Ranks:
 
 
 def precedence(corpus: Corpus, ranks: Ranks) -> Ranks:
-    """The same, but held-out sources come first, and then those that go into `train`.
-
-    The old shards of a growing pack come before all. What a pack from elsewhere holds comes just
-    after the held-out sources, so that its near-duplicates are the ones to go.
-    """
+    """The same, but held-out sources come first, and then those that go into `train`."""
 
     def tier(entry: tuple[str, slice]) -> tuple[bool, bool]:
         into = corpus.sources[entry[0]].into
@@ -40,18 +36,18 @@ def precedence(corpus: Corpus, ranks: Ranks) -> Ranks:
     for _, span in sorted(corpus.source_spans(), key=tier):
         places[span] = ranks[span] - np.uint32(span.start) + np.uint32(start)
         start += span.stop - span.start
-    if corpus.earlier:
-        leads = corpus.held(own=False)
-        for source, span in corpus.source_spans():
-            leads[span] |= corpus.sources[source].into not in (None, TRAIN)
-        tiers = np.empty(len(places), np.uint8)
-        tiers[places] = np.where(corpus.held(own=True), np.uint8(0), np.uint8(2) - leads)
-        moved, start = np.empty(len(places), np.uint32), 0
-        for number in range(3):
-            count = int(np.count_nonzero(tiers == number))
-            moved[tiers == number] = np.arange(start, start := start + count, dtype=np.uint32)
-        places = moved[places]
     return places
+
+
+def by_tiers(places: Ranks, tiers: npt.NDArray[np.uint8]) -> Ranks:
+    """Number the documents tier by tier, and within a tier in the order of their places."""
+    ordered = np.empty(len(places), np.uint8)
+    ordered[places] = tiers
+    moved, start = np.empty(len(places), np.uint32), 0
+    for number in range(int(tiers.max(initial=0)) + 1):
+        count = int(np.count_nonzero(ordered == number))
+        moved[ordered == number] = np.arange(start, start := start + count, dtype=np.uint32)
+    return moved[places]
 
 
 def _order_of(parts: list[SignedPart]) -> Numbers:

@@ -4,19 +4,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
+import pyarrow as pa
 
 from corpus_assets.chance import Keys, draw, fraction
 from corpus_assets.dedup.corpus import Corpus
+from corpus_assets.dedup.settled import Settled, Splits
 from corpus_assets.dedup.signatures import NO_GROUP
 from corpus_assets.dedup.sized import draw_sized
 from corpus_assets.errors import DataError
 from corpus_assets.recipe.sections.dedup import DedupOptions
+from corpus_assets.schemas.earlier import GROUPS_FILE, read_groups
+from corpus_assets.schemas.tables import write_table
 from corpus_assets.schemas.verdicts import NO_SPLIT, TRAIN
 from corpus_assets.store.results import Stats
 from corpus_assets.text.buffers import Flags
-
-Splits = npt.NDArray[np.int8]
 
 FAR_OFF = 2  # a share this many times too large or too small is worth a warning,
 ENOUGH_DOCUMENTS = 50  # unless it is of so few documents that chance explains it
@@ -24,11 +25,18 @@ ENOUGH_DOCUMENTS = 50  # unless it is of so few documents that chance explains i
 
 def split_names(corpus: Corpus, options: DedupOptions) -> list[str]:
     ready = (source.into for source in corpus.sources.values() if source.into is not None)
-    return list(dict.fromkeys([TRAIN, *options.holdout, *ready]))
+    kept = (name for each in corpus.earlier for name in each.used)
+    return list(dict.fromkeys([TRAIN, *options.holdout, *ready, *kept]))
 
 
 def assign_splits(
-    corpus: Corpus, originals: Flags, kept: Flags, options: DedupOptions, seed: int, scratch: Path
+    corpus: Corpus,
+    settled: Settled | None,
+    originals: Flags,
+    kept: Flags,
+    options: DedupOptions,
+    seed: int,
+    scratch: Path,
 ) -> Splits:
     """Each document's index into `split_names`.
 
@@ -48,38 +56,15 @@ def assign_splits(
         keys = units[span] = np.where(has_group[span], groups, texts)
         splits[span] = numbers[np.searchsorted(edges, fraction(keys, seed, "split"), "right")]
     for source, span in corpus.source_spans():
-        if (into := corpus.sources[source].into) is not None:
-            splits[span], has_group[span], is_drawn[span] = names.index(into), False, False
-    if corpus.earlier:
-        settled = _settled(corpus, names, units, is_drawn)
-        is_drawn &= settled == NO_SPLIT
-        np.copyto(splits, settled, where=settled != NO_SPLIT)
+        has_group[span] &= corpus.sources[source].into is None
+    if settled:
+        is_drawn = settled.splits == NO_SPLIT
+        np.copyto(splits, settled.splits, where=~is_drawn)
     if counts := {names.index(name): count for name, count in options.held_groups.items()}:
         _draw_groups(splits, units * has_group, is_drawn, originals, counts, seed)
     if sizes := {names.index(name): size for name, size in options.held_sizes.items()}:
         draw_sized(corpus, splits, units, is_drawn, kept, sizes, seed, scratch)
     return splits
-
-
-def _settled(corpus: Corpus, names: list[str], units: Keys, is_drawn: Flags) -> Splits:
-    """The split that earlier packs gave each document, or else the rest of its group."""
-    settled = np.full(len(corpus), NO_SPLIT, np.int8)
-    for held in corpus.earlier:
-        if not held.is_own:  # where they disagree, a document that was trained on stays in train
-            splits = held.numbered_as(names)
-            np.copyto(settled, splits, where=is_drawn & (splits >= 0) & (settled != 0))
-    for held in corpus.earlier:
-        if held.is_own:
-            splits = held.numbered_as(names)
-            np.copyto(settled, splits, where=is_drawn & (splits >= 0))
-    for number in range(len(names)):
-        taken = units[settled == number]
-        taken.sort()
-        for _, span in corpus.blocks() if len(taken) else ():
-            undecided = span.start + np.flatnonzero(is_drawn[span] & (settled[span] == NO_SPLIT))
-            nearest = taken.take(np.searchsorted(taken, units[undecided]), mode="clip")
-            settled[undecided[nearest == units[undecided]]] = number
-    return settled
 
 
 def _draw_groups(
@@ -162,25 +147,20 @@ def split_warnings(corpus: Corpus, sources: Stats, options: DedupOptions) -> lis
     return warnings
 
 
-def divided_groups(corpus: Corpus, splits: Splits) -> list[str]:
-    """A warning where earlier packs put documents that now share a group into different splits."""
-    if not corpus.earlier:
-        return []
-    found: dict[int, list[Keys]] = {}
-    for (part, span), (_, table) in zip(corpus.spans(), corpus.tables("group"), strict=True):
+def write_groups(corpus: Corpus, splits: Splits, names: list[str], out: Path) -> None:
+    """List the split of each group, for later phases whose inputs lack its documents."""
+    found = [each for held in corpus.earlier for each in read_groups(held.folder).items()]
+    for span, table in corpus.tables("group"):
         groups = table["group"].to_numpy()
         counts = (groups != NO_GROUP) & (splits[span] != NO_SPLIT)
-        for split in np.unique(splits[span][counts]).tolist():
-            if corpus.sources[part.source].into is None:
-                own = groups[counts & (splits[span] == split)]
-                found.setdefault(split, []).append(np.unique(own))
-    each = [np.empty(0, np.uint64), *(np.unique(np.concatenate(own)) for own in found.values())]
-    divided = int((np.unique(np.concatenate(each), return_counts=True)[1] > 1).sum())
-    return [
-        f"Groups that lie in more than one split: {divided:,}. An earlier pack, made with other "
-        "groups or none, placed their documents, and those keep their splits. Held-out losses may "
-        "be too low."
-    ] * bool(divided)
+        for number in np.unique(splits[span][counts]).tolist():
+            found.append((names[number], np.unique(groups[counts & (splits[span] == number)])))
+    tables = []
+    for split in sorted({name for name, _ in found}):
+        keys = np.unique(np.concatenate([each for name, each in found if name == split]))
+        tables.append(pa.table({"hash": keys, "split": pa.repeat(split, len(keys))}))
+    if tables:
+        write_table(pa.concat_tables(tables), out / GROUPS_FILE)
 
 
 def _is_far_off(got: int, expected: float) -> bool:

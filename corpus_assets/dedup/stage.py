@@ -18,12 +18,13 @@ from corpus_assets.chance import scramble
 from corpus_assets.dedup.conclusion import conclude, twinned
 from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.exact import copies_in
-from corpus_assets.dedup.precedence import precedence, rank_documents
+from corpus_assets.dedup.precedence import by_tiers, precedence, rank_documents
+from corpus_assets.dedup.settled import Settled, settle
 from corpus_assets.dedup.signatures import MATCHES_FILE
 from corpus_assets.dedup.split_changes import write_identities
 from corpus_assets.dedup.splits import assign_splits, split_names
 from corpus_assets.recipe.sections.dedup import DedupOptions
-from corpus_assets.schemas.documents import DROPPED_FILE
+from corpus_assets.schemas.documents import DROPPED_FILE, TEXT
 from corpus_assets.schemas.tables import fill_table, read_table
 from corpus_assets.schemas.verdicts import (
     CONTENT,
@@ -44,8 +45,10 @@ from corpus_assets.store.atomic import link_file
 from corpus_assets.store.results import Result, Stats
 from corpus_assets.store.spill import Rows, join_rows
 
-VERSION = 4
+VERSION = 5
 NO_TWIN = 2**32 - 1
+BOUND_ELSEWHERE = 'an earlier pack, or a source with "into", has its text or group in another split'
+LIKE_ELSEWHERE = 'it is like a document of a pack under "after"'
 
 FOUND = np.dtype([("document", "<u4"), ("twin", "<u4"), ("similarity", "<f8"), ("is_leak", "?")])
 
@@ -56,7 +59,8 @@ def decide(
     """All but the near-duplicates. `warnings` are passed on, to be printed with its own."""
     write_identities(corpus, out)
     _write_contents(corpus, out)
-    twins = _write_keys(corpus, options, out)
+    settled = settle(corpus, split_names(corpus, options))
+    twins = _write_keys(corpus, settled, options, out)
 
     contaminated = _contaminated(corpus)
     matched = contaminated["document"].to_numpy()
@@ -65,19 +69,28 @@ def decide(
     originals = twins == NO_TWIN
     stays = ~originals & ~(corpus.deduplicated() & (options.dedup != "none"))
     originals[matched] = False
-    splits = assign_splits(corpus, originals, originals | stays, options, seed, out)
+    kept = originals | stays
+    crosses = settled.is_leak & kept if settled else np.zeros(len(corpus), bool)
+    if options.leaks == "drop":
+        originals, kept = originals & ~crosses, kept & ~crosses
+    splits = assign_splits(corpus, settled, originals, kept, options, seed, out)
     is_leak = np.zeros(len(corpus), bool)
     is_leak[stays] = splits[stays] != splits[twins[stays]]
-    if options.leaks == "keep" and is_leak.any():
-        stay = f"Documents that repeat one in another split, and stay: {is_leak.sum():,}."
-        warnings, is_leak[:] = [*warnings, stay], False
+    crosses &= ~is_leak
+    if options.leaks == "keep" and (count := is_leak.sum() + crosses.sum()):
+        stay = f"Documents that have a twin or a group in another split, and stay: {count:,}."
+        warnings, is_leak[:], crosses[:] = [*warnings, stay], False, False
 
     def dropped() -> Iterator[pa.Table]:
         for _, span in corpus.blocks():
             duplicates = span.start + np.flatnonzero((twins[span] != NO_TWIN) & ~stays[span])
             leaks = span.start + np.flatnonzero(is_leak[span])
+            bound = span.start + np.flatnonzero(crosses[span])
+            told = {"reason": LEAK, "detail": BOUND_ELSEWHERE}
+            columns = {k: pa.repeat(pa.scalar(v, TEXT), len(bound)) for k, v in told.items()}
             yield pa.concat_tables(
                 [
+                    fill_table(DROPPED_VERDICTS, {"document": bound, **columns}),
                     contaminated[slice(*np.searchsorted(matched, [span.start, span.stop]))],
                     twinned(duplicates, EXACT, twins[duplicates].astype(np.int64)),
                     twinned(leaks, LEAK, twins[leaks].astype(np.int64)),
@@ -100,7 +113,8 @@ def amend(
         originals = splits != NO_SPLIT
         kept = originals.copy()
         kept[numbers] = False
-        splits = assign_splits(corpus, originals, kept, options, seed, out)
+        settled = settle(corpus, split_names(corpus, options))
+        splits = assign_splits(corpus, settled, originals, kept, options, seed, out)
     for name in (IDENTITIES_FILE, CONTENTS_FILE, LAYOUT_FILE):
         link_file(draft.folder / name, out / name)
     shutil.copyfile(draft.folder / VERDICTS_FILE, out / VERDICTS_FILE)
@@ -114,10 +128,19 @@ def amend(
                 for reason, rows in ((NEAR, own[~own["is_leak"]]), (LEAK, own[own["is_leak"]])):
                     documents, twins = (rows[n].astype(np.int64) for n in ("document", "twin"))
                     tables.append(twinned(documents, reason, twins, rows["similarity"]))
-                yield pa.concat_tables(tables)
+                yield _without_outsiders(pa.concat_tables(tables), len(corpus))
 
     warnings = draft.stats["warnings"][: draft.stats["lasting_warnings"]]
     return conclude(corpus, options, splits, dropped(), warnings, out)
+
+
+def _without_outsiders(dropped: pa.Table, documents: int) -> pa.Table:
+    """Name no twin that only an earlier pack holds, since the verdicts do not number those."""
+    is_outside = pc.fill_null(pc.greater_equal(dropped["twin"], documents), False)
+    columns = {name: dropped[name] for name in dropped.column_names}
+    columns["twin"] = pc.if_else(is_outside, None, dropped["twin"])
+    columns["detail"] = pc.if_else(is_outside, pa.scalar(LIKE_ELSEWHERE, TEXT), dropped["detail"])
+    return fill_table(DROPPED_VERDICTS, columns)
 
 
 def _found(verified: Path) -> Rows:
@@ -146,12 +169,16 @@ def _passed_on(earlier: pa.Table, near: Rows, numbers: npt.NDArray[np.uint32]) -
     return [earlier.filter(~is_passed_on), fill_table(DROPPED_VERDICTS, redirected)]
 
 
-def _write_keys(corpus: Corpus, options: DedupOptions, out: Path) -> npt.NDArray[np.uint32]:
+def _write_keys(
+    corpus: Corpus, settled: Settled | None, options: DedupOptions, out: Path
+) -> npt.NDArray[np.uint32]:
     """Write the verdicts but for their splits, and give the earliest copy of each later one."""
     ranks = rank_documents(corpus)
     places, verdicts = precedence(corpus, ranks), np.zeros(len(corpus), VERDICT)
     verdicts["rank"] = ranks
     del ranks
+    if settled and corpus.earlier:
+        places = by_tiers(places, settled.tiers)
     twins = np.full(len(corpus), NO_TWIN, np.uint32)
     for copies in copies_in(corpus, places, verdicts["key"], out):
         twins[copies.documents] = copies.originals

@@ -9,9 +9,10 @@ from corpus_assets.formats.format import Entry, Manifest
 from corpus_assets.formats.manifest import MANIFEST_FILE, manifest_text, open_manifest, sha256
 from corpus_assets.store.atomic import link_file
 from corpus_assets.store.results import Stats
-from corpus_assets.wording import cannot_grow
+from corpus_assets.wording import REBASE
 
 SUMMED = ("planned_tokens", "tokens", "padding", "documents", "bytes")
+RESTORE = f"Restore what is damaged from a copy of the pack, or {REBASE}"
 
 
 class Version(NamedTuple):
@@ -62,15 +63,21 @@ def keep(old: Version, out: Path) -> Stats:
     return {"id": old.manifest["id"]}
 
 
+def sound_file(old: Version, name: str) -> Path:
+    """Find a copy of one of its files that still has its hash."""
+    for path in (folder / name for folder in old.folders):
+        if path.is_file() and sha256(path) == old.manifest["sha256"][name]:
+            return path
+    raise DataError(
+        f"Nothing was appended, since {old.folders[-1] / name} is missing or damaged, and a build "
+        f"does not write old shards again. {RESTORE}",
+        "append",
+    )
+
+
 def _link(old: Version, names: list[str], out: Path) -> None:
     for name in names:
-        paths = (folder / name for folder in old.folders)
-        sound = (p for p in paths if p.is_file() and sha256(p) == old.manifest["sha256"][name])
-        if (path := next(sound, None)) is None:
-            raise DataError(
-                cannot_grow(f"{old.folders[-1] / name} is missing or damaged"), "append"
-            )
-        link_file(path, out / name)
+        link_file(sound_file(old, name), out / name)
 
 
 def _joined(old: dict[str, Any] | None, new: dict[str, Any]) -> dict[str, Any]:

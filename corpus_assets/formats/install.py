@@ -159,6 +159,8 @@ def _point_latest(folder: Path) -> None:
         remove(latest)
         if latest.exists():
             _set_aside(latest, folder.parent)
+    if not latest.is_symlink() or latest.readlink().name != folder.name:
+        folder.touch()  # `gc` goes by this
     try:
         point_link(latest, folder.name)
     except OSError as error:

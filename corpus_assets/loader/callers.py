@@ -19,7 +19,8 @@ def _frames() -> Iterator[tuple[str, FrameType]]:
 
 def called_by(*packages: str) -> bool:
     """Say whether the function that asks was called from one of these packages."""
-    return any(module.partition(".")[0] in packages for module, _ in islice(_frames(), 2, 3))
+    module, _ = next(islice(_frames(), 2, None))
+    return module.partition(".")[0] in packages
 
 
 def dealt_among() -> int:

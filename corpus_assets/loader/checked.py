@@ -81,6 +81,7 @@ class _Manifest(_Shape):
     sources: dict[str, dict[str, Any]]
     recipe: _Recipe
     sha256: dict[str, str]
+    groups: str = ""
     after: list[_Before] = Field(default_factory=list)
 
 
@@ -113,6 +114,7 @@ def named_files(manifest: Manifest) -> Iterator[str]:
     entries = [entry for split in manifest["splits"].values() for entry in split["shards"]]
     yield manifest["tokenizer"]["file"]
     yield from (before["file"] for before in manifest.get("after", ()))
+    yield from filter(None, [manifest.get("groups")])
     for entry in entries:
         yield from map(str, entry.values())
 

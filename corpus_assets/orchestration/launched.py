@@ -59,7 +59,7 @@ def _build_and_plan(context: dg.AssetExecutionContext, launch: Launch) -> Iterat
 def _free_space(project: Project) -> None:
     keep = project.recipe.keep_packs
     try:
-        freed = collect(project.data, None if keep == "all" else keep, recipe=project.recipe.name)
+        freed = collect(project.data, keep, recipe=project.recipe.name)
     except CorpusError as error:
         log.warning("Nothing was freed: %s", error)
     else:

@@ -98,7 +98,7 @@ class Mixer:
         available = {name: offer.stock.tokens for name, offer in offers.items()}
         # A held-out split is whole, so that every budget has the same one.
         planned = available if split else self._plan(available, offers)
-        if sum(planned.values()) < self._layout.min_shard_size and self.packed_tokens[split]:
+        if sum(planned.values()) < self._layout.min_shard_size and self._packed is not None:
             planned = dict.fromkeys(planned, 0)
         taken = []
         entries: Stats = {}

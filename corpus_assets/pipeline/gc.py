@@ -6,10 +6,12 @@ the store, so a file counts as freed only when its last name goes.
 
 import os
 import shutil
+import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from corpus_assets.errors import DataError
 from corpus_assets.formats import install
@@ -18,7 +20,7 @@ from corpus_assets.pipeline.last_build import LastBuild
 from corpus_assets.store.atomic import DRAFTS, beside
 from corpus_assets.store.data_folder import DataFolder
 
-KEEP = 1
+KEEP_DAYS = 14  # since a newer pack took its place: a trainer may still be reading it
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,13 @@ class Freed:
 
 
 def collect(
-    data: DataFolder, keep: int | None = KEEP, dry_run: bool = False, recipe: str | None = None
+    data: DataFolder,
+    keep: int | Literal["all"] | None = None,
+    dry_run: bool = False,
+    recipe: str | None = None,
 ) -> Freed:
-    """`keep` is how many of each pack's folders stay besides the latest; with None, all do.
+    """`keep` is how many of each pack's folders stay besides the latest. By default one does,
+    and all that were the latest within `KEEP_DAYS`.
 
     With `recipe`, the packs of other recipes are left alone.
     """
@@ -47,7 +53,7 @@ def collect(
                 )
         needed = {key for build in builds.values() for key in build.needed()}
         results = [data.store.folder(key) for key in data.store.stored() if key not in needed]
-        packs = [] if keep is None else list(_old_packs(data, builds, keep, recipe))
+        packs = [] if keep == "all" else list(_old_packs(data, builds, keep, recipe))
         doomed = [*results, *_leftovers(data)]
         size = _size([*doomed, *(file for p in packs for file in install.written_files(p))])
         if not dry_run:
@@ -59,7 +65,7 @@ def collect(
 
 
 def _old_packs(
-    data: DataFolder, builds: dict[str, LastBuild], keep: int, recipe: str | None
+    data: DataFolder, builds: dict[str, LastBuild], keep: int | None, recipe: str | None
 ) -> Iterator[Path]:
     # An asset whose settings name packs under "after" reads them in every build.
     recorded = (asset for build in builds.values() for asset in build.assets.values())
@@ -78,7 +84,12 @@ def _old_packs(
             and folder.resolve() != latest.resolve()
         ]
         folders.sort(key=lambda each: (places.get(each.name, -1), each.stat().st_mtime_ns))
-        yield from (folder for folder in folders[::-1][keep:] if folder.name not in read)
+        # A folder's time is when it last became the latest, and so when the one before ceased to.
+        ceased = [each.lstat().st_mtime for each in (*folders[1:], latest)]
+        for number, folder in enumerate(folders[: -(1 if keep is None else keep) or None]):
+            is_recent = keep is None and ceased[number] > time.time() - KEEP_DAYS * 86400
+            if not is_recent and folder.name not in read:
+                yield folder
 
 
 def _leftovers(data: DataFolder) -> Iterator[Path]:

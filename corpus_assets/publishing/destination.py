@@ -33,6 +33,14 @@ class Destination(ABC):
     def lacking(self, files: Sequence[PackFile]) -> list[PackFile]:
         """Those that are not there with the right hash."""
 
+    @abstractmethod
+    def neighbours(self) -> list[str]:
+        """List the names of the folders that lie beside this one."""
+
+    @abstractmethod
+    def read(self, name: str) -> bytes | None:
+        """Fetch a small file, if it is there."""
+
     def copy(self, earlier: Self, files: Sequence[PackFile]) -> list[PackFile]:
         """Take files from another pack's folder in the same place, and give those that it could."""
         return []

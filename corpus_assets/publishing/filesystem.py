@@ -63,6 +63,16 @@ class FsspecFolder(Destination):
         with system.open(path, "rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest() == file.sha256
 
+    def neighbours(self) -> list[str]:
+        system, folder = self._opened
+        parent = posixpath.dirname(folder)
+        listed = system.ls(parent, detail=False) if system.exists(parent) else []
+        return [posixpath.basename(path.rstrip("/")) for path in listed]
+
+    def read(self, name: str) -> bytes | None:
+        system, folder = self._opened
+        return system.cat_file(path) if system.isfile(path := f"{folder}/{name}") else None
+
     def upload(self, files: Iterable[PackFile]) -> None:
         for file in files:
             self._put(file, partial(self._opened[0].put_file, str(file.path)))

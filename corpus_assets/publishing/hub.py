@@ -10,9 +10,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
+from pathlib import Path
 
 import httpx2
-from huggingface_hub import CommitOperationAdd, HfApi, RepoFile, errors
+from huggingface_hub import CommitOperationAdd, HfApi, RepoFile, RepoFolder, errors
 
 from corpus_assets.errors import DataError, RecipeError
 from corpus_assets.publishing.destination import RESUME, Destination, PackFile
@@ -69,18 +70,34 @@ class HubFolder(Destination):
             log.warning("The dataset %s is private, and stays so. Its settings change that.", name)
 
     def lacking(self, files: Sequence[PackFile]) -> list[PackFile]:
+        entries = self._tree(self._folder, recursive=True)
+        listed = {entry.path: entry for entry in entries if isinstance(entry, RepoFile)}
+        return [file for file in files if not _is_same(listed.get(self._path(file)), file)]
+
+    def neighbours(self) -> list[str]:
+        entries = self._tree(self._folder.rpartition("/")[0], recursive=False)
+        return [entry.path.rpartition("/")[2] for entry in entries]
+
+    def read(self, name: str) -> bytes | None:
+        path = f"{self._folder}/{name}"
+        try:
+            fetched = self._api.hf_hub_download(self._repository, path, repo_type=DATASET)
+        except errors.EntryNotFoundError:
+            return None
+        return Path(fetched).read_bytes()
+
+    def _tree(self, folder: str, recursive: bool) -> list[RepoFile | RepoFolder]:
         entries = self._api.list_repo_tree(
-            self._repository, self._folder, recursive=True, repo_type=DATASET
+            self._repository, folder or None, recursive=recursive, repo_type=DATASET
         )
         try:
-            listed = {entry.path: entry for entry in entries if isinstance(entry, RepoFile)}
+            return list(entries)
         except (errors.EntryNotFoundError, errors.RevisionNotFoundError):
-            listed = {}
+            return []
         except errors.RepositoryNotFoundError as error:
             if error.response.status_code != 404:  # else it may be there, for another login
                 raise
-            listed = {}
-        return [file for file in files if not _is_same(listed.get(self._path(file)), file)]
+            return []
 
     def upload(self, files: Iterable[PackFile]) -> None:
         left = iter(files)

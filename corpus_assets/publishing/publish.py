@@ -1,6 +1,8 @@
 """Uploads a pack under its id. The manifest goes last, so half a pack never looks whole."""
 
+import json
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,9 +10,10 @@ from pathlib import Path
 from corpus_assets.errors import DataError
 from corpus_assets.formats.format import Manifest
 from corpus_assets.formats.growth import history
-from corpus_assets.formats.manifest import MANIFEST_FILE, open_manifest, pack_id, sha256
+from corpus_assets.formats.manifest import LATEST, MANIFEST_FILE, open_manifest, pack_id, sha256
 from corpus_assets.publishing.destination import Destination, PackFile
 from corpus_assets.recipe.sections.publish import HUB_URL, S3_URL, Target
+from corpus_assets.wording import REBASE
 
 MAX_EARLIER = 32
 MEND = "Build or copy the pack again."
@@ -46,6 +49,36 @@ def publish(pack: str | Path, target: Target, base: Path) -> Published:
             destination.upload([last])
     sent = sum(file.size for file in lacking)
     return Published(manifest["id"], destination.url, len(lacking), skipped, sent, len(copied))
+
+
+def require_continues(pack: Path, target: Target, base: Path, home: Path) -> None:
+    """Stop where a growing pack would not go on from the one that is published under its name."""
+    manifest = open_manifest(pack)[1]
+    line = [*(each["id"] for each in history(manifest)), manifest["id"]]
+    own = _destination(target, manifest["id"], base)
+    with own.explaining():
+        there = set(filter(re.compile("[0-9a-f]{12}").fullmatch, own.neighbours()))
+        last = next((each for each in reversed(line) if each in there), None)
+        others = [] if last == manifest["id"] else sorted(there - set(line))
+        read = (_destination(target, each, base).read(MANIFEST_FILE) for each in others)
+        rivals = [
+            other
+            for other in map(json.loads, filter(None, read))
+            if _name(other) == _name(manifest)
+            if last is None or last in (each["id"] for each in history(other))
+        ]
+    if rivals:
+        newest = max(rivals, key=lambda other: len(history(other)))["id"]
+        raise DataError(
+            f"Nothing was published, since this pack does not go on from "
+            f"{target.shown.rstrip('/')}/{newest}, and no trainer of that one could resume on it. "
+            f"Copy that folder into {home}, point the link {LATEST} there at it, and build again. "
+            f"Or {REBASE}"
+        )
+
+
+def _name(manifest: Manifest) -> tuple[object, object]:
+    return manifest["recipe"].get("name"), manifest["name"]
 
 
 def _earlier_versions(manifest: Manifest) -> Iterator[tuple[str, set[str]]]:

@@ -88,6 +88,30 @@ class S3Folder(Destination):
         metadata = {key.lower(): value for key, value in head["Metadata"].items()}
         return (head["ContentLength"], metadata.get("sha256")) == (file.size, file.sha256)
 
+    def neighbours(self) -> list[str]:
+        parent = "".join(self._folder.rpartition("/")[:2])
+        pages = self._client.get_paginator("list_objects_v2").paginate(
+            Bucket=self._bucket, Prefix=parent, Delimiter="/"
+        )
+        try:
+            listed = [each["Prefix"] for page in pages for each in page.get("CommonPrefixes", ())]
+        except exceptions.ClientError as error:
+            if error.response["Error"].get("Code") != "AccessDenied":
+                raise
+            raise DataError(
+                f"This login may not list the bucket {self._bucket}, so the build cannot tell "
+                "whether the pack goes on from what is published there. Allow it s3:ListBucket, or "
+                'upload the pack with "corpus publish".'
+            ) from error
+        return [prefix.removeprefix(parent).rstrip("/") for prefix in listed]
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            answer = self._client.get_object(Bucket=self._bucket, Key=f"{self._folder}/{name}")
+        except self._client.exceptions.NoSuchKey:
+            return None
+        return bytes(answer["Body"].read())
+
     def upload(self, files: Iterable[PackFile]) -> None:
         for file in files:
             if file.size > PART_BYTES:

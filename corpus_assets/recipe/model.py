@@ -34,8 +34,9 @@ class Recipe(DedupOptions):
     """Shard indexes: the partitions of every partitioned asset, and the shards of each split."""
     schedule: Cron | None = None
     """A cron line, in local time. While `corpus ui` runs, what is out of date is built then."""
-    keep_packs: Annotated[int | Literal["all"], BeforeValidator(_check_keep_packs)] = 1
-    """How many older folders of each pack a build by the schedule or the sensor keeps, or `all`."""
+    keep_packs: Annotated[int | Literal["all"], BeforeValidator(_check_keep_packs)] | None = None
+    """How many older folders of each pack a build by the schedule or the sensor keeps, or `all`.
+    By default one, and all that were replaced within the last 14 days."""
     sources: dict[Name, AnySource] = Field(min_length=1)
     """Where documents come from. Among duplicates, the source listed first keeps its copy."""
     scorers: dict[Name, AnyScorer] = Field(default_factory=dict)

@@ -12,10 +12,12 @@ from corpus_assets.errors import DataError
 from corpus_assets.formats.format import Entry, Manifest
 from corpus_assets.schemas.shards import HASHES, SPANS
 
+PLACES = [name for name in SPANS.names if name not in HASHES]  # which every release has written
+
 
 def read_spans(folder: Path, entry: Entry, *columns: str) -> pl.DataFrame:
     path = folder / entry["spans"]
-    wanted = list(columns) or [name for name in SPANS.names if name not in HASHES]
+    wanted = list(columns) or PLACES
     try:
         if path.is_file() and len(spans := pl.read_parquet(path, columns=wanted, glob=False)):
             return spans

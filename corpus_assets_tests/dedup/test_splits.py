@@ -121,3 +121,23 @@ def test_mistakes_are_refused_before_any_work(shop, source, options, message):
     shop.recipe({"web": {"files": "a.jsonl", **source}}, **options)
     with pytest.raises(RecipeError, match=message):
         shop.graph()
+
+
+def test_a_group_of_a_ready_split_keeps_the_other_sources_out_of_the_other_side(shop):
+    for name, books in (("exam", [0]), ("ready", [0, 1]), ("web", range(3))):
+        shop.jsonl(f"{name}.jsonl", [{"text": f"{name} {book}", "book": book} for book in books])
+    intos = {"web": None, "ready": "train", "exam": "val"}
+    shop.recipe({n: {"files": f"{n}.jsonl", "group": "book", "into": i} for n, i in intos.items()})
+    shop.build()
+    assert sorted(shop.pack().texts("val")) == ["exam 0", "web 0"]
+    assert sorted(shop.pack().texts()) == ["ready 1", "web 1", "web 2"]
+    assert shop.pack().ledger["ready"]["dropped"] == {"leak": 1}
+
+
+def test_a_held_out_text_that_another_source_cleans_differently_is_a_leak(shop):
+    shop.jsonl("exam.jsonl", ["the question"])
+    shop.jsonl("web.jsonl", ["the question", "the rest"])
+    web = {"files": "web.jsonl", "clean": [{"regex": {"replace": {"the": "THE"}}}]}
+    shop.recipe({"web": web, "exam": {"files": "exam.jsonl", "into": "val"}})
+    shop.build()
+    assert (shop.pack().texts(), shop.pack().texts("val")) == (["THE rest"], ["the question"])

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 from collections import Counter
 from dataclasses import replace
@@ -13,7 +14,9 @@ from corpus_assets.assets.graph import recipe_graph
 from corpus_assets.errors import DataError, RecipeError
 from corpus_assets.pipeline.execution.build import build_partitions
 from corpus_assets.pipeline.gc import collect
+from corpus_assets.reports.finished_build import FinishedBuild
 from corpus_assets.reports.verify.pack import verify_pack
+from corpus_assets.reports.why.fates import find_id
 from corpus_assets_tests.workshop import InlineExecutor, Workshop, prose
 
 DAILY = {"seq_len": 64, "append": True}
@@ -164,13 +167,80 @@ def test_the_passages_that_a_share_left_behind_come_later(shop, first):
     assert Counter(shop.pack().texts()) == Counter(passages + others)
 
 
-def test_groups_that_the_old_shards_divide_are_told(shop, caplog):
+def test_groups_that_the_old_shards_would_divide_stop_the_build(shop):
     recipe(shop, source={"group": "site"}, holdout={"val": "2 groups"})
     texts = prose(16, seed=1, words=8)
-    for site, told in ((lambda n: n % 4, False), (lambda n: n // 4, True)):
-        shop.jsonl("days/1.jsonl", [{"text": t, "site": site(n)} for n, t in enumerate(texts)])
+    shop.jsonl("days/1.jsonl", [{"text": text, "site": n % 4} for n, text in enumerate(texts)])
+    shop.build()
+    shop.jsonl("days/1.jsonl", [{"text": text, "site": n // 4} for n, text in enumerate(texts)])
+    with pytest.raises(DataError, match="8 documents that it holds would now be dropped as leak"):
         shop.build()
-        assert ("lie in more than one split: 4." in caplog.text) == told
+
+
+def test_pages_of_one_template_stay_packed_whatever_a_later_search_finds(shop):
+    rng, template = random.Random(1), prose(1, words=200)[0].split()
+    pages = [template[:] for _ in range(1000)]
+    for page in pages:
+        for at in rng.sample(range(200), rng.choice([2, 3, 3, 4])):
+            page[at] = rng.choice(["red", "green", "blue"])
+    shop.jsonl("days/1.jsonl", map(" ".join, pages))
+    recipe(shop, dedup="near", holdout={"val": 0.1})
+    shop.build()
+    before = shop.pack()
+    shop.jsonl("days/2.jsonl", ["Like no other."])
+    shop.build()
+    assert shards(before).items() < shards(shop.pack()).items()
+    assert "Like no other." in shop.pack().texts() + shop.pack().texts("val")
+
+
+@pytest.mark.parametrize("chunk", [None, {"words": 2}])
+def test_a_new_file_may_take_the_name_of_a_packed_one(shop, chunk):
+    shop.jsonl("east/1.jsonl", ["East one"])
+    shop.jsonl("west/2.jsonl", ["West two", "West two"])
+    files = [f"{shop.root}/{side}/*.jsonl" for side in ("east", "west")]
+    recipe(shop, source={"files": files, "chunk": chunk}, dedup="none")
+    shop.build()
+    old = len(shop.pack().manifest["splits"]["train"]["shards"])
+    shop.jsonl("east/2.jsonl", ["East two", "West two"])
+    shop.build()
+    rows = open_pack(shop.pack().folder)
+    texts = "".join(map(rows.decode, range(len(rows)))).replace("<|pad|>", "")
+    assert Counter(texts.split("<|endoftext|>")[:-1]) == {
+        "East one": 1,
+        "East two": 1,
+        "West two": 3,
+    }
+    assert not verify_pack(shop.pack().folder).problems
+    for name, is_new in (("west/2.jsonl:1", False), ("2.jsonl:1", True)):
+        (match,) = find_id(FinishedBuild(shop.graph().project), name)
+        (stretch,) = match.fate.packs["main"].spans
+        assert (stretch.shard >= old) == is_new
+
+
+@pytest.mark.parametrize("format", ["npy", "parquet"])
+def test_an_edit_that_changes_a_packed_chats_mask_is_noticed_and_another_is_not(shop, format):
+    def chats(**fields):
+        said = (
+            ("user", "Six sevens?"),
+            ("assistant", "48."),
+            ("user", "No."),
+            ("assistant", "42."),
+        )
+        turns = [{"role": role, "content": content} for role, content in said]
+        turns[1] |= fields
+        shop.jsonl("days/1.jsonl", [{"messages": turns}, {"messages": turns[2:]}])
+
+    source = {"messages": "messages", "loss": "assistant", "chat_template": "chatml"}
+    recipe(shop, {"format": format, "seq_len": 128}, source)
+    chats()
+    shop.build()
+    chats(id="a7")
+    shop.build()
+    chats(weight=0)
+    with pytest.raises(
+        DataError, match=r"1 chat that it holds .* another mask, such as days/1.jsonl:1"
+    ):
+        shop.build()
 
 
 def test_a_source_with_no_share_does_not_wait(shop, caplog):
@@ -231,15 +301,35 @@ def test_what_would_make_old_shards_wrong_stops_the_build_until_a_rebase(shop, c
     assert not shop.build().built
 
 
-def test_a_damaged_old_shard_is_not_carried_on(shop):
+@pytest.mark.parametrize("remedy", ["restore", "rebase"])
+def test_a_damaged_old_shard_is_not_carried_on_and_the_advice_works(shop, corpus, remedy):
     recipe(shop)
-    day(shop, 1)
-    shop.build()
-    (shard := shop.pack().folder / "train/00000.npy").chmod(0o644)
-    shard.write_bytes(shard.read_bytes()[::-1])
-    day(shop, 2)
-    with pytest.raises(DataError, match=r"00000\.npy is missing or damaged"):
+    for number in (1, 2):
+        day(shop, number)
         shop.build()
+    (shard := shop.pack().folder / "train/00000.npy").chmod(0o644)
+    shard.write_bytes((copy := shard.read_bytes())[::-1])
+    advice = r"Restore what is damaged from a copy of the pack, or .*--rebase"
+    assert re.search(advice, " ".join(corpus("verify", shop.pack().folder, status=1).err.split()))
+    day(shop, 3)
+    with pytest.raises(DataError, match=rf"00000\.npy is missing or damaged.*{advice}"):
+        shop.build()
+    if remedy == "restore":
+        shard.unlink()
+        shard.write_bytes(copy)
+        shop.build()
+    else:
+        rebase(shop)
+    assert len(shop.pack().texts()) == 60 and not verify_pack(shop.pack().folder).problems
+
+
+def test_a_folder_that_cannot_hold_the_tokenizer_gets_advice_that_an_append_allows(shop):
+    recipe(shop, tokenizer={"vocab_size": 300})
+    day(shop, 1)
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(DataError) as refusal:
+        patch.setattr("corpus_assets.assets.freezing.write_file", lambda *_: shop.root.mkdir())
+        shop.build()
+    assert "Make that folder writable" in str(refusal.value) and "false" not in str(refusal.value)
 
 
 @pytest.mark.parametrize(

@@ -85,14 +85,122 @@ def test_its_held_out_text_stays_held_out_and_what_it_trained_on_never_is(shop, 
     assert held == 0.3 or len(val) == max(25, len(first.pack().texts("val")))
 
 
-def test_a_ready_validation_set_loses_what_was_trained_on(shop, first, caplog):
+def test_a_ready_validation_set_loses_what_was_trained_on(shop, first):
     shop.jsonl("a.jsonl", prose(5, seed=1))
     shop.jsonl("val.jsonl", ["unseen", first.pack().texts()[0]])
     sources = {"web": "a.jsonl", "val": {"files": "val.jsonl", "into": "val"}}
     shop.recipe(sources, packs={"main": {**ROWS, "after": str(first.pack().folder)}})
     shop.build()
     assert shop.pack().texts("val") == ["unseen"]
-    assert "since an earlier pack trained on them: 1 documents" in caplog.text
+    assert shop.pack().ledger["val"]["dropped"] == {"leak": 1}
+
+
+def test_a_ready_training_set_loses_what_was_held_out(shop, first):
+    shop.jsonl("a.jsonl", ["unseen", first.pack().texts("val")[0]])
+    packs = {"main": {**ROWS, "after": str(first.pack().folder)}, "all": ROWS}
+    shop.recipe({"web": {"files": "a.jsonl", "into": "train"}}, packs=packs)
+    shop.build()
+    assert shop.pack().texts() == shop.pack("all").texts() == ["unseen"]
+
+
+def earlier_pack(shop, source, pack=ROWS, **options):
+    other = Workshop(shop.root)
+    other.data = shop.root / "other"
+    other.recipe({"old": source}, packs={"main": pack}, **options)
+    other.build()
+    return other.pack()
+
+
+@pytest.mark.parametrize("files", ["*.jsonl", "2.jsonl"])
+def test_its_held_out_groups_stay_out_of_every_pack_though_no_split_is_named(shop, files):
+    for name, pages in (("1.jsonl", range(3)), ("2.jsonl", range(3, 6))):
+        shop.jsonl(
+            name, [{"text": f"Page {p} of {b}", "book": b} for b in range(20) for p in pages]
+        )
+    old = earlier_pack(shop, {"files": "1.jsonl", "group": "book"}, holdout={"val": "4 groups"})
+    packs = {"main": {**ROWS, "after": str(old.folder)}, "all": ROWS}
+    shop.recipe({"books": {"files": files, "group": "book"}}, packs=packs)
+    shop.build()
+
+    def books(texts):
+        return {text.split()[-1] for text in texts}
+
+    for pack in map(shop.pack, packs):
+        assert books(pack.texts("val")) == books(old.texts("val"))
+        assert books(pack.texts()) == books(old.texts()) and not verify_pack(pack.folder).problems
+
+
+@pytest.mark.parametrize("format", ["npy", "text", "llmc", "parquet"])
+@pytest.mark.parametrize("inputs", [["old.jsonl", "new.jsonl"], ["new.jsonl"]])
+def test_near_copies_of_its_text_stay_on_their_side_with_or_without_the_originals(
+    shop, format, inputs
+):
+    texts, new = prose(12, words=100), prose(3, seed=1)
+    shop.jsonl("old.jsonl", texts)
+    old = earlier_pack(shop, "old.jsonl", {**ROWS, "format": format}, holdout={"val": "6 docs"})
+    shop.jsonl("new.jsonl", [*new, *(f"{text} more" for text in texts)])
+    shop.jsonl("exam.jsonl", ["unseen", *(f"{text} end" for text in texts)])
+    sources = {"web": {"files": inputs}, "exam": {"files": "exam.jsonl", "into": "test"}}
+    shop.recipe(sources, packs={"main": {**ROWS, "after": str(old.folder)}}, dedup="near")
+    shop.build()
+    assert sorted(shop.pack().texts()) == sorted(new) and shop.pack().texts("test") == ["unseen"]
+    assert shop.pack().ledger["exam"]["dropped"] == {"duplicate.near": 12}
+    (match,) = find_id(FinishedBuild(shop.graph().project), "exam.jsonl:2")
+    assert bool(match.fate.kept_instead) != ('under "after"' in (match.fate.detail or ""))
+    assert not shop.build().built
+
+
+def test_kin_that_no_search_could_find_stop_the_build_until_the_advice_is_taken(shop):
+    shop.jsonl("old.jsonl", texts := prose(8, words=100))
+    old = earlier_pack(shop, {"files": "old.jsonl", "chunk": {"words": 20}})
+    shop.jsonl("new.jsonl", prose(3, seed=1))
+    shop.jsonl("exam.jsonl", ["unseen", f"{texts[0]} end"])
+    sources = {"web": "new.jsonl", "exam": {"files": "exam.jsonl", "into": "val"}}
+    pack = {**ROWS, "after": str(old.folder)}
+    shop.recipe(sources, packs={"main": pack}, dedup="near")
+    with pytest.raises(DataError, match=r'lack \d+ documents of "old".*with a share of 0'):
+        shop.build()
+    pack["mix"] = {"web": 1, "old": 0}
+    shop.recipe(sources | {"old": "old.jsonl"}, packs={"main": pack}, dedup="near")
+    shop.build()
+    assert shop.pack().texts("val") == ["unseen"]
+
+
+def test_a_search_for_near_copies_needs_every_pack_of_a_chain_that_the_inputs_lack(shop, first):
+    shop.jsonl("b.jsonl", prose(10, seed=1))
+    second = earlier_pack(shop, "b.jsonl", {**ROWS, "after": str(first.pack().folder)})
+    shop.jsonl("c.jsonl", ["unseen", f"{first.pack().texts('val')[0]}!"])
+    after = [str(second.folder)]
+    shop.recipe({"web": "c.jsonl"}, packs={"main": {**ROWS, "after": after}}, dedup="near")
+    with pytest.raises(DataError, match=f"{first.pack().manifest['id']}.*Name its folder"):
+        shop.build()
+    after.append(str(first.pack().folder))
+    shop.recipe({"web": "c.jsonl"}, packs={"main": {**ROWS, "after": after}}, dedup="near")
+    shop.build()
+    assert shop.pack().texts() == ["unseen"]
+
+
+def test_a_trained_tokenizer_is_that_of_the_earlier_pack_unless_another_is_asked_for(shop, first):
+    shop.jsonl("old.jsonl", prose(20))
+    shop.jsonl("new.jsonl", ["Zigzag quizzes puzzle. " * 20])
+    old = earlier_pack(shop, "old.jsonl", tokenizer={"vocab_size": 300, "special_tokens": ["<x>"]})
+
+    def is_kept(tokenizer, folder=old.folder):
+        pack = {**ROWS, "after": str(folder)}
+        shop.recipe({"web": "new.jsonl"}, packs={"main": pack}, tokenizer=tokenizer)
+        shop.build()
+        return shop.pack().files()["tokenizer.json"] == old.files()["tokenizer.json"]
+
+    assert is_kept({}) and is_kept({"vocab_size": 300}) and is_kept({"load": str(old.folder)})
+    assert not is_kept({"vocab_size": 280, "freeze": False})
+    for other in ({"vocab_size": 280}, {"special_tokens": ["<y>"]}, {"train": "words"}):
+        with pytest.raises(DataError, match=r'Every id would change.*"freeze: false"'):
+            is_kept(other)
+    with pytest.raises(DataError, match="was loaded from bytes"):
+        is_kept({}, first.pack().folder)
+    shop.write("recipe.tokenizer.json", shop.pack().files()["tokenizer.json"])
+    with pytest.raises(DataError, match="Delete the file"):
+        is_kept({})
 
 
 def test_a_pack_remembers_those_before_it_though_they_are_gone(shop, first, tmp_path):
@@ -108,7 +216,7 @@ def test_a_pack_remembers_those_before_it_though_they_are_gone(shop, first, tmp_
     assert set(shop.pack().texts()) == set(TEXTS) - held
 
 
-def test_a_pack_without_hashes_is_matched_by_name_and_the_rest_is_told(shop, first, caplog):
+def test_a_pack_without_hashes_is_known_by_the_texts_that_its_ids_spell(shop, first):
     folder, trained = shutil.copytree(first.pack().folder, shop.root / "old"), first.pack().texts()
     manifest = first.pack().manifest
     for split in manifest["splits"].values():
@@ -119,15 +227,16 @@ def test_a_pack_without_hashes_is_matched_by_name_and_the_rest_is_told(shop, fir
             pq.write_table(spans, path)
             manifest["sha256"][path.relative_to(folder).as_posix()] = sha256(path)
     (folder / "manifest.json").write_text(json.dumps(manifest | {"id": pack_id(manifest)}))
-    rows = [{"text": text, "id": f"n{n}"} for n, text in enumerate(TEXTS)]
-    rows[TEXTS.index(trained[0])]["id"] = "another"
-    shop.jsonl("renamed.jsonl", rows[::-1])
-    source = {"files": "renamed.jsonl", "id": "id"}
-    shop.recipe({"web": source}, packs={"main": {**ROWS, "after": "old"}})
+    shop.jsonl("old.jsonl", ["A line at the top.", *TEXTS])
+    shop.recipe({"old": "old.jsonl"}, packs={"main": {**ROWS, "after": "old"}})
     shop.build()
-    assert set(shop.pack().texts()) == set(TEXTS) - {*trained[1:], *first.pack().texts("val")}
-    lost = f"old.jsonl:{TEXTS.index(trained[0]) + 1}"
-    assert f"1 could not be matched, such as {lost} of" in caplog.text
+    rest = {"A line at the top.", *TEXTS} - {*trained, *first.pack().texts("val")}
+    assert set(shop.pack().texts()) == rest
+    assert sorted(shop.pack().texts("val")) == sorted(first.pack().texts("val"))
+
+    shop.jsonl("old.jsonl", [text.title() for text in TEXTS])
+    with pytest.raises(DataError, match=r'old.jsonl:\d+ of source "old" now has another'):
+        shop.build()
 
 
 def test_too_little_is_told_with_the_numbers(shop):

@@ -1,6 +1,7 @@
 import json
 import os
 import threading
+import time
 
 import pytest
 
@@ -36,9 +37,9 @@ def build_version(shop, seed, **options):
 def test_it_frees_what_it_says_and_the_next_build_has_nothing_to_do(shop, options):
     folders = [build_version(shop, seed, **options) for seed in range(3)]
     data, before, files = DataFolder(shop.data), disk_use(shop.data), shop.pack().files()
-    foreseen = collect(data, dry_run=True)
+    foreseen = collect(data, 1, dry_run=True)
     assert disk_use(shop.data) == before
-    assert collect(data) == foreseen
+    assert collect(data, 1) == foreseen
     assert 0 < foreseen.bytes == before - disk_use(shop.data)
     assert [folder.exists() for folder in folders] == [False, True, True]
     stored = data.store.stored()
@@ -49,11 +50,19 @@ def test_it_frees_what_it_says_and_the_next_build_has_nothing_to_do(shop, option
 
 def test_the_previous_pack_is_the_one_last_served(shop):
     first, second, _, last = (build_version(shop, seed) for seed in (0, 1, 0, 2))
-    collect(DataFolder(shop.data))
+    collect(DataFolder(shop.data), 1)
     assert [folder.exists() for folder in (first, second, last)] == [True, False, True]
     answer = json.loads(shop.run("gc", "--keep", 0, "--json").stdout)
     assert answer["packs"] == [f"packs/recipe/main/{first.name}"]
     assert [folder.exists() for folder in (first, last)] == [False, True]
+
+
+def test_by_default_a_pack_stays_for_two_weeks_after_it_was_replaced(shop):
+    folders = [build_version(shop, seed) for seed in range(5)]
+    for folder, days in zip(folders, (90, 15, 13, 1, 0), strict=True):
+        os.utime(folder, (built := time.time() - days * 86400, built))
+    collect(DataFolder(shop.data))
+    assert [folder.exists() for folder in folders] == [False, True, True, True, True]
 
 
 def test_another_recipes_results_stay(shop):

@@ -1,10 +1,16 @@
 """A pack that has grown sends only its new shards, and each published folder is whole."""
 
+import shutil
+from dataclasses import replace
+
 import pytest
 
+from corpus_assets.assets.graph import recipe_graph
+from corpus_assets.errors import DataError
+from corpus_assets.pipeline.execution.build import build_partitions
 from corpus_assets.publishing.publish import publish
 from corpus_assets.recipe.sections.publish import Target
-from corpus_assets_tests.workshop import Pack, Workshop, prose
+from corpus_assets_tests.workshop import InlineExecutor, Pack, Workshop, prose
 
 OLD = {f"train/0000{n}.{end}" for n in (0, 1) for end in ("npy", "spans.parquet")}
 
@@ -57,3 +63,26 @@ def test_the_hub_is_sent_no_shard_twice(versions, hub):
     assert {first.manifest["sha256"][name] for name in OLD} <= old
     files = hub.repositories["owner/packs"].files
     assert {name: files[f"{folder}/{name}"] for name in third.files()} == third.files()
+
+
+@pytest.mark.parametrize("url", ["out", "s3://packs/mine", "hf://datasets/owner/packs"])
+def test_a_build_publishes_only_what_goes_on_from_the_published_pack(shop, request, url):
+    if url != "out":
+        request.getfixturevalue("s3" if url.startswith("s3") else "hub")
+    pack = {"seq_len": 64, "append": True, "publish": url}
+    shop.recipe({"web": "*.jsonl"}, packs={"main": pack, "other": pack | {"seq_len": 32}})
+    shop.jsonl("0.jsonl", prose(5))
+    shop.build()
+    shutil.copytree(shop.data, shop.root / "behind", symlinks=True)
+    shop.jsonl("1.jsonl", prose(5, seed=1))
+    shop.build()
+    published = shop.pack().manifest["id"]
+    shop.jsonl("2.jsonl", prose(5, seed=2))
+    for data in ("behind", "empty"):
+        shop.data = shop.root / data
+        with pytest.raises(DataError, match=f"does not go on from {url}/{published}.*--rebase"):
+            shop.build()
+    graph = recipe_graph(replace(shop.graph().project, rebase=True))
+    list(build_partitions(graph, set(graph.partitions()), InlineExecutor()))
+    shop.jsonl("3.jsonl", prose(5, seed=3))
+    assert shop.build().built["publish/main"] == 1

@@ -10,12 +10,20 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from corpus_assets.assets.pack.growing import Growing, last_version, require_same_terms
+from corpus_assets.assets.pack.growing import (
+    Growing,
+    last_version,
+    require_no_faults,
+    require_same_terms,
+)
+from corpus_assets.assets.pack.kin import require_comparable, require_usable_splits
 from corpus_assets.assets.pack.recipe_copy import recipe_copy
+from corpus_assets.assets.pack.recovery import decodes_exactly, recovery_tasks, unrecoverable
 from corpus_assets.assets.signed import signed_corpus
 from corpus_assets.dedup import earlier as matching
 from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.earlier import Finished
+from corpus_assets.dedup.packed import match_packed
 from corpus_assets.errors import CorpusError, DataError, RecipeError, suggest
 from corpus_assets.formats.format import Entry, Manifest
 from corpus_assets.formats.growth import Version
@@ -34,11 +42,10 @@ from corpus_assets.pipeline.partitions import (
 )
 from corpus_assets.recipe.options import Place
 from corpus_assets.recipe.sections.phases import packs_before
-from corpus_assets.schemas.earlier import OWN
+from corpus_assets.schemas.earlier import OWN, Held, Recovered
 from corpus_assets.schemas.verdicts import TRAIN
 from corpus_assets.store.fingerprint import fingerprint
 from corpus_assets.store.results import Part, Stats, require_sound
-from corpus_assets.wording import cannot_grow
 
 
 class EarlierAsset(Asset):
@@ -71,6 +78,12 @@ class EarlierAsset(Asset):
             folder, manifest = open_checked(path)
             if pack_id(manifest) != manifest["id"]:
                 raise DataError(f"{folder / MANIFEST_FILE} was edited. Copy or build it again.")
+            if "bytes" not in manifest["splits"][TRAIN] and not decodes_exactly(folder, manifest):
+                raise DataError(
+                    f'"{given}" is from the first release, whose spans have no hashes, and its ids '
+                    "do not spell its documents exactly. Build its recipe again with this release, "
+                    "and name that pack."
+                )
             homes = {
                 self.project.data.pack(self.recipe.name, n).resolve() for n in self.recipe.packs
             }
@@ -89,7 +102,7 @@ class EarlierAsset(Asset):
         return [manifest["id"] for _, manifest in self.packs.values()]
 
     @cached_property
-    def _last(self) -> Version | None:
+    def last(self) -> Version | None:
         """Found once, since the build that uses it moves `latest` on."""
         is_wanted = self.options.append and not self.project.rebase
         return last_version(self.project, self.name) if is_wanted else None
@@ -99,7 +112,7 @@ class EarlierAsset(Asset):
         keys += [each.asset for each in self.dependencies()]
         versions = [version_of(upstream.all(key)) for key in keys]
         copy = recipe_copy(self.recipe, self.name)
-        return Growing(self._last, fingerprint(copy, self.ids, versions))
+        return Growing(self.last, fingerprint(copy, self.ids, versions))
 
     def dependencies(self) -> list[Dependency]:
         return [Dependency(f"signatures/{name}") for name in self.recipe.sources]
@@ -114,30 +127,70 @@ class EarlierAsset(Asset):
 
     def plan(self, shard: ShardIndex, upstream: Outputs) -> Plan:
         match = partial(match_task, self.graph, upstream)
-        tasks = [
-            match(matching.match_contents, finished(given, *pack), f"after {n:03}")
-            for n, (given, pack) in enumerate(self.packs.items())
-        ]
-        if self._last:
-            require_same_terms(self._last.manifest, self.recipe, self.name, self.ids)
+        tasks = []
+        for number, (given, (folder, manifest)) in enumerate(self.packs.items()):
+            pack = finished(given, folder, manifest)
+            if "bytes" not in manifest["splits"][TRAIN]:
+                spans = [name for names in pack.spans.values() for name in names]
+                parts_of = yield from _recovered(folder, manifest, spans)
+                folders = {name: [part.folder for part in own] for name, own in parts_of.items()}
+                pack = pack._replace(recovered=folders)
+            tasks.append(match(matching.match_contents, pack, f"after {number:03}"))
+        if self.last:
+            require_same_terms(self.last.manifest, self.recipe, self.name, self.ids)
             if shards := self.growing(upstream).shards:
-                pack = finished(OWN, self._last.folders[0], self._last.manifest, shards)
-                tasks.append(match(matching.match_own, pack._replace(known=[]), OWN))
+                pack = finished(OWN, self.last.folders[0], self.last.manifest, shards)
+                tasks.append(match(match_packed, pack, OWN))
         parts = yield from result_each(tasks)
         for part in parts:
-            if fault := part.stats.get("fault"):
-                raise DataError(cannot_grow(fault), "append")
+            require_no_faults(self.graph, part.stats.get("faults", {}))
+        named = {each for asset in earlier_assets(self.graph) for each in asset.ids}
+        for (given, (_, manifest)), part in zip(self.packs.items(), parts, strict=False):
+            require_usable_splits(self.recipe, given, part.stats["used"])
+            require_comparable(self.recipe, given, manifest, part.stats, named)
         return parts
+
+    def absent(self, upstream: Outputs) -> Planning[list[Recovered]]:
+        """Recover the shards that hold documents which are not among the recipe's."""
+        found = []
+        for (folder, manifest), part in zip(
+            self.packs.values(), upstream.all(self.key), strict=False
+        ):
+            if part.stats["absent"].keys() - set(unrecoverable(manifest)):
+                splits = {e["spans"]: n for n, s in manifest["splits"].items() for e in s["shards"]}
+                parts_of = yield from _recovered(folder, manifest, part.stats["absent_in"])
+                found += [
+                    Recovered(each, splits[name], Held.of(part))
+                    for name, own in parts_of.items()
+                    for each in own
+                ]
+        return found
+
+
+def earlier_assets(graph: Graph) -> list[EarlierAsset]:
+    return [asset for asset in graph.assets.values() if isinstance(asset, EarlierAsset)]
+
+
+def _recovered(
+    folder: Path, manifest: Manifest, spans: list[str]
+) -> Planning[dict[str, list[Part]]]:
+    tasks = recovery_tasks(folder, manifest, spans)
+    results = yield list(tasks.values())
+    return {
+        name: [Part(f"{result.key}/{each}", result, each) for each in result.stats["parts"]]
+        for name, result in zip(tasks, results, strict=True)
+    }
 
 
 def finished(
     label: str, folder: Path, manifest: Manifest, shards: dict[str, list[Entry]] | None = None
 ) -> Finished:
-    """With `shards`, as far as those go."""
+    """With `shards`, those alone, as a growing pack's next step sees it."""
+    known = [] if shards else [before["file"] for before in manifest.get("after", ())]
+    groups = None if shards else manifest.get("groups")
     shards = shards or {name: split["shards"] for name, split in manifest["splits"].items()}
     spans = {name: [entry["spans"] for entry in entries] for name, entries in shards.items()}
-    known = [before["file"] for before in manifest.get("after", ())]
-    files = [*known, *(name for names in spans.values() for name in names)]
+    files = [*known, *filter(None, [groups]), *(n for names in spans.values() for n in names)]
     return Finished(
         label,
         folder,
@@ -145,7 +198,8 @@ def finished(
         known,
         sha256={name: manifest["sha256"].get(name, "") for name in files},
         chunked=[name for name, each in manifest["recipe"]["sources"].items() if each.get("chunk")],
-        has_hashes=all("bytes" in split for split in manifest["splits"].values()),
+        groups=groups,
+        recovered={},
     )
 
 
@@ -157,7 +211,7 @@ def match_task(
     label: str,
 ) -> Task:
     corpus, signed = signed_corpus(graph.project.recipe, upstream)
-    held = pack._asdict() | {"folder": None}
+    held = pack._asdict() | {"folder": None, "recovered": sorted(pack.recovered)}
     key = fingerprint(matching.VERSION, match.__name__, signed, held)
     return Task(f"{EarlierAsset.stage}/{key}", partial(match, corpus, pack), label)
 

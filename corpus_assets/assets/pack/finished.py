@@ -30,7 +30,7 @@ from corpus_assets.pipeline.partitions import (
     Task,
     one_result,
 )
-from corpus_assets.schemas.earlier import KNOWN_FILE
+from corpus_assets.schemas.earlier import GROUPS_FILE, KNOWN_FILE
 from corpus_assets.schemas.tables import add_counts
 from corpus_assets.sources.pieces import Source
 from corpus_assets.store.results import Part, Stats
@@ -91,6 +91,9 @@ class PackAsset(OfPack):
                 {"name": each.name, "id": each.id, "file": file}
             )
             inputs.append(each.matched.hash_of(KNOWN_FILE))
+        if groups := (dedup := upstream.one("dedup")).hash_of(GROUPS_FILE):
+            described["groups"], known[GROUPS_FILE] = GROUPS_FILE, dedup.folder / GROUPS_FILE
+            inputs.append(groups)
         if growing := self._growing(upstream):
             step = {"inputs": growing.inputs, "writer": self.format.version, "history": []}
             described |= {"appended_to": growing.appended_to, "growth": step}

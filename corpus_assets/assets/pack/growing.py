@@ -1,6 +1,7 @@
 """`append: true`: which version of a pack a build adds to, and whether it may."""
 
 import hashlib
+import re
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from corpus_assets.formats.format import FORMATS, Entry, Manifest
 from corpus_assets.formats.growth import Version, shards_before
 from corpus_assets.formats.manifest import LATEST, MANIFEST_FILE, pack_id, sha256, shard_number
 from corpus_assets.loader.checked import open_checked
+from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.changes import changes
 from corpus_assets.pipeline.last_build import LastBuild
 from corpus_assets.pipeline.partitions import Outputs, Partition
@@ -20,14 +22,14 @@ from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sections.source import SourceOptions
 from corpus_assets.schemas.shards import by_source
 from corpus_assets.schemas.verdicts import TRAIN
-from corpus_assets.store.results import is_sound
+from corpus_assets.store.results import Stats, is_sound
 from corpus_assets.tokenization.files import CONFIG_FILE
-from corpus_assets.wording import cannot_grow
+from corpus_assets.wording import REBASE, cannot_grow, counted
 
 # What must stay as it was. Where the input lies may change, since its documents are compared.
 RECIPE_TERMS = {"seed", "holdout", "split_by", "dedup", "leaks"}
 SOURCE_TERMS = SourceOptions.model_fields.keys() - {"max_bad_rows", "scores", "limit"}
-PACK_TERMS = {"format", "seq_len", "packing", "doc_tokens", "overlong"}
+PACK_TERMS = {"format", "seq_len", "doc_tokens", "overlong"}
 
 
 class Growing(NamedTuple):
@@ -87,9 +89,8 @@ def require_same_terms(old: Manifest, recipe: Recipe, pack: str, after: list[str
     options, train = recipe.packs[pack], old["splits"][TRAIN]
     if "bytes" not in train:
         raise DataError(
-            "Nothing was appended, since the pack is from an earlier release, whose spans have no "
-            'hashes. Start it anew with "corpus build --rebase", or name its folder under "after" '
-            "in a new pack.",
+            "Nothing was appended, since the pack is from the first release, whose spans have no "
+            f'hashes. Name its folder under "after" in a new pack, or {REBASE}',
             "append",
         )
     if any("slice" in entry or entry["epochs"] > 1 for entry in train["sources"].values()):
@@ -110,13 +111,37 @@ def require_same_terms(old: Manifest, recipe: Recipe, pack: str, after: list[str
         raise _refusal("a new source brings the first chats, pairs or loss mask")
 
 
+def require_no_faults(graph: Graph, faults: Stats) -> None:
+    """Stop where `match_packed` did not find a document as it was."""
+    told = []
+    for fault, first in faults.items():
+        source = graph.assets[graph.chains[first["source"]][0]]
+        for file in getattr(source, "unsettled", ()):
+            if re.match(rf"{re.escape(file)}($|[:/@#])", first["origin"]):
+                raise DataError(
+                    f"Nothing is appended yet, since {file}, which holds packed documents, has "
+                    'changed within the time that "settle" gives. Build again once it has '
+                    "settled, as a schedule does by itself.",
+                    "append",
+                )
+        told.append(
+            f"it holds {counted(first['count'], 'document')} since {fault}, such as "
+            f'{first["origin"]} of source "{first["source"]}"'
+        )
+    if told:
+        raise _refusal("; ".join(told))
+
+
 def require_same_ids(old: Manifest, upstream: Outputs, chats: PackedChats) -> None:
     tokenizer, vocabulary = upstream.one("tokenizer"), asdict(vocabulary_of(upstream))
     files = tokenizer.result.sizes.keys() - {CONFIG_FILE}
     if not vocabulary.items() <= old["tokenizer"].items() or any(
         sha256(tokenizer.folder / name) != old["sha256"].get(name) for name in files
     ):
-        raise _refusal("the tokenizer changed")
+        raise _refusal(
+            "the tokenizer changed. If the recipe trains one, deleting its frozen file brings the "
+            "pack's own back"
+        )
     config = hashlib.sha256(chats.files.get(CONFIG_FILE, "").encode()).hexdigest()
     if "chats" in old and config != old["sha256"][CONFIG_FILE]:
         raise _refusal("a chat template changed, or was added")
@@ -124,7 +149,11 @@ def require_same_ids(old: Manifest, upstream: Outputs, chats: PackedChats) -> No
 
 def _terms(copy: dict[str, Any], sources: list[str]) -> dict[str, Any]:
     def only(options: dict[str, Any], keys: set[str]) -> dict[str, Any]:
-        return {key: value for key, value in options.items() if key in keys}
+        return {
+            key: value
+            for key, value in options.items()
+            if key in keys and (key, value) != ("loss", "all")
+        }
 
     return only(copy, RECIPE_TERMS) | {
         "sources": {name: only(copy["sources"][name], SOURCE_TERMS) for name in sources},
@@ -135,7 +164,9 @@ def _terms(copy: dict[str, Any], sources: list[str]) -> dict[str, Any]:
 def _columns(recipe: Recipe, names: list[str]) -> tuple[bool, bool]:
     """What decides the files and the columns of a shard."""
     sources = [recipe.sources[name] for name in names]
-    return any(each.holds != "text" for each in sources), any(e.loss != "all" for e in sources)
+    return any(each.holds != "text" for each in sources), any(
+        e.loss == "assistant" for e in sources
+    )
 
 
 def _refusal(cause: str) -> DataError:

@@ -10,6 +10,7 @@ from corpus_assets.assets.ledger import ledger_of
 from corpus_assets.assets.pack.earlier import own_shards, packs_after
 from corpus_assets.assets.pack.growing import require_same_ids
 from corpus_assets.assets.pack.of_pack import OfPack
+from corpus_assets.assets.pack.old_chats import require_same_chats
 from corpus_assets.assets.scores.metadata import cut_off_metadata
 from corpus_assets.assets.slices import judge_slice, scores_of
 from corpus_assets.assets.tokens import vocabulary_of
@@ -99,6 +100,10 @@ class MixAsset(OfPack):
             require_same_ids(growing.last.manifest, upstream, chats)
         after = [each.matched for each in (yield from packs_after(self.graph, self.name, upstream))]
         own = own_shards(self.name, upstream)
+        talks = {n: parts for n, parts in tokens.items() if self.recipe.sources[n].holds == "chat"}
+        if growing and growing.last and own and talks and self.format.tokens:
+            old = [entry for entries in growing.shards.values() for entry in entries]
+            yield from require_same_chats(growing.last, old, own, dedup, talks)
         inputs += [[part.digest for part in (*after, own) if part]]
         earlier = {"after": list(map(Held.of, after)), "own": own and Held.of(own)}
         task = self.task(inputs, partial(work, judged=judged, **earlier))

@@ -11,7 +11,7 @@ from corpus_assets.errors import CorpusError, DataError
 from corpus_assets.pipeline.asset import Asset, Graph, Metadata
 from corpus_assets.pipeline.partitions import Dependency, Outputs, Plan, ShardIndex, one_result
 from corpus_assets.publishing.loading import loading_lines
-from corpus_assets.publishing.publish import is_published, publish
+from corpus_assets.publishing.publish import is_published, publish, require_continues
 from corpus_assets.recipe.sections.publish import Target
 from corpus_assets.store.results import Part, Stats
 
@@ -55,7 +55,8 @@ class PublishAsset(OfPack):
 
     def plan(self, shard: ShardIndex, upstream: Outputs) -> Plan:
         pack = upstream.one(f"pack/{self.name}")
-        work = partial(_upload, pack.folder, self.target, self.project.base)
+        home = self.home if self.options.append and not self.project.rebase else None
+        work = partial(_upload, pack.folder, self.target, self.project.base, home=home)
         return one_result(self.task(pack.stats["id"], work), self.key)
 
     def _pack(self, receipt: Part) -> Path:
@@ -72,8 +73,13 @@ class PublishAsset(OfPack):
         _upload(self._pack(parts[0]), self.target, self.project.base)
 
 
-def _upload(pack: Path, target: Target, base: Path, out: Path | None = None) -> Stats:
+def _upload(
+    pack: Path, target: Target, base: Path, out: Path | None = None, home: Path | None = None
+) -> Stats:
+    """`home` is the folder of a pack that must go on from what is published."""
     try:
+        if home:
+            require_continues(pack, target, base, home)
         published = publish(pack, target, base)
         return {**asdict(published), "loading": loading_lines(pack, published.url)}
     except CorpusError as error:

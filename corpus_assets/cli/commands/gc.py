@@ -14,8 +14,14 @@ from corpus_assets.wording import counted, size, visible
 def gc(
     recipe: RecipePath = None,
     keep: Annotated[
-        int, typer.Option(min=0, metavar="N", help="Folders of each pack to keep besides `latest`.")
-    ] = 1,
+        int | None,
+        typer.Option(
+            min=0,
+            metavar="N",
+            help="Folders of each pack to keep besides `latest`. "
+            "Default: one, and all that were replaced within 14 days.",
+        ),
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what would be freed, and free nothing.")
     ] = False,

@@ -16,7 +16,9 @@ log = logging.getLogger(__name__)
 
 def verify(pack: PackDir, data: DataDir = DEFAULT_DATA, as_json: AsJson = False) -> None:
     """Check a pack against its manifest. Exit status 1 if anything is wrong."""
+    from corpus_assets.formats.growth import RESTORE, history
     from corpus_assets.formats.install import distrust
+    from corpus_assets.formats.manifest import open_manifest
     from corpus_assets.reports.verify.pack import verify_pack
 
     result = verify_pack(pack)
@@ -41,11 +43,6 @@ def verify(pack: PackDir, data: DataDir = DEFAULT_DATA, as_json: AsJson = False)
         lines = [f"{pack} has {counted(len(problems), 'problem')}:"]
         lines += [f"  {problem.file} {problem.message}." for problem in problems[:SHOWN]]
         lines += ["  --json lists the rest."] if problems[SHOWN:] else []
-        raise DataError(
-            "\n".join(
-                [
-                    *lines,
-                    ADVICE,
-                ]
-            )
-        )
+        grew = history(open_manifest(pack)[1])
+        advice = f"A build does not write a grown pack's old shards again. {RESTORE}"
+        raise DataError("\n".join([*lines, advice if grew else ADVICE]))

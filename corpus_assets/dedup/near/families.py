@@ -13,8 +13,9 @@ import xxhash
 
 from corpus_assets.chance import Keys
 from corpus_assets.dedup.corpus import BLOCK, Corpus
+from corpus_assets.dedup.near.anchors import standing_of
 from corpus_assets.dedup.near.links import LINKS_FILE, flatten, join
-from corpus_assets.dedup.precedence import Ranks, precedence
+from corpus_assets.dedup.precedence import Ranks
 from corpus_assets.dedup.shingles import SKETCH_BYTES, shingle_sets
 from corpus_assets.dedup.signatures import SKETCHES_FILE
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
@@ -39,7 +40,9 @@ MEMBER = np.dtype(
         ("family", "<u4"),
         ("fetched", "<u4"),  # its place among its part's members
         ("split", "i1"),
-        ("deduplicated", "?"),  # else it is dropped only as a leak
+        ("deduplicated", "?"),  # these three as in `anchors.STANDING`
+        ("is_judged", "?"),
+        ("is_anchor", "?"),
     ]
 )
 FETCHED = np.dtype([("start", "<i8"), ("length", "<i8"), ("sketch", np.uint8, SKETCH_BYTES)])
@@ -49,6 +52,8 @@ def gather(corpus: Corpus, draft: Path, searched: Sequence[Path], out: Path) -> 
     """Its stats give the batches as ranges of members, and the rows to fetch from each part."""
     verdicts = Verdicts(draft).rows
     documents, keys = _members(corpus, verdicts["rank"], searched)
+    standing = standing_of(corpus, draft, documents)
+    keys |= standing["place"]
     firsts = np.cumsum([0, *(part.documents for part in corpus.parts)]).astype(np.uint32)
     edges, fetches = np.searchsorted(documents, firsts), []
     all_rows = documents - np.repeat(firsts[:-1], np.diff(edges))
@@ -59,7 +64,7 @@ def gather(corpus: Corpus, draft: Path, searched: Sequence[Path], out: Path) -> 
     np.save(out / ROWS_FILE, all_rows)
     del all_rows
 
-    order, deduplicated = np.argsort(keys), corpus.deduplicated()
+    order = np.argsort(keys)
     sizes = map_array(draft / CONTENTS_FILE)["bytes"]
     members = np.lib.format.open_memmap(out / MEMBERS_FILE, "w+", MEMBER, order.shape)
     batches: dict[int, int] = {}
@@ -69,7 +74,9 @@ def gather(corpus: Corpus, draft: Path, searched: Sequence[Path], out: Path) -> 
         block["document"] = own = documents[places]
         block["family"] = keys[places] >> np.uint64(32)
         block["fetched"] = places - edges[np.searchsorted(firsts, own, "right") - 1]
-        block["split"], block["deduplicated"] = verdicts["split"][own], deduplicated[own]
+        block["split"] = verdicts["split"][own]
+        for flag in ("deduplicated", "is_judged", "is_anchor"):
+            block[flag] = standing[flag][places]
         # A batch opens with the first family that begins after so many more bytes.
         ends = filled + np.cumsum(sizes[own] + MEMBER_BYTES, dtype=np.int64)
         opens = np.flatnonzero(np.diff(block["family"].astype(np.int64), prepend=family))
@@ -84,7 +91,7 @@ def _batch_bytes(parts: int) -> int:
 
 
 def _members(corpus: Corpus, ranks: Ranks, searched: Sequence[Path]) -> tuple[Ranks, Keys]:
-    """The documents that have a family, and for each its family and then its precedence."""
+    """The documents that have a family, and for each its family in the high half of a key."""
     parents = np.arange(len(corpus), dtype=np.uint32)
     for folder in searched:
         join(np.load(folder / LINKS_FILE), parents)
@@ -95,7 +102,6 @@ def _members(corpus: Corpus, ranks: Ranks, searched: Sequence[Path]) -> tuple[Ra
     keys = parents[ranks[documents]].astype(np.uint64)
     del parents
     keys <<= np.uint64(32)
-    keys |= precedence(corpus, ranks)[documents]
     return documents, keys
 
 

@@ -20,8 +20,8 @@ from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.near.bands import Bands, agreeing, bands_for, bucket_keys
 from corpus_assets.dedup.near.families import FETCHED_FILE, MEMBERS_FILE, SHINGLES_FILE
 from corpus_assets.dedup.near.links import Parents
+from corpus_assets.dedup.settled import Splits
 from corpus_assets.dedup.shingles import SKETCH_BYTES
-from corpus_assets.dedup.splits import Splits
 from corpus_assets.schemas.documents import DROPPED_FILE
 from corpus_assets.schemas.tables import write_table
 from corpus_assets.schemas.tokens import map_array
@@ -49,6 +49,7 @@ def verify(
 ) -> Stats:
     members, bands = map_array(gathered / MEMBERS_FILE)[batch], bands_for(threshold)
     documents, deduplicated = members["document"].copy(), members["deduplicated"].copy()
+    standing = deduplicated, members["is_judged"].copy(), members["is_anchor"].copy()
     splits = members["split"].copy() if drop_leaks else np.zeros(len(members), np.int8)
     # One family can be of any size, so its shingles are mapped rather than held.
     with tempfile.TemporaryFile(dir=out) as scratch:
@@ -57,7 +58,7 @@ def verify(
         )
         buckets = _buckets(sketches, members["family"], bands)
         twins, similarities = _find_twins(
-            shingles, ranges, sketches, buckets, splits, deduplicated, bands.agreement, threshold
+            shingles, ranges, sketches, buckets, splits, *standing, bands.agreement, threshold
         )
     dropped = pa.concat_tables(
         twinned(documents[chosen], reason, documents[twins[chosen]], similarities[chosen])
@@ -117,6 +118,8 @@ def _find_twins(
     buckets: npt.NDArray[np.int32],
     splits: Splits,
     deduplicated: Flags,
+    is_judged: Flags,
+    is_anchor: Flags,
     agreement: int,
     threshold: float,
 ) -> tuple[Numbers, npt.NDArray[np.float64]]:
@@ -129,7 +132,7 @@ def _find_twins(
     candidates, scores = np.empty(bands * MAX_SEEN, np.int64), np.empty(bands * MAX_SEEN, np.int64)
     for member in range(count):
         found = 0
-        for band in range(bands):
+        for band in range(bands if is_judged[member] else 0):
             other = latest[buckets[member, band], band]
             for _ in range(MAX_SEEN):
                 if other == NONE:
@@ -148,7 +151,7 @@ def _find_twins(
             if similarity >= threshold:
                 twins[member], similarities[member] = other, similarity
                 break
-        if twins[member] == NONE:
+        if twins[member] == NONE or is_anchor[member]:
             for band in range(bands):
                 earlier[member, band] = latest[buckets[member, band], band]
                 latest[buckets[member, band], band] = member

@@ -15,9 +15,10 @@ import pyarrow as pa
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.formats.format import Manifest
+from corpus_assets.formats.growth import history
 from corpus_assets.formats.manifest import MANIFEST_FILE, pack_id, sha256
 from corpus_assets.loader.checked import named_files, open_checked
-from corpus_assets.reports.pack_files import options_of, read_spans
+from corpus_assets.reports.pack_files import PLACES, options_of, read_spans
 from corpus_assets.reports.verify.shard import check_shard
 from corpus_assets.schemas.shards import by_source
 from corpus_assets.wording import counted
@@ -106,6 +107,7 @@ def _check_split(
 ) -> pl.DataFrame:
     """Adds to `result`, and gives the names of the split's documents, hashed."""
     entry = manifest["splits"][split]
+    content = ["hash"] * bool(history(manifest))  # a new file may have taken an old one's name
     counts: Counter[str] = Counter()
     names = [pl.DataFrame(schema={"high": pl.UInt64, "low": pl.UInt64})]
     seen = [pl.DataFrame(schema={"high": pl.UInt64, "low": pl.UInt64})]
@@ -113,7 +115,7 @@ def _check_split(
         if damaged & set(map(str, shard.values())):
             continue
         try:
-            spans = read_spans(folder, shard)
+            spans = read_spans(folder, shard, *PLACES, *content)
             padding, faults = check_shard(folder, manifest, shard, spans)
             firsts = spans.filter(pl.col("offset") == 0)
             for source, tokens in spans.group_by("source").agg(pl.sum("length")).iter_rows():
@@ -122,8 +124,8 @@ def _check_split(
                 counts[f"documents of {source}"] += documents
             counts.update(tokens=int(spans["length"].sum()), documents=len(firsts), padding=padding)
             result.problems += (Problem(*fault) for fault in faults)
-            names.append(firsts.select(_hashed("source", _document(manifest))).unique())
-            seen.append(firsts.select(_hashed("source", "origin", "epoch")))
+            names.append(firsts.select(_hashed("source", _document(manifest), *content)).unique())
+            seen.append(firsts.select(_hashed("source", "origin", "epoch", *content)))
         except _UNREADABLE as error:
             message = f"cannot be read as {manifest['format']}: {str(error).rstrip('.')}"
             result.problems.append(Problem("shapes", shard["tokens"], message))

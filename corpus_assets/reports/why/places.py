@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
 from corpus_assets.formats.format import Manifest
 from corpus_assets.formats.manifest import shard_number
-from corpus_assets.reports.pack_files import count_rows, read_spans
+from corpus_assets.reports.pack_files import count_rows, passage_of, read_spans
 from corpus_assets.schemas.verdicts import TRAIN
 
 
@@ -31,35 +32,46 @@ class InPack:
     left_out: str | None  # mix, slices, doc_tokens, overlong, after, waiting or budget
 
 
-def locate(
-    folder: Path,
-    manifest: Manifest,
-    wanted: Sequence[tuple[str, str, Mapping[str, int], list[str]]],
-) -> list[InPack]:
-    """Each document is given by its source, its split, its sequences' origins and lengths,
-    and its slices.
-    """
-    found: dict[tuple[str, str], list[Stretch]] = defaultdict(list)
-    seq_len = manifest["seq_len"]
+class Sought(NamedTuple):
+    source: str
+    split: str
+    origin: str
+    sequences: Mapping[str, int]  # the origin and length of each
+    slices: list[str]
+    hash: int | None  # of its text, where the pack grows: its file may have had another name then
+
+
+def locate(folder: Path, manifest: Manifest, wanted: Sequence[Sought]) -> list[InPack]:
+    key = "hash" if "growth" in manifest else "origin"
+    found: dict[tuple[str, str, object], dict[str, list[Stretch]]] = defaultdict(dict)
+    seq_len, passage = manifest["seq_len"], passage_of(manifest)
     row = pl.col("start") // seq_len if seq_len else pl.int_range(pl.len())
+    whole = pl.col("origin").str.strip_suffix(passage)
     for name, split in manifest["splits"].items():
-        origins = [origin for _, held, each, _ in wanted if held == name for origin in each]
-        is_wanted = pl.col("origin").is_in(pl.Series(origins, dtype=pl.String).implode())
+        keys = [getattr(each, key) for each in wanted if each.split == name]
         rows_before = 0
-        for entry in split["shards"] if origins else ():
-            spans = read_spans(folder, entry, "source", "origin", "start", "length", "epoch")
-            chosen = spans.with_columns(row=row + rows_before).filter(is_wanted)
-            for source, origin, *place in chosen.iter_rows():
-                found[source, origin].append(Stretch(origin, shard_number(entry), *place))
+        for entry in split["shards"] if keys else ():
+            columns = dict.fromkeys(["source", "origin", "start", "length", "epoch", key])
+            spans = read_spans(folder, entry, *columns)
+            named = spans.with_columns(row=row + rows_before, passage=passage, origin=whole)
+            chosen = named.filter(
+                pl.col(key).is_in(pl.Series(keys, dtype=spans[key].dtype).implode())
+            )
+            for span in chosen.iter_rows(named=True):
+                place = (span[each] for each in ("start", "length", "epoch", "row"))
+                copies = found[name, span["source"], span[key]]
+                stretch = Stretch(span["passage"], shard_number(entry), *place)
+                copies.setdefault(span["origin"], []).append(stretch)
             rows_before += count_rows(spans, seq_len)
     places = []
-    for source, held, sequences, slices in wanted:
-        stretches = [stretch for origin in sequences for stretch in found[source, origin]]
-        cause = (
-            None if stretches else _left_out_by(manifest, source, held, sequences.values(), slices)
-        )
-        stretches.sort(key=lambda stretch: stretch.epoch)
-        places.append(InPack(stretches, cause))
+    for each in wanted:
+        copies = found[each.split, each.source, getattr(each, key)]
+        own = copies.get(each.origin) or next(iter(copies.values()), [])
+        numbers = {origin: number for number, origin in enumerate(each.sequences)}
+        stretches = [replace(stretch, origin=each.origin + stretch.origin) for stretch in own]
+        stretches.sort(key=lambda stretch: (stretch.epoch, numbers.get(stretch.origin, 0)))
+        fault = each.source, each.split, each.sequences.values(), each.slices
+        places.append(InPack(stretches, None if stretches else _left_out_by(manifest, *fault)))
     return places
 
 
