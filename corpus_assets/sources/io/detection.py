@@ -19,7 +19,7 @@ from corpus_assets.sources.io import (
     tables,
 )
 from corpus_assets.sources.io.delimited import LINES, Delimiter
-from corpus_assets.sources.io.names import ARCHIVES, extension_of
+from corpus_assets.sources.io.names import extension_of
 from corpus_assets.sources.pieces import Reject, Rows
 from corpus_assets.sources.reader import READERS, Cut, ReadOptions, Request
 
@@ -97,8 +97,9 @@ def likely_format(name: str, options: ReadOptions) -> str | None:
     """For a file that nobody has looked into: its format, as far as `prepared` has to know."""
     if options.read:
         return own_reader.FORMAT
-    if (extension := extension_of(name)) in ARCHIVES:
-        return "tar"
+    extension = extension_of(name)
+    if not any(extension in READERS[format].extensions for format in READERS):
+        return "tar"  # it may be one, whatever its name
     named = (format for format in _OF_CRAWLS if extension in READERS[format].extensions)
     return options.format or next(named, None)
 

@@ -98,6 +98,13 @@ def test_splits_of_archives_and_within_them(shop):
     assert texts_of(shop, {"files": "two", "split": "test"}) == ["b.jsonl"]
 
 
+def test_a_remote_archive_of_any_name_is_read_again_for_another_split(shop, hub):  # noqa: F811
+    hub.web["download"] = zipped(rows("train.jsonl", "test.jsonl").items())
+    for split in ("train", "test"):
+        source = {"files": f"{hub.url}/web/download", "split": split}
+        assert texts_of(shop, source) == [f"{split}.jsonl"]
+
+
 def test_splits_that_only_the_card_names(shop, hub):  # noqa: F811
     named = [{"split": "train", "path": ["a*"]}, {"split": "test", "path": "b.jsonl"}]
     card = yaml.safe_dump({"configs": [{"config_name": "x", "data_dir": "x", "data_files": named}]})
