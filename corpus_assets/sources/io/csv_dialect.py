@@ -20,7 +20,7 @@ HEAD_BYTES = 1 << 20
 HEAD_RECORDS = 60
 MAX_COLUMNS = 20_000
 ESCAPE_HINT = ". If a backslash escapes quotes, as Spark has it, set escape: '\\'"
-MOST_JOINED = 10_000  # lines that a cell with faulty quotes is followed over
+MOST_JOINED = 1 << 20  # bytes that a cell with faulty quotes is followed over
 _UNDOUBLED = re.compile(rb'[^\t\n" ] *"(?! *[\t\r\n]| *\Z|")')
 
 
@@ -35,18 +35,23 @@ class Dialect:
         escape: str | None = None,
     ) -> None:
         self.delimiter, self.quoting, self.padded = delimiter, quoting, padded
-        self.escape = None if escape == '"' else escape
+        self.escape, self._is_told = None if escape == '"' else escape, bool(escape)
         mark, sign = re.escape(delimiter.decode()), re.escape(self.escape or "")
         end, bare = rf"(?={mark}|\r?\n)", rf"[^{mark}\n]*+"
         inside = rf'[^"{sign}]*+(?:(?:""{sign and f"|{sign}(?s:.)"})[^"{sign}]*+)*+'
-        sure = "" if escape else r'(?<!\\")'  # else it may be a quote that a backslash escapes
         spaced = rf' *+"{inside}" *+{end}'  # as typed by hand: a, "b, c"
 
         def record(cell: str) -> re.Pattern[bytes]:
             return re.compile(rf"(?>{cell})(?:{mark}(?>{cell}))*+\r?\n".encode())
 
-        self._regular = record(rf'"{inside}"{sure}{end}|(?! *+"){bare}')
-        self._sound = record(rf' *+"{inside}"{sure} *+{end}|(?! *+"){bare}')
+        self._regular = record(rf'"{inside}"{end}|(?! *+"){bare}')
+        self._sound = record(rf'{spaced}|(?! *+"){bare}')
+        # Where quotes are doubled, the next after a cell opens another, so this cannot run on.
+        text = r'(?:[^"\\]++|\\(?s:.))*+'
+        self._backslashed = re.compile(
+            rf'(?:(?>"{text}(?<![{mark}\n])"{end}|[^"{mark}\n]*+){mark})*'
+            rf'(?:"{text}(?:(?<![{mark}\n])"\r?\n|(\Z))|[^"{mark}\n]*+\r?\n)'.encode()
+        )
         self._closed = record(rf'{spaced}|(?! *+"{inside}\Z){bare}')
         self._any = record(f"{spaced}|{bare}")
         self._cell = re.compile(rf'(?: *+"({inside})" *+|([^{mark}]*+))(?:{mark}|(\Z))')
@@ -56,7 +61,7 @@ class Dialect:
         paired = rf'{plain}(?:"{plain}"{plain})*+'
         opening = r'(?=[^\n]*\\")' if delimiter == b"\t" else ""  # else it is plain text there
         self._faulty = re.compile(
-            rf'{opening}{paired}"{plain}\n(?:{paired}\n){{0,{MOST_JOINED}}}+'
+            rf'{opening}{paired}"{plain}\n(?:{paired}\n)*+'
             rf'(?:{paired}(?<!{mark})"{end}{plain}\n|(\Z))'.encode()
         )
 
@@ -64,22 +69,31 @@ class Dialect:
         """Of a block of whole lines, up to a quote that is still open; and if all are regular."""
         lengths, regular, start = [], True, 0
         match_regular = self._regular.match
+        in_doubt = not self._is_told and b'\\"' in block  # whether a backslash escapes a quote
         while start < len(block):
-            if not (match := match_regular(block, start)):
+            usual = match = match_regular(block, start)
+            if not match or (in_doubt and b'\\"' in match[0]):
                 if not (match := self._irregular(block, start, is_last)):
                     break
-                regular = False
+                regular = regular and usual is not None and usual.end() == match.end()
             lengths.append(match.end() - start)
             start = match.end()
         return lengths, regular
 
     def _irregular(self, block: bytes, start: int, is_last: bool) -> re.Match[bytes] | None:
         """Match a record, keeping a cell with faulty quotes whole. None if it takes more lines."""
-        if match := self._sound.match(block, start):
-            return match
-        if (match := self._faulty.match(block, start)) and (match[1] is None or not is_last):
-            return match if match[1] is None else None
-        return (self._any if is_last else self._closed).match(block, start)
+        if not (usual := (self._any if is_last else self._closed).match(block, start)):
+            return None
+        sound = self._sound.match(block, start)
+        if sound and (self._is_told or b'\\"' not in sound[0]):
+            return sound
+        longer = (self._backslashed if sound else self._faulty).match(block, start)
+        if longer and longer[1] is not None:  # it ran to the end of the block
+            if not is_last and len(block) - start < MOST_JOINED:
+                return None
+        elif longer and usual.end() < longer.end() <= start + MOST_JOINED:
+            return longer
+        return usual
 
     def records(self, lines: bytes) -> Iterator[re.Match[bytes]]:
         return self._any.finditer(lines)

@@ -4,6 +4,8 @@ One is a header that stands among the rows, where files were joined. The other i
 two stray quotes have made one cell of.
 """
 
+import contextlib
+
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
@@ -17,6 +19,7 @@ from corpus_assets.text.buffers import Numbers
 
 ROW_LIKE_SHARE = 0.8  # of a record's lines
 FEWEST_ROW_LIKE = 3  # or with tabs, which prose does not hold, 2
+QUOTING_SHOWN = 10  # other cells of several lines; beside so many, each line must be exactly a row
 # Any line looks like a row of one column, so there it takes this many lines in one record, and
 # this many records of one line for each record of several.
 ONE_COLUMN_ODDS = 100
@@ -58,29 +61,50 @@ def require_no_swallowed_rows(
         are_rare = len(several) * ONE_COLUMN_ODDS <= len(records)
         suspects = several[(lengths[several] >= ONE_COLUMN_ODDS) & are_rare]
     else:
-        is_row = _row_like(joined_bytes(records.take(several)), header)
-        counts = np.add.reduceat(is_row, np.cumsum(lengths[several]) - lengths[several], dtype=int)
-        fewest = 2 if header.dialect.delimiter == b"\t" else FEWEST_ROW_LIKE
-        suspects = several[counts >= np.maximum(fewest, ROW_LIKE_SHARE * lengths[several])]
-    if len(suspects):
-        first, count = int(lines[suspects[0]]), int(lengths[suspects[0]])
-        raise DataError(
-            f"Line {first:,} of {file} opens a quote that line {first + count - 1:,} closes, so "
-            f"{count:,} lines that look like rows would be one row. If they are rows, put each of "
-            'the two cells in quotes, and double the quotes within it: """like this". If they are '
-            "one cell, say how the file escapes quotes: escape: '\"' if it doubles them, or "
-            "escape: '\\'."
+        starts, lengths_of = np.cumsum(lengths[several]) - lengths[several], lengths[several]
+        is_numbered = pc.all(pc.match_substring_regex(records, r"^\d")).as_py()
+        like, exact = (
+            np.add.reduceat(is_row, starts, dtype=int)
+            for is_row in _row_like(joined_bytes(records.take(several)), header, is_numbered)
         )
+        fewest = 2 if header.dialect.delimiter == b"\t" else FEWEST_ROW_LIKE
+        is_suspect = like >= np.maximum(fewest, ROW_LIKE_SHARE * lengths_of)
+        if np.count_nonzero(~is_suspect) >= QUOTING_SHOWN:
+            is_suspect &= exact == lengths_of
+        suspects = several[is_suspect]
+    if len(suspects):
+        raise _swallowed(int(lines[suspects[0]]), int(lengths[suspects[0]]), file)
 
 
-def _row_like(block: bytes, header: Header) -> npt.NDArray[np.bool_]:
-    """For each line: whether it has a row's delimiters, and those are not just punctuation."""
+def require_one_row(record: str, line: int, header: Header, file: str) -> None:
+    """Refuse a malformed record that holds sound rows, since it would count as one bad row."""
+    lines, rows = record.rstrip("\r\n").split("\n"), 0
+    for each in lines[1:]:
+        with contextlib.suppress(ValueError):
+            rows += any(header.dialect.cells(each, len(header.names)))
+    if rows >= max(FEWEST_ROW_LIKE, ROW_LIKE_SHARE * (len(lines) - 1)):
+        raise _swallowed(line, len(lines), file)
+
+
+def _swallowed(first: int, count: int, file: str) -> DataError:
+    return DataError(
+        f"Line {first:,} of {file} opens a quote that line {first + count - 1:,} closes, so "
+        f"{count:,} lines that look like rows would be one row. If they are rows, put each of "
+        'the two cells in quotes, and double the quotes within it: """like this". If they are '
+        "one cell, say how the file escapes quotes: escape: '\"' if it doubles them, or "
+        "escape: '\\'."
+    )
+
+
+def _row_like(block: bytes, header: Header, is_numbered: bool) -> list[npt.NDArray[np.bool_]]:
+    """For each line: whether it has a row's delimiters, and whether it is exactly as rows are."""
     dialect, offsets = header.dialect, line_offsets(block)
     marks = positions(block, dialect.delimiter)
-    counts = np.diff(np.searchsorted(marks, offsets))
-    # The header's names leave out a delimiter that ends every line.
-    is_row: npt.NDArray[np.bool_] = np.isin(counts - len(header.names), (-1, 0))
+    counts = unspaced = np.diff(np.searchsorted(marks, offsets))
     if dialect.delimiter != b"\t" and not dialect.padded:
-        unspaced = marks[np.frombuffer(block, np.uint8)[marks + 1] > ord(" ")]
-        is_row &= np.diff(np.searchsorted(unspaced, offsets)) > 0
-    return is_row
+        marks = marks[np.frombuffer(block, np.uint8)[marks + 1] > ord(" ")]
+        unspaced = np.diff(np.searchsorted(marks, offsets))
+    # The header's names leave out a delimiter that ends every line.
+    is_row = np.isin(counts - len(header.names), (-1, 0)) & (unspaced > 0)
+    has_digit = np.isin(np.frombuffer(block, np.uint8)[offsets[:-1]], list(b"0123456789"))
+    return [is_row, is_row & (unspaced == len(header.names) - 1) & (has_digit >= is_numbered)]

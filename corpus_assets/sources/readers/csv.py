@@ -19,7 +19,11 @@ import pyarrow.csv
 from corpus_assets.errors import DataError
 from corpus_assets.schemas.documents import TEXT
 from corpus_assets.sources.io.csv_dialect import HEAD_BYTES, Dialect, Header, find_header
-from corpus_assets.sources.io.csv_suspects import repeated_headers, require_no_swallowed_rows
+from corpus_assets.sources.io.csv_suspects import (
+    repeated_headers,
+    require_no_swallowed_rows,
+    require_one_row,
+)
 from corpus_assets.sources.io.delimited import is_utf8, joined_bytes, line_offsets, slices
 from corpus_assets.sources.io.streams import chunks_of, from_chunks
 from corpus_assets.sources.io.tabular import MOST_ROWS, rows_of, stored_paths
@@ -160,6 +164,8 @@ class _Block:
             except UnicodeDecodeError as error:
                 rejects.append(request.undecodable(line, error))
             except ValueError as error:
+                if not request.options.escape:
+                    require_one_row(record.decode(), line, self._header, request.file)
                 rejects.append(Reject(request.file, line, "bad_row.csv", str(error)))
             else:
                 rows.append(cells)

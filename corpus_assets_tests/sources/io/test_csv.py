@@ -1,4 +1,5 @@
 import csv
+import random
 
 import pytest
 from hypothesis import given
@@ -118,6 +119,29 @@ def test_rows_that_stray_quotes_would_make_one_cell_of_are_refused(shop, delimit
     with pytest.raises(DataError, match=f"Line 13 of a.csv opens a quote that line {12 + count:,}"):
         build_source(shop, "a.csv")
     assert len(texts_of(shop, {"files": "a.csv", "escape": '"'})) == 401
+
+
+def test_among_cells_of_many_lines_code_is_read_and_swallowed_rows_are_not():
+    texts = ["a\nb"] * 10 + ["f(1,2)\nf(2,3)\nf(3,4)"]
+    content = delimited([{"id": n, "text": text} for n, text in enumerate(texts)])
+    assert [text for _, (text,) in read_bytes(content, "a.csv")] == texts
+    with pytest.raises(DataError, match="3 lines that look like rows"):
+        read_bytes(content + b'11,"opens\n12,a row, too\n13,closes"\n', "a.csv")
+
+
+def test_rows_between_faulty_quotes_do_not_count_as_one_bad_row():
+    content = 'id,text\n1,"opens\n' + '2,"a, b, c, d"\n' * 9 + '3,closes"\n'
+    with pytest.raises(DataError, match=r"Line 2 of a\.csv opens a quote that line 12 closes"):
+        read_bytes(content.encode(), "a.csv")
+
+
+@pytest.mark.parametrize("names", [("id", "text"), ("text", "id")])
+@pytest.mark.parametrize("size", [50, 10_000])
+def test_backslashes_beside_doubled_quotes_are_read_as_written(names, size):
+    rng = random.Random(0)
+    texts = ["".join(rng.choices(['"', "\\", ", ", "a", "\n"], k=5)) + "\\" for _ in range(3000)]
+    content = delimited([dict(zip(names, [t, t], strict=True)) for t in texts], lineterminator="\n")
+    assert [row for _, row in read_bytes(content, "a.csv", size=size)] == [(t,) for t in texts]
 
 
 def as_spark_writes(texts, delimiter):
