@@ -32,6 +32,6 @@ def _version(package: str) -> str | None:
 
 
 def identity(extractor: Extractor | None) -> list[object]:
-    """For a fingerprint. Resiliparse and lxml parse every page, whichever extractor is used."""
-    used = dict.fromkeys(["resiliparse", "lxml", extractor] if extractor else [])
+    """For a fingerprint. Resiliparse parses every page, whichever extractor is used."""
+    used = dict.fromkeys(["resiliparse", extractor] if extractor else [])
     return [VERSION, *([package, _version(package)] for package in used)]

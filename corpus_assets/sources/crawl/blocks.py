@@ -7,23 +7,24 @@ decides what the main text is.
 import re
 from dataclasses import dataclass
 
-from lxml.etree import _Element
-
-from corpus_assets.sources.crawl.formulas import formula_in
-from corpus_assets.sources.crawl.names import kind_by_style, kind_of
+from corpus_assets.sources.crawl.formulas import MATH, formula_in
+from corpus_assets.sources.crawl.names import kind_of
+from corpus_assets.sources.crawl.tags import Tags, unescaped
 
 HEADINGS = frozenset(["h1", "h2", "h3", "h4", "h5", "h6"])
-_CODE = frozenset(["pre", "xmp", "listing", "plaintext"])
+_CODE = frozenset(["pre", "listing"])
 _BOXES = frozenset(
     "address article aside blockquote body caption center dd details dialog div dl dt fieldset "  # noqa: SIM905
     "figcaption figure footer form header hgroup hr legend li main menu nav noscript ol p section "
     "summary table td th tr ul".split()
 ).union(HEADINGS, _CODE)
-_SILENT = frozenset(["head", "title", "script", "img", "noscript", "rp", "rt"])
+_SPECIAL = _CODE | {"tr", "li", "ul", "ol"}
+_SILENT = frozenset(["title", "img", "canvas", "noscript", "rp", "rt"])
 _PLAIN = frozenset(["span", "b", "strong", "i", "em", "u", "font", "tbody"])
 _UNLIKE_BOXES = frozenset(["formula", "drawn", "silent"])
-_FORMULAS = frozenset(["math", "m:math", "mml:math", "mjx-container", "script", "img"])
-_LAYOUT = ("table", "h1", "h2", "h3", "form", "pre", "blockquote", "article")
+_FORMULAS = frozenset([*MATH, "mjx-container", "img"])
+_LAYOUT = frozenset(["table", "h1", "h2", "h3", "form", "pre", "blockquote", "article"])
+_PARAGRAPHS = frozenset(["p", "pre", "h1"])
 # Until a block is finished, noncharacters stand for what the collapsing of spaces must not touch.
 _BREAK, _SPACE, _TAB, _OPEN, _CLOSE, _LINE = "\ufdd0\ufdd1\ufdd2\ufdd3\ufdd4\ufdd5"
 _BLANK = " \t\n\r\f"
@@ -54,7 +55,7 @@ _ROMAN = list(
 class Box:
     """An element that starts a new line, with the range of blocks in it."""
 
-    element: _Element
+    element: int
     tag: str
     kind: str  # by its classes, style or attributes
     parent: "Box | None"
@@ -72,52 +73,53 @@ class Block:
     is_code: bool = False
 
 
-def blocks_of(root: _Element) -> tuple[list[Block], list[Box]]:
+def blocks_of(tags: Tags) -> tuple[list[Block], list[Box]]:
     """Return a page's blocks in order, and the boxes that hold any, each after those within it."""
-    writer = _Writer(root)
-    writer.read(root)
+    writer = _Writer(tags)
+    writer.read(0)
     writer.finish_block()
     writer.box.stop = len(writer.blocks)
     return writer.blocks, [*writer.boxes, writer.box]
 
 
 class _Writer:
-    def __init__(self, root: _Element) -> None:
+    def __init__(self, tags: Tags) -> None:
         self.blocks: list[Block] = []
         self.boxes: list[Box] = []
-        self.box = Box(root, "html", "", None, 0)
+        self.box = Box(0, "body", "", None, 0)
+        self._tags = tags
         self._pieces: list[str] = []
         self._linked, self._marker, self._lists = 0, "", 0
         self._in_link = self._in_spaced = False
         self._within = ""  # "code" or "row", whose inner boxes all make one block
 
-    def read(self, parent: _Element) -> None:
+    def read(self, element: int) -> None:
         """Write all that is within an element."""
-        pieces = self._pieces
-        if (text := parent.text) and (pieces or self._within or text.strip(_BLANK)):
-            self._write(text)
-        for element in parent:
-            tag, kind = str(element.tag), ""
-            for name, value in element.items():
-                if name == "class":
-                    kind = kind or kind_of(value)
-                elif name == "style":
-                    kind = kind_by_style(str(value)) or kind
-                elif name == "hidden" and value != "until-found":
-                    kind = "hidden"
-            if tag in _BOXES and kind not in _UNLIKE_BOXES and not self._within:
-                self._read_box(element, tag, kind)
+        tags, pieces, within = self._tags, self._pieces, self._within
+        at, end = element, tags.ends[element]
+        while at < end:
+            if (text := tags.texts[at]) and (pieces or within or text.strip(_BLANK)):
+                self._write(unescaped(text))
+            if (tag := tags.names[at := at + 1])[0] == "/":
+                continue
+            kind = kind_of(whole) if (whole := tags.attributes[at]) != tag else ""
+            if tag in _BOXES and not within and kind not in _UNLIKE_BOXES:
+                self._read_box(at, tag, kind)
             elif kind or tag not in _PLAIN:
-                self._read_inline(element, tag, kind)
+                self._read_inline(at, tag, kind)
             else:
-                self.read(element)
-            if (text := element.tail) and (pieces or self._within or text.strip(_BLANK)):
-                self._write(text)
+                continue
+            at = tags.ends[at]
 
     def finish_block(self) -> None:
-        is_code = self._within == "code"
+        is_code, element = self._within == "code", self.box.element
         text = _finished("".join(self._pieces), is_code)
-        if is_code and "\n" in text and (len(self.box.element) or self.box.element.get("class")):
+        # A bare `pre` is as often a letter or a poem.
+        if (
+            is_code
+            and "\n" in text
+            and (self._tags.ends[element] > element + 1 or self._tags.get(element, "class"))
+        ):
             fence = "`" * max([2, *map(len, re.findall("`+", text))]) + "`"
             text = f"{fence}\n{text}\n{fence}"
         if text.strip(None if is_code else " |\xa0\u200b\ufeff\u3000\n"):
@@ -126,72 +128,70 @@ class _Writer:
         self._pieces.clear()
         self._linked = 0
 
-    def _read_box(self, element: _Element, tag: str, kind: str) -> None:
-        if not len(element) and not element.text and not self._pieces and tag != "li":
-            return
-        is_unseen = (kind == "hidden" and tag != "body") or tag in ("noscript", "dialog")
-        if is_unseen and not has(element, "p"):
-            return
+    def _read_box(self, element: int, tag: str, kind: str) -> None:
+        tags = self._tags
+        if kind == "hidden" or tag in ("noscript", "dialog"):
+            if not tags.has(element, _PARAGRAPHS):
+                return
+            kind = "hidden"
         if self._pieces:
             self.finish_block()
-        outer, was_spaced = self.box, self._in_spaced
-        self.box = box = Box(element, tag, "hidden" if is_unseen else kind, outer, len(self.blocks))
-        self._in_spaced |= kind == "spaced"
-        if tag in _CODE or (kind == "code" and not has(element, "p", "pre")):
-            self._within = "code"
-        elif tag == "tr" and _is_data(element):
-            self._within = "row"
-        elif tag == "li":
-            own = _next_marker(outer, element)
-            self._marker = (self._marker or "  " * max(self._lists - 1, 0)) + own
-        elif tag == "ol":
-            first = len(element.findall("li")) if "reversed" in element.attrib else 1
-            box.number = _integer(element.get("start"), first)
-        self._lists += (is_list := tag in ("ul", "ol"))
-        if (kind == "furniture" or tag == "nav") and _is_menu(element):
-            self.blocks.append(Block("", 0, box))  # unread, which spares a third of the walk
+        outer, start = self.box, len(self.blocks)
+        self.box = box = Box(element, tag, kind, outer, start)
+        if (kind == "furniture" or tag in ("nav", "footer")) and _is_menu(tags, element):
+            self.blocks.append(Block("", 0, box))  # unread, which spares half of the walk
+        elif tag in _SPECIAL or kind:
+            self._read_special(box, outer)
         else:
             self.read(element)
-        if self._pieces:
-            self.finish_block()
-        self._lists -= is_list
-        self.box, self._within, self._in_spaced = outer, "", was_spaced
-        if tag == "li":
-            self._marker = ""
-        box.stop = len(self.blocks)
-        if box.stop > box.start:
+            if self._pieces:
+                self.finish_block()
+        self.box, box.stop = outer, len(self.blocks)
+        if box.stop > start:
             self.boxes.append(box)
 
-    def _read_inline(self, element: _Element, tag: str, kind: str) -> None:
+    def _read_special(self, box: Box, outer: Box) -> None:
+        """Write a box that changes how its text is written: code, a row, a list or an item."""
+        tags, element, tag = self._tags, box.element, box.tag
+        was = self._lists, self._in_spaced
+        self._in_spaced |= box.kind == "spaced"
+        if tag in _CODE or (box.kind == "code" and not tags.has(element, _PARAGRAPHS)):
+            self._within = "code"
+        elif tag == "tr" and _is_data(tags, element):
+            self._within = "row"
+        elif tag == "li":
+            own = _next_marker(tags, outer, element)
+            self._marker = (self._marker or "  " * max(self._lists - 1, 0)) + own
+        elif tag == "ol":
+            is_reversed = tags.get(element, "reversed") is not None
+            first = len(list(tags.children(element))) if is_reversed else 1
+            box.number = _integer(tags.get(element, "start"), first)
+        self._lists += tag in ("ul", "ol")
+        self.read(element)
+        if self._pieces:
+            self.finish_block()
+        self._within, (self._lists, self._in_spaced) = "", was
+        if tag == "li":
+            self._marker = ""
+
+    def _read_inline(self, element: int, tag: str, kind: str) -> None:
+        tags = self._tags
         may_be_formula = tag in _FORMULAS or kind == "formula"
-        if may_be_formula and (formula := formula_in(element) or _emoji(element)):
+        if may_be_formula and (formula := formula_in(tags, element) or _emoji(tags, element)):
             return self._write(formula)
-        if (
-            tag in _SILENT
-            or kind in ("silent", "hidden")
-            or (kind == "drawn" and _has_tex(element))
+        if tag in _SILENT or kind in ("silent", "hidden"):
+            return None
+        if (kind == "drawn" and _has_tex(tags, element)) or (tag, self._within) == (
+            "button",
+            "code",
         ):
             return None
-        if tag == "code" and not self._within and _is_listing(element):
+        if tag == "code" and not self._within and _is_listing(tags, element):
             return self._read_box(element, "pre", kind)
-        if tag == "button" and self._within == "code":
-            return None
         was = self._in_link, self._in_spaced
-        self._in_link |= tag == "button" or (tag == "a" and element.get("href") is not None)
-        self._in_spaced |= kind == "spaced" and not self._within
-        before, after = _MARKS.get(tag) or _MARKS.get(kind) or ("", "")
-        if tag == "br":
-            before = " " if self._within == "row" else _BREAK
-        elif tag == "ruby":
-            reading = "".join(str(text) for rt in element.iter("rt") for text in rt.itertext())
-            after = f"({reading.strip()})" if reading.strip() else ""
-        elif tag in _BOXES and self._within == "code":
-            before = after = _LINE
-        elif tag in ("td", "th"):
-            before = " | " * (element.getprevious() is not None)
-            after = " |" * (min(_integer(element.get("colspan"), 1), 20) - 1)
-        elif tag in _BOXES:
-            before = after = " "
+        self._in_link |= tag == "button" or (tag == "a" and ' href="' in tags.attributes[element])
+        self._in_spaced |= kind == "spaced"
+        before, after = ("", "") if tag == "a" else self._marks(element, tag, kind)
         if before:
             self._pieces.append(before)
         self.read(element)
@@ -199,6 +199,23 @@ class _Writer:
             self._pieces.append(after)
         self._in_link, self._in_spaced = was
         return None
+
+    def _marks(self, element: int, tag: str, kind: str) -> tuple[str, str]:
+        """Return what is written before and after an element that lies within a block."""
+        tags = self._tags
+        if tag == "br":
+            return " " if self._within == "row" else _BREAK, ""
+        if tag == "ruby":
+            reading = "".join(map(tags.text, tags.find(element, "rt"))).strip()
+            return "", reading and f"({reading})"
+        if tag not in _BOXES:
+            return _MARKS.get(tag) or _MARKS.get(kind) or ("", "")
+        if self._within == "code":
+            return _LINE, _LINE
+        if tag not in ("td", "th"):
+            return " ", " "
+        spanned = min(_integer(tags.get(element, "colspan"), 1), 20)
+        return " | " * (element != next(tags.children(tags.parents[element]))), " |" * (spanned - 1)
 
     def _write(self, text: str) -> None:
         if len(text) < 4 and _ICON.fullmatch(text) and (self._in_link or "¶" not in text):
@@ -209,56 +226,56 @@ class _Writer:
         self._pieces.append(text.translate(_PROTECTED) if is_spaced else text)
 
 
-def has(element: _Element, *tags: str) -> bool:
-    return next(element.iter(*tags), None) is not None
-
-
-def _is_menu(element: _Element) -> bool:
+def _is_menu(tags: Tags, element: int) -> bool:
     """Tell whether a box that is named as furniture is plainly that, and wraps no main text."""
-    if has(element, "p", "pre", "h1", "td") or not has(element, "a"):
+    inner = slice(element, tags.ends[element])
+    if "a" not in (names := tags.names[inner]) or "h1" in names or "td" in names or "pre" in names:
         return False
-    return all(len(text) < 40 or len(text.strip()) < 40 for text in element.itertext())
+    return max(map(len, map(str.strip, tags.texts[inner]))) < 80
 
 
-def _has_tex(drawing: _Element) -> bool:
+def _has_tex(tags: Tags, drawing: int) -> bool:
     """Tell whether the source of a formula follows MathJax's drawing of it."""
-    after = drawing.getnext()
-    return after is not None and (after.tag == "script" or "MathJax" in after.get("class", ""))
+    after = min(tags.ends[drawing] + 1, len(tags.names) - 1)
+    return tags.names[after] == "math" or "MathJax" in tags.attributes[after]
 
 
-def _emoji(element: _Element) -> str | None:
-    alt = element.get("alt", "")
+def _emoji(tags: Tags, element: int) -> str | None:
+    alt = tags.get(element, "alt")
     return alt if alt and not alt.isascii() and not any(map(str.isalnum, alt)) else None
 
 
-def _is_listing(element: _Element) -> bool:
+def _is_listing(tags: Tags, element: int) -> bool:
     """Tell whether a `code` is a listing, whose lines a style sheet keeps."""
-    parent = element.getparent()
-    if parent is None or len(parent) > 1 or f"{parent.text or ''}{element.tail or ''}".strip():
+    parent, end = tags.parents[element], tags.ends[element]
+    if (parent, tags.ends[parent]) != (element - 1, end + 1):
         return False
-    return "\n" in "".join(map(str, element.itertext())).strip()
+    return not (tags.texts[parent] + tags.texts[end]).strip() and "\n" in tags.text(element).strip()
 
 
-def _is_data(row: _Element) -> bool:
+def _is_data(tags: Tags, row: int) -> bool:
     """Tell a table's row from one that lays the page out."""
-    if len(row) < 2 or has(row, *_LAYOUT):
+    if len(cells := list(tags.children(row))) < 2 or tags.has(row, _LAYOUT):
         return False
-    return all(sum(1 for _ in cell.iter("p", "br", "li", "div")) <= 4 for cell in row)
+    inner = (tags.names[cell : tags.ends[cell]] for cell in cells)
+    return all(sum(map(names.count, ("p", "br", "li", "div"))) <= 4 for names in inner)
 
 
 def _integer(text: str | None, default: int) -> int:
     return int(text) if text and re.fullmatch(r"\s*-?[0-9]{1,9}\s*", text) else default
 
 
-def _next_marker(holder: Box, item: _Element) -> str:
+def _next_marker(tags: Tags, holder: Box, item: int) -> str:
     if holder.number is None and holder.tag == "div" and holder.parent:
         holder = holder.parent
     if holder.number is None:
         return "- "
-    number, style = _integer(item.get("value"), holder.number), holder.element.get("type", "")
-    holder.number = number + (-1 if "reversed" in holder.element.attrib else 1)
-    named = f"{holder.element.get('style')} {holder.element.get('class')}"
-    if found := re.search(r"(lower|upper)-?(alpha|latin|roman)", named):
+    number, style = (
+        _integer(tags.get(item, "value"), holder.number),
+        tags.get(holder.element, "type") or "",
+    )
+    holder.number = number + (1 if tags.get(holder.element, "reversed") is None else -1)
+    if found := re.search(r"(lower|upper)-?(alpha|latin|roman)", tags.attributes[holder.element]):
         style = "i" if found[2] == "roman" else "a"
         style = style.upper() if found[1] == "upper" else style
     label = ""

@@ -10,8 +10,9 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, islice
 
-from corpus_assets.sources.crawl.blocks import HEADINGS, Block, Box, has
-from corpus_assets.sources.crawl.names import kind_of
+from corpus_assets.sources.crawl.blocks import HEADINGS, Block, Box, blocks_of
+from corpus_assets.sources.crawl.names import kind_named
+from corpus_assets.sources.crawl.tags import Tags
 
 PROSE = 80  # bytes outside links, from which a block reads as a sentence
 LINKS = 0.8  # the share of its text in links, from which a block or a list is navigation
@@ -20,21 +21,22 @@ LEAST = 300  # bytes of a box that may pass for the whole main text
 _TEXT = HEADINGS | {"p", "li", "dt", "dd", "tr", "pre", "blockquote", "caption", "summary"}
 _GROUPS = ("ul", "ol", "dl", "table")
 _FURNITURE_TAGS = ("nav", "aside", "footer", "form", "menu", "figcaption")
-_FURNITURE_ROLES = ("navigation", "banner", "complementary", "contentinfo", "dialog", "search")
+_FURNITURE_ROLE = re.compile(' role="(navigation|banner|complementary|contentinfo|dialog|search)"')
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 
 
-def main_text(blocks: list[Block], boxes: list[Box], extracted: str | None) -> str:
+def main_text(tags: Tags, extracted: str | None) -> str:
     """Return the main text, a block to a line. With no extractor's text, every block has a vote."""
-    page = _Page(blocks, boxes, extracted)
+    page = _Page(tags, extracted)
     page.remove_furniture()
     page.judge_blocks()
     return "\n".join(block.marker + block.text for block in page.chosen())
 
 
 class _Page:
-    def __init__(self, blocks: list[Block], boxes: list[Box], extracted: str | None) -> None:
-        self._blocks, self._boxes = blocks, boxes
+    def __init__(self, tags: Tags, extracted: str | None) -> None:
+        blocks, self._boxes = blocks_of(tags)
+        self._tags, self._blocks = tags, blocks
         self._sizes = [_unlinked_bytes(block) for block in blocks]
         self._votes = [True] * len(blocks) if extracted is None else _votes(blocks, extracted)
         self._free = [bool(block.text) for block in blocks]  # of furniture
@@ -49,7 +51,9 @@ class _Page:
         """
         sized = zip(self._sizes, self._votes, strict=True)
         weights = [(size if size >= PROSE else size / 50) * (1 if v else 0.2) for size, v in sized]
-        roles = [(box, role) for box in self._boxes if (role := _role(box, self._blocks))]
+        roles = [
+            (box, role) for box in self._boxes if (role := _role(self._tags, box, self._blocks))
+        ]
         for kind, most in (("hidden", 0.9), ("comments", 1), ("furniture", 0.5)):
             within, total = _summed(weights), sum(weights)
             found = [box for box, role in roles if role == kind]
@@ -131,7 +135,7 @@ class _Page:
         text = _summed([size * kept for size, kept in zip(self._sizes, self._kept, strict=True)])
         is_in_article = False
         while (parent := box.parent) is not None:
-            if box.tag in ("article", "main") or box.element.get("role") == "main":
+            if box.tag in ("article", "main") or self._tags.get(box.element, "role") == "main":
                 main, is_in_article = main if is_in_article else box, True
             is_part = box.tag in _TEXT or box.tag in _GROUPS
             is_small = text(box) < LEAST and not is_in_article
@@ -142,16 +146,17 @@ class _Page:
 
     def _twins(self, box: Box) -> Iterator[Box]:
         """Yield the boxes beside one that are built like it: more posts, or parts of an article."""
+        tags = self._tags
 
-        def name(each: Box) -> list[str]:
-            return [each.tag, *each.element.get("class", "").split()[:1]]
+        def name(element: int) -> tuple[str, ...]:
+            return (tags.names[element], *(tags.get(element, "class") or "").split()[:1])
 
-        if len(own := name(box)) > 1 or box.tag == "section":
-            inner = {child.get("class") for child in box.element}
+        if len(own := name(box.element)) > 1 or box.tag == "section":
+            inner = set(map(name, tags.children(box.element)))
             for other in self._boxes:
-                if other.parent is not box.parent or other is box or name(other) != own:
+                if other.parent is not box.parent or other is box or name(other.element) != own:
                     continue
-                if not inner or any(child.get("class") in inner for child in other.element):
+                if not inner or not inner.isdisjoint(map(name, tags.children(other.element))):
                     yield other
 
 
@@ -166,10 +171,12 @@ def _summed(values: Sequence[float]) -> Callable[[Box], float]:
 
 
 def _votes(blocks: list[Block], extracted: str) -> list[bool]:
-    """Tell for each block whether a line of the extractor's begins or ends with its letters."""
-    known = {end for line in extracted.split("\n") for end in _ends(line.strip())} - {""}
+    """Tell for each block whether the extractor has a line that begins or ends as it does."""
+    lines = set(map(str.strip, extracted.split("\n")))
+    own = [block.text.lstrip("`\n").partition("\n")[0] for block in blocks]
+    others = {end for line in lines.difference(own) for end in _ends(line)} - {""}
     return [
-        not known.isdisjoint(_ends(block.text.lstrip("`\n").partition("\n")[0])) for block in blocks
+        line in lines or (len(line) > 20 and not others.isdisjoint(_ends(line))) for line in own
     ]
 
 
@@ -186,41 +193,42 @@ def _is_layout(box: Box, blocks: list[Block]) -> bool:
     return not any(b.box.tag == "tr" for b in blocks[box.start : min(box.start + 3, box.stop)])
 
 
-def _role(box: Box, blocks: list[Block]) -> str | None:
+def _role(tags: Tags, box: Box, blocks: list[Block]) -> str | None:
     """Return whether a box is hidden, comments or furniture, by its tag, role, classes or id."""
     element, kind = box.element, box.kind
     if kind == "hidden":
         return kind
-    if kind == "content" or box.tag in ("html", "body", "main", "pre", "tr", "h1"):
+    if kind == "content" or box.tag in ("body", "main", "pre", "tr", "h1"):
         return None
     if kind not in ("comments", "furniture"):
-        if box.tag in _FURNITURE_TAGS or element.get("role") in _FURNITURE_ROLES:
+        if box.tag in _FURNITURE_TAGS or _FURNITURE_ROLE.search(tags.attributes[element]):
             return "furniture"
-        if not (name := element.get("id")):
+        kind = kind_named(name) if (name := tags.get(element, "id")) else ""
+        if kind not in ("comments", "furniture") or _is_anchor(tags, box, blocks[box.start]):
             return None
-        kind = kind_of(name)
-        if kind not in ("comments", "furniture") or _is_anchor(box, name, blocks[box.start]):
-            return None
-    return None if has(element, "h1" if kind == "comments" else "pre") else kind
+    inner = tags.names[element : tags.ends[element]]
+    return None if ("h1" if kind == "comments" else "pre") in inner else kind
 
 
-def _is_anchor(box: Box, name: str, first: Block) -> bool:
+def _is_anchor(tags: Tags, box: Box, first: Block) -> bool:
     """Tell whether an id only marks a part of the text that is about comments, cookies or menus."""
-    element, is_comments = box.element, kind_of(name) == "comments"
+    element = box.element
+    is_comments = kind_named(name := tags.get(element, "id") or "") == "comments"
     if box.tag in _TEXT or (box.tag in _GROUPS and not is_comments):
         return not (is_comments and name[-1].isdigit())
-    if first.box.tag not in HEADINGS or has(element, "form", "time"):
+    if first.box.tag not in HEADINGS or tags.has(element, frozenset(["form", "time"])):
         return False
-    inner = element.iterdescendants("div", "li", "article")
-    if is_comments and any(kind_of(f"{e.get('class')} {e.get('id')}") == "comments" for e in inner):
+    inner = islice(tags.find(element, box.tag, "div", "li", "article"), 1, None)
+    names = (f"{tags.get(at, 'class')} {tags.get(at, 'id')}" for at in inner)
+    if is_comments and "comments" in map(kind_named, names):
         return False
     slug, title = (_NOT_LETTERS.sub("", each).lower() for each in (name, first.text))
-    if slug in title and not (is_comments and slug in ("comment", "comments")):
+    if slug in title and slug not in ("comment", "comments"):
         return True
-    return any(  # it is one of several sections
+    style = tags.get(element, "class")
+    return (box.tag == "section" or style is not None) and any(  # it is one of several sections
         each is not None
-        and (each.tag, each.get("class")) == (box.tag, element.get("class"))
-        and any(child.tag in HEADINGS for child in islice(each, 3))
-        and (box.tag == "section" or each.get("class") is not None)
-        for each in (element.getprevious(), element.getnext(), element.getparent())
+        and (tags.names[each], tags.get(each, "class")) == (box.tag, style)
+        and any(tags.names[child] in HEADINGS for child in islice(tags.children(each), 3))
+        for each in (*tags.beside(element), tags.parents[element])
     )

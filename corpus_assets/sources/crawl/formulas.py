@@ -2,7 +2,9 @@
 
 import re
 
-from lxml.etree import _Element
+from corpus_assets.sources.crawl.tags import Tags, unescaped
+
+MATH = ("math", "m:math", "mml:math")
 
 _LAYOUTS = {
     "mfrac": r"\frac{{{}}}{{{}}}",
@@ -21,20 +23,20 @@ _DELIMITED = re.compile(r"\$|\\[(\[]|\\begin\{(equation|align|eqnarray|gather)")
 _STYLED = re.compile(r"\{\\(?:display|text)style (.*)\}")
 
 
-def formula_in(element: _Element) -> str | None:
+def formula_in(tags: Tags, element: int) -> str | None:
     """Return the formula that an element stands for, between dollar signs, if it holds one."""
     tex, is_displayed = None, False
-    if element.tag == "script":
-        tex, is_displayed = element.text, "display" in element.get("type", "")
-    elif (math := next(element.iter("math", "m:math", "mml:math"), None)) is not None:
-        notes = (n.text for n in math.iter("annotation") if "tex" in n.get("encoding", "").lower())
-        tex = next(notes, None) or math.get("alttext") or _tex(math)
-        is_displayed = math.get("display") == "block"
-    elif (image := next(element.iter("img"), None)) is not None:
-        parent = image.getparent()
-        names = f"{image.get('class')} {parent is not None and parent.get('class')}"
-        if _OF_IMAGE.search(names.lower()) or _OF_SERVICE.search(image.get("src", "")):
-            tex = image.get("alt")
+    if (found := next(tags.find(element, *MATH, "img"), None)) is None:
+        return None
+    if tags.names[found] != "img":
+        notes = tags.find(found, "annotation")
+        sources = (tags.text(n) for n in notes if "tex" in (tags.get(n, "encoding") or "").lower())
+        tex = next(sources, None) or tags.get(found, "alttext") or _tex(tags, found)
+        is_displayed = tags.get(found, "display") == "block"
+    elif tags.get(found, "alt"):
+        names = f"{tags.get(found, 'class')} {tags.get(tags.parents[found], 'class')}"
+        if _OF_IMAGE.search(names.lower()) or _OF_SERVICE.search(tags.get(found, "src") or ""):
+            tex = tags.get(found, "alt")
     if not tex or not (tex := " ".join(tex.split())):
         return None
     if _DELIMITED.match(tex):
@@ -43,32 +45,41 @@ def formula_in(element: _Element) -> str | None:
     return f"{sign}{(styled[1] if (styled := _STYLED.fullmatch(tex)) else tex).strip()}{sign}"
 
 
-def _tex(element: _Element, depth: int = 0) -> str:
-    tag = str(element.tag).rpartition(":")[2]
+def _tex(tags: Tags, element: int) -> str:
+    tag, children = tags.names[element].rpartition(":")[2], list(tags.children(element))
     if tag in ("annotation", "annotation-xml", "mphantom"):
         return ""
-    if not len(element) or depth > 100:
-        text = "".join(map(str, element.itertext())).translate(_SIGNS)
+    if not children:
+        text = tags.text(element).translate(_SIGNS)
         return rf"\text{{{text}}}" if tag == "mtext" else text.strip() or " " * (tag != "none")
-    parts = [_tex(child, depth + 1) for child in element]
-    if tag == "mfrac" and re.fullmatch(r"0[a-z]*", element.get("linethickness", "")):
+    parts = [_tex(tags, child) for child in children]
+    if tag == "mfrac" and re.fullmatch(r"0[a-z]*", tags.get(element, "linethickness") or ""):
         return "{" + r" \atop ".join(parts) + "}"
     if (layout := _LAYOUTS.get(tag)) and len(parts) == 2 + tag.endswith(("subsup", "underover")):
-        if layout.startswith("{}") and len(element[0]) and not parts[0].endswith((")", "]")):
+        if (
+            layout.startswith("{}")
+            and tags.ends[children[0]] > children[0] + 1
+            and not parts[0].endswith((")", "]"))
+        ):
             parts[0] = f"{{{parts[0]}}}"
         return layout.format(*parts)
     if tag == "mmultiscripts":
-        tags = [str(child.tag).rpartition(":")[2] for child in element]
-        at = tags.index("mprescripts") if "mprescripts" in tags else len(tags)
+        names = [tags.names[child].rpartition(":")[2] for child in children]
+        at = names.index("mprescripts") if "mprescripts" in names else len(names)
         return _scripts(parts[at + 1 :], "{}") + parts[0] + _scripts(parts[1:at], "")
     if tag == "mfenced":
-        return element.get("open", "(") + ", ".join(parts) + element.get("close", ")")
+        left, right = tags.get(element, "open"), tags.get(element, "close")
+        return (
+            ("(" if left is None else left) + ", ".join(parts) + (")" if right is None else right)
+        )
     if tag == "mtable":
         return r"\begin{matrix} " + r" \\ ".join(parts) + r" \end{matrix}"
     if tag in ("mtr", "mlabeledtr"):
         return " & ".join(parts)
-    own = [element.text, *(child.tail for child in element)]
-    row = "".join((text or "").strip() + part for text, part in zip(own, [*parts, ""], strict=True))
+    own = [tags.texts[at] for at in (element, *(tags.ends[child] for child in children))]
+    row = "".join(
+        unescaped(text).strip() + part for text, part in zip(own, [*parts, ""], strict=True)
+    )
     return rf"\sqrt{{{row}}}" if tag == "msqrt" else row
 
 

@@ -2,38 +2,33 @@
 
 import html
 import re
+from typing import cast
 
-from lxml import etree
 from resiliparse.parse.html import CommentNode, ElementNode, HTMLParserException, HTMLTree
 
 from corpus_assets.sources.crawl.responses import too_complex
+from corpus_assets.sources.crawl.tags import Tags
 
 MAX_DEPTH = 512  # as in browsers
 MAX_TAGS = 500_000
-MAX_ELEMENTS = 250_000
 MAX_ATTRIBUTES = 5000  # of one element; the parser takes time by the square of them
 # Work grows with depth times size, so a page may pass one of these two but not both.
-DEEP, LARGE = 64, 20_000
-LONG = 2 * 10**6  # bytes of markup, without scripts and styles
+DEEP, LARGE = 64, 40_000  # in tags
+LONG = 2 * 10**6  # characters of markup, without scripts and styles
 
-_DEEP, _TOO_DEEP = (">".join("*" * (depth + 1)) for depth in (DEEP, MAX_DEPTH))
-_CROWDED = etree.XPath(f"boolean(//@*[{MAX_ATTRIBUTES + 1}])")
-_UNSEEN = (
-    'script:not([type^="math/tex"]), style, template, iframe, noembed, noframes, svg, video, audio,'
-    "canvas, select, textarea"
-)
+_RAW = ("xmp", "plaintext")  # whose text is not escaped, like that of the next
+_UNSEEN = "script, style, template, iframe, noembed, noframes, svg, video, audio, select, textarea"
 _XHTML = re.compile(r"<\?xml\s|<html[^>]*w3\.org/1999/xhtml|<!doctype[^>]*xhtml", re.IGNORECASE)
 _SELF_CLOSED = re.compile(r"<(?!(?i:br|body|html)\b)([a-zA-Z][\w:-]*+)([^<>]*+)(?<=/)>")
 _CDATA = re.compile(r"<!\[CDATA\[((?:(?!<!\[CDATA\[|</script|</style).)*?)\]\]>", re.DOTALL)
-_PARSER = etree.HTMLParser(encoding="utf-8", huge_tree=True, remove_comments=True, remove_pis=True)
 
 
-def parse(markup: str) -> tuple[HTMLTree | None, etree._Element]:
-    """Return a page for an extractor, and its body in lxml, which is quicker to walk.
+def parse(markup: str) -> tuple[HTMLTree | None, Tags]:
+    """Return a page for an extractor, and the tags of its body.
 
     An extractor gets no page that is deep, large or long, since its time has no bound there.
     """
-    if markup.count("<") > MAX_TAGS:
+    if _has_too_many_tags(markup):
         raise too_complex()
     if _XHTML.search(markup, 0, 1000):
         markup = _SELF_CLOSED.sub(r"<\1\2></\1>", markup)
@@ -44,19 +39,40 @@ def parse(markup: str) -> tuple[HTMLTree | None, etree._Element]:
     except HTMLParserException:  # it ran out of memory
         raise too_complex() from None
     if (body := tree.body) is None:
-        return None, etree.Element("body")
-    if (count := len(body.query_selector_all("*"))) > MAX_ELEMENTS:
-        raise too_complex()
+        return None, Tags("<body></body>")
     _place_streamed(body)
-    is_deep = body.query_selector(_DEEP) is not None
-    if is_deep and (count > LARGE or body.query_selector(_TOO_DEEP) is not None):
+    for element in body.query_selector_all(", ".join([*_RAW, _UNSEEN])).values():
+        if element.tag in _RAW or "math/tex" in (element.get_attribute("type") or ""):
+            element.replace_with(_escaped(element, tree))
+        else:
+            element.remove()
+    shown = body.html
+    if _has_too_many_tags(shown):  # the parser opens again each tag that was left open
         raise too_complex()
-    for element in body.query_selector_all(_UNSEEN).values():
-        element.remove()
-    root = etree.fromstring(shown := body.html.encode(), _PARSER)
-    if shown.count(b'"') > 2 * MAX_ATTRIBUTES and _CROWDED(root):
+    tags = Tags(shown)
+    is_deep, is_large = tags.depth > DEEP, len(tags.names) > LARGE
+    if tags.depth > MAX_DEPTH or (is_deep and is_large) or _is_crowded(tags):
         raise too_complex()
-    return None if is_deep or count > LARGE or len(shown) > LONG else tree, root
+    return None if is_deep or is_large or len(shown) > LONG else tree, tags
+
+
+def _has_too_many_tags(markup: str) -> bool:
+    return len(markup) > MAX_TAGS and markup.count("<") > MAX_TAGS
+
+
+def _is_crowded(tags: Tags) -> bool:
+    is_long = max(map(len, tags.attributes)) > MAX_ATTRIBUTES
+    return is_long and any(each.count('"') > 2 * MAX_ATTRIBUTES for each in tags.attributes)
+
+
+def _escaped(element: ElementNode, tree: HTMLTree) -> ElementNode:
+    """Return what stands for an element of raw text: a `pre`, or a `math` for MathJax's source."""
+    new = cast(ElementNode, tree.create_element("pre" if element.tag in _RAW else "math"))
+    new.text = element.text or ""
+    if element.tag not in _RAW:
+        new["alttext"] = element.text or ""
+        new["display"] = "block" * ("display" in element["type"])
+    return new
 
 
 def _place_streamed(body: ElementNode) -> None:

@@ -48,10 +48,10 @@ def text_of(page: Page, request: Request) -> str:
 def _extract(page: Page, extractor: extractors.Extractor) -> str:
     from resiliparse.extract.html2text import extract_plain_text
 
-    from corpus_assets.sources.crawl import blocks, content, markup
+    from corpus_assets.sources.crawl import content, markup
 
     sys.setrecursionlimit(10_000)  # in the sandbox; the walk takes a few frames for each level
-    tree, root = markup.parse(charsets.decoded(page))
+    tree, tags = markup.parse(charsets.decoded(page))
     extracted = None
     if tree is not None and extractor == "trafilatura":
         from trafilatura import extract
@@ -63,7 +63,7 @@ def _extract(page: Page, extractor: extractors.Extractor) -> str:
         extracted = extract_plain_text(
             tree, main_content=True, alt_texts=False, list_bullets=False, comments=False
         )
-    return content.main_text(*blocks.blocks_of(root), extracted)
+    return content.main_text(tags, extracted)
 
 
 def rejected(request: Request, record: int, why: NoPage, url: str | None = None) -> Reject:

@@ -55,6 +55,8 @@ INLINE = {
     'on <time>Monday</time>, by <a rel="author" href="/a">Ann</a>': "on Monday, by Ann",
     'a <span class="share">share</span> of <button>OK</button>': "a share of OK",
     'seen<span hidden>not</span><span class="sr-only">not</span><i>\ue001</i> here': "seen here",
+    '<b title="a > b">1 &lt; 2 &amp;lt;</b><!-- <p> --><script>"<p>"</script>': "1 < 2 &lt;",
+    "a <b<i>broken</b<i> <u a<b>tag</u><?php a ?>": "a broken tag",
     "one<br>two <q>three</q>": "one\ntwo “three”",
 }
 
