@@ -34,7 +34,7 @@ def from_sharegpt(row):
 
 FILES = {
     "alpaca_instruction-data.json": ({"messages": ALPACA}, from_alpaca),
-    "messages_kto.json": ({"messages": "messages"}, lambda row: row["messages"]),
+    "messages_kto.json": ({"messages": "messages", "keep": "label"}, lambda row: row["messages"]),
     "messages_oasst1.jsonl": ({"messages": "messages"}, lambda row: row["messages"]),
     "sharegpt_dummy.json": ({"messages": "conversations"}, from_sharegpt),
     "sharegpt_glaive_en.json": ({"messages": "conversations", "tools": "tools"}, from_sharegpt),

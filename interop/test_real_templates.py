@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from transformers import PreTrainedTokenizerFast
 from transformers.utils import chat_template_utils
+from trl.data_utils import apply_chat_template
 
 from corpus_assets_tests.workshop import CHECKOUT
 from interop.real_templates import NAMES, ROWS, stops_of, twin_of, write_tokenizer_for
@@ -135,3 +136,20 @@ def test_ids_and_masks_are_those_of_transformers(shop, monkeypatch, name, with_s
                 assert is_listed(name, "Another mask") and all(on for _, on in differing), label
                 assert "reason" in label or "think" in label or set(differing) == {("</think>", 1)}
     assert shop.pack().manifest["chats"]["chat"]["notes"].get("respelt", 0) == respelt
+
+
+@pytest.mark.parametrize("name", ["qwen3", "nemotron_3_nano"])
+def test_a_rows_variables_give_trls_text_and_the_mask_starts_after_its_prompt(shop, name):
+    theirs = PreTrainedTokenizerFast.from_pretrained(write_tokenizer_for(shop, name, False))
+    thought = ROWS["reasoning_content"] | {"chat_template_kwargs": {"enable_thinking": True}}
+    rows = [thought, ROWS["plain"] | {"chat_template_kwargs": {"enable_thinking": False}}]
+    shop.jsonl("a.jsonl", rows)
+    source = {"files": "a.jsonl", "messages": "messages", "loss": "assistant"}
+    packs = {"main": {"packing": "none"}}
+    shop.recipe({"chat": source}, shards=1, tokenizer={"load": "tok"}, packs=packs)
+    shop.build()
+    for number, row in enumerate(rows):
+        ids, mask = built(shop)[number]
+        assert theirs.decode(ids[:-1]) == apply_chat_template(row, theirs)["text"]
+        asked = {"prompt": row["messages"][:1], "chat_template_kwargs": row["chat_template_kwargs"]}
+        assert theirs.decode(ids[: mask.index(1)]) == apply_chat_template(asked, theirs)["prompt"]
