@@ -65,7 +65,7 @@ def test_what_is_redacted_is_nowhere_in_a_pack(shop):
         "text": {"files": "*/text.jsonl", "fim": 1, **options},
     }
     shop.recipe(
-        sources, packs={"main": {"seq_len": 64}, "table": {"format": "parquet", "seq_len": 64}}
+        sources, packs={"main": {"seq_len": 999}, "table": {"format": "parquet", "seq_len": 999}}
     )
     shop.build()
     seen = [byte_text(ids) for ids in shop.pack().documents().values()]

@@ -95,6 +95,20 @@ def test_an_answer_of_weight_0_can_be_appended_to_chats_that_had_none(shop, form
     assert not verify_pack(shop.pack().folder).problems
 
 
+def test_a_pack_that_grows_keeps_its_packing(shop):
+    def build(**options):
+        shop.recipe({"chat": CHAT}, packs={"main": {"seq_len": 64, "append": True, **options}})
+        shop.build()
+
+    write_chats(shop, ["A"])
+    build(packing="concat")
+    write_chats(shop, ["A", "B"])
+    with pytest.raises(DataError, match='Set "packing: concat"'):
+        build()
+    build(packing="concat")
+    assert len(shop.pack().documents()) == 2
+
+
 @pytest.mark.parametrize("format", ["npy", "parquet"])
 def test_chats_stay_whole_unless_the_pack_says_otherwise(shop, format):
     write_chats(shop, ["A" * n for n in range(1, 15)])

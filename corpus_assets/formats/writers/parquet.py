@@ -24,7 +24,6 @@ from corpus_assets.schemas.shards import Block, Counts, Shard, by_source
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.schemas.tokens import Ids, Mask
 from corpus_assets.schemas.verdicts import TRAIN
-from corpus_assets.wording import cannot_grow
 
 _SEQ_LEN = b"seq_len"  # in a file's metadata, where its rows are stored without their padding
 _TRAINING = """\
@@ -67,8 +66,11 @@ class ParquetFormat(TableFormat):
         if any(
             (each.names, _row_length(each)) != (first.names, _row_length(first)) for each in others
         ):
-            cause = "they have padding, or other columns than the new ones"
-            raise DataError(cannot_grow(cause), "append")
+            raise DataError(
+                "Nothing was appended, since the pack's old shards have padding, or other columns "
+                'than the new ones. Start the pack anew with "corpus build --rebase".',
+                "append",
+            )
         return entries
 
     def read(self, folder: Path, entry: Entry, manifest: Manifest) -> Ids:

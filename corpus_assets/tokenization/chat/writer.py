@@ -89,8 +89,9 @@ class ChatWriter:
                 notes.update(["chats", *noted])
         each = encode_stretches(self._encoder, list(chats.values()))
         firsts = np.cumsum([0, *map(len, chats.values())])[:-1]
-        if self._bos:  # as an id, since as text it would take the space that a first word gets
-            start, alias = [self._how.vocabulary.bos_id], self._encoder.aliases[self._bos]
+        if self._bos and (start := self._how.vocabulary.bos_id) is not None:
+            # As an id, since as text it would take the space that a first word gets.
+            alias = self._encoder.aliases[self._bos]
             for first, stretches in zip(firsts, chats.values(), strict=True):
                 if not stretches[0].lstrip().startswith(alias):
                     each[first] = np.insert(each[first], 0, start)

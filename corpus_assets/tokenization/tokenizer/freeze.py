@@ -42,18 +42,24 @@ def thaw(content: bytes, name: str, options: TrainedOptions, out: Path) -> Stats
             stats = write_trained(saved, out)
             added = {token["content"] for token in saved["added_tokens"]}
             size = stats["vocabulary"]["vocab_size"]
-            if size != options.vocab_size or added != set(options.specials):
+            # Little text gives fewer ids than were asked for, and a model of that size holds them.
+            if size > options.vocab_size or added != set(options.specials):
+                raise DataError(
+                    f"{name} is frozen with {size:,} ids and the special tokens "
+                    f'{", ".join(sorted(added))}. Give the recipe that "vocab_size" and those '
+                    '"special_tokens", or delete the file to train anew, which changes every id.'
+                )
+            if size < options.vocab_size:
                 stats["warnings"] = [
-                    f"{name} is frozen with {size:,} ids, {len(added)} of them special, and the "
-                    f"recipe asks for {options.vocab_size:,} and {len(options.specials)}. The file "
-                    "is used as it is. Delete it to train anew, which changes every id."
+                    f"{name} is frozen with {size:,} ids of the {options.vocab_size:,} in "
+                    "vocab_size. Delete it to train anew, which changes every id."
                 ]
             return stats | {"frozen": True}
         if saved["format_version"] != FORMAT_VERSION:
             raise ValueError("it is from a newer release")
         sides = {side: checked_words(saved[side]) for side in SIDES}
         return write_vocabularies(sides, out) | {"frozen": True}
-    except OSError:
+    except (OSError, DataError):
         raise
     except Exception as error:  # tokenizers raises bare exceptions
         raise DataError(

@@ -62,5 +62,8 @@ def test_a_frozen_file_that_does_not_match_the_recipe_is_told(shop, build):
     first, _ = build(1, KINDS[0] | {"freeze": True})
     ids, warnings = build(1, {"vocab_size": 500, "freeze": True})
     assert ids == first and "frozen with 400 ids" in warnings
+    for asked in ({"vocab_size": 399}, {"vocab_size": 400, "special_tokens": ["<|cite|>"]}):
+        with pytest.raises(DataError, match=r"400 ids and the special tokens .*Give the recipe"):
+            build(1, asked)
     with pytest.raises(DataError, match="not a frozen tokenizer"):
         build(1, KINDS[1])
