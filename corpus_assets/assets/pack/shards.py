@@ -25,6 +25,7 @@ from corpus_assets.schemas.shards import SPANS
 from corpus_assets.schemas.tokens import MASK_FILE, map_array
 from corpus_assets.store.fingerprint import fingerprint
 from corpus_assets.store.results import Part, Stats
+from corpus_assets.wording import REBASE
 
 
 class ShardsAsset(OfPack):
@@ -80,7 +81,7 @@ class ShardsAsset(OfPack):
             raise DataError(
                 f"Nothing was appended, since the pack's old shards have the packing "
                 f'{old["packing"]}, and new ones would have {self.layout.packing}. Set "packing: '
-                f'{old["packing"]}", or start the pack anew with "corpus build --rebase".',
+                f'{old["packing"]}", or {REBASE}',
                 "append",
             )
 

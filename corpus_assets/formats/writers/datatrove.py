@@ -17,7 +17,6 @@ from corpus_assets.formats.format import (
     Manifest,
     asked_seq_len,
     first_split,
-    splits_under,
 )
 from corpus_assets.schemas.shards import Shard
 from corpus_assets.schemas.tokens import Ids, Mask
@@ -78,9 +77,6 @@ class Datatrove(Format):
                 "folder. Start it in the pack's folder, or copy the tokenizer's files to where it "
                 "starts."
             )
-        sample = asked_seq_len(manifest) + 1
-        for small in splits_under(manifest, sample):
-            yield f"{small}, too few for one sample of {sample:,}. Give the split more documents."
 
 
 def _tokenizer_name(manifest: Manifest) -> str:

@@ -5,7 +5,6 @@ puts a weight before each: Megatron ends a list without weights after one epoch.
 """
 
 import struct
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,6 @@ from corpus_assets.formats.format import (
     asked_seq_len,
     first_split,
     has_split,
-    splits_under,
 )
 from corpus_assets.schemas.shards import Shard
 from corpus_assets.schemas.tokens import Ids
@@ -102,12 +100,3 @@ class Megatron(Format):
             + f"# {BLEND_FILE} weights each shard by its tokens. {PREFIXES_FILE} has no weights,\n"
             "# so with several shards Megatron gives one epoch of it at most."
         )
-
-    def warnings(self, manifest: Manifest) -> Iterator[str]:
-        seq_len = asked_seq_len(manifest)
-        for small in splits_under(manifest, seq_len + 1):
-            yield (
-                f"{small}, and one sample at --seq-length {seq_len} takes {seq_len + 1:,}. "
-                "Megatron would repeat text within a sample, or find no sample at all. Give the "
-                "split more documents."
-            )

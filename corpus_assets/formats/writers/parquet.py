@@ -24,6 +24,7 @@ from corpus_assets.schemas.shards import Block, Counts, Shard, by_source
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.schemas.tokens import Ids, Mask
 from corpus_assets.schemas.verdicts import TRAIN
+from corpus_assets.wording import REBASE
 
 _SEQ_LEN = b"seq_len"  # in a file's metadata, where its rows are stored without their padding
 _TRAINING = """\
@@ -68,7 +69,7 @@ class ParquetFormat(TableFormat):
         ):
             raise DataError(
                 "Nothing was appended, since the pack's old shards have padding, or other columns "
-                'than the new ones. Start the pack anew with "corpus build --rebase".',
+                f"than the new ones. You must {REBASE}",
                 "append",
             )
         return entries

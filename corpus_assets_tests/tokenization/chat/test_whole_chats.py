@@ -334,7 +334,9 @@ def test_a_pack_ships_the_templates_that_wrote_its_chats(shop, caplog):
         }
         for name, text in (("a", one), ("b", two))
     }
-    shop.recipe(sources, packs={"both": {"seq_len": 64}, "second": {"seq_len": 64, "mix": {"b": 1}}})
+    shop.recipe(
+        sources, packs={"both": {"seq_len": 64}, "second": {"seq_len": 64, "mix": {"b": 1}}}
+    )
     shop.build()
     assert shipped("second") == two
     assert shipped("both") == [
@@ -439,7 +441,9 @@ def test_copies_that_differ_only_in_metadata_lie_in_one_split(shop, dedup):
     copies = (("a", "thinking"), ("b", "reasoning_content"))
     shop.jsonl("a.jsonl", [copy(number, *each) for each in copies for number in range(40)])
     source = {"files": "a.jsonl", "messages": "messages", "chat_template": "chatml"}
-    shop.recipe({"chat": source}, dedup=dedup, holdout={"val": 0.5}, packs={"main": {"seq_len": 256}})
+    shop.recipe(
+        {"chat": source}, dedup=dedup, holdout={"val": 0.5}, packs={"main": {"seq_len": 256}}
+    )
     shop.build()
     train, val = (shop.pack().texts(split) for split in ("train", "val"))
     assert val and not set(train) & set(val)
