@@ -88,7 +88,7 @@ class Repository(ABC):
                 (name,) = configs
             _require_config(self.name, name, configs, has_default="default" in configs)
             return Config(configs[name or "default"])
-        about = ["splits", self.identity(), name, data_dir]
+        about = ["files of a config", self.identity(), name, data_dir]
         found = remembered(
             self.listing.remote, about, lambda: list(self._resolve(paths, name, data_dir))
         )
