@@ -28,6 +28,12 @@ BUNDLE_FILES = 2000
 T = TypeVar("T")
 
 
+class IfPresent(str):
+    """The name of a column that a file may lack. A reader then gives nulls."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True)
 class Reject:
     """A row that could not be read, and so goes straight to the ledger."""
@@ -117,6 +123,8 @@ class Listing:
     seed: int = field(default=0, kw_only=True)
     # Where given, a file that cannot be looked into is noted here, and the listing goes on.
     unreadable: dict[str, Exception] | None = field(default=None, kw_only=True)
+    # Where the files that `settle` leaves out are noted, as origins name them.
+    unsettled: set[str] = field(default_factory=set, kw_only=True)
 
     def is_output(self, path: Path) -> bool:
         """A build's own files are never input, even where a glob or a tree covers them."""

@@ -21,8 +21,7 @@ from corpus_assets.recipe.user_code import UserFunction, find_function
 from corpus_assets.recipe.values import ByteSize
 from corpus_assets.schemas.documents import MAX_DOCUMENT_BYTES, TEXT
 from corpus_assets.sources.extractors import Extractor
-from corpus_assets.sources.pieces import Reject, Rows
-from corpus_assets.sources.rows.side_columns import IfPresent
+from corpus_assets.sources.pieces import IfPresent, Reject, Rows
 
 LIMIT = f"{MAX_DOCUMENT_BYTES // 10**6} MB, the limit for one document"
 TOO_LARGE = ("bad_row.too_large", f"over {LIMIT}")

@@ -40,7 +40,8 @@ def test_chats(shop, samples):
     for path in sorted(samples.glob("chat/[ms]*")):
         rows = json_rows(path)
         key = "messages" if "messages" in rows[0] else "conversations"
-        documents, _ = build_source(shop, {"files": str(path), "messages": key})
+        source = {"files": str(path), "messages": key, "keep": ["label"] * ("kto" in path.name)}
+        documents, _ = build_source(shop, source)
         for row, document in zip(rows, documents, strict=True):
             for turn, segment in zip(row[key], document["segments"], strict=True):
                 said = turn.get("content", turn.get("value"))

@@ -89,6 +89,15 @@ class SourceAsset(OfSource):
         return {}
 
     @cached_property
+    def _unsettled(self) -> set[str]:
+        return set()
+
+    @property
+    def unsettled(self) -> set[str]:
+        """The files that `settle` leaves out of this build, as origins name them."""
+        return set() if isinstance(self._listed, Exception) else self._unsettled
+
+    @cached_property
     def _listed(self) -> list[Piece] | Exception:
         """Listed once for all partitions, whether that works or not."""
         project = self.project
@@ -105,6 +114,7 @@ class SourceAsset(OfSource):
             remote=project.data.cache / "remote",
             seed=self.recipe.seed,
             unreadable=self._unreadable,
+            unsettled=self._unsettled,
         )
         try:
             pieces = self.source.pieces(listing)

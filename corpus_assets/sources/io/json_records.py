@@ -11,11 +11,10 @@ import pyarrow.compute as pc
 
 from corpus_assets.schemas.documents import MAX_DOCUMENT_BYTES
 from corpus_assets.sources.io.delimited import positions, slices
-from corpus_assets.sources.pieces import Reject, Rows
+from corpus_assets.sources.pieces import IfPresent, Reject, Rows
 from corpus_assets.sources.reader import COLUMNS_SHOWN, Request
 from corpus_assets.sources.rows import cells
 from corpus_assets.sources.rows.cells import ABSENT, MAX_DEPTH, MAX_VALUES, WHOLE_ROW
-from corpus_assets.sources.rows.side_columns import IfPresent
 
 SCAN_BYTES = 1 << 18
 SEARCH_BYTES = MAX_DOCUMENT_BYTES  # a file lacks a column that is not in this much of its start

@@ -98,7 +98,7 @@ class Files(Source, ReadOptions, MirrorOptions):
 
     def pieces(self, listing: Listing) -> list[Piece]:
         local, picker = [pattern for pattern in self.files if not is_url(pattern)], Picker(self)
-        files = self._settled(find_files(local, listing, picker)) if local else {}
+        files = self._settled(find_files(local, listing, picker), listing) if local else {}
         login = S3Login(self.anonymous, self.requester_pays)
         urls = [*filter(is_url, self.files), *self._listed_urls(login, listing)]
         copies, urls = find_mirrored(urls, self.url_base, self.mirror_folder(listing), picker)
@@ -132,11 +132,12 @@ class Files(Source, ReadOptions, MirrorOptions):
 
         return sorted(dict.fromkeys(urls), key=draw)[: self.max_urls]
 
-    def _settled(self, files: dict[str, Path]) -> dict[str, Path]:
+    def _settled(self, files: dict[str, Path], listing: Listing) -> dict[str, Path]:
         if not self.settle:
             return files
         latest = time.time() - self.settle
         settled = {name: path for name, path in files.items() if path.stat().st_mtime <= latest}
+        listing.unsettled.update(files.keys() - settled.keys())
         if files and not settled:
             raise DataError(
                 f"Every file of this source was modified in the last {self.settle:g} seconds. "

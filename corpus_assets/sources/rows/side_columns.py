@@ -11,6 +11,7 @@ import pyarrow as pa
 from corpus_assets.recipe.sections.encoding import NOT_VARIABLES
 from corpus_assets.recipe.sections.rows import RowOptions, Turn
 from corpus_assets.recipe.sections.where import parse_condition
+from corpus_assets.sources.pieces import IfPresent
 from corpus_assets.sources.rows import cells
 from corpus_assets.sources.rows.chat_turn import MEDIA_KEYS, BadChat
 from corpus_assets.sources.rows.templates import template_columns
@@ -19,12 +20,6 @@ TOOLS = ("tools", "functions")
 VARIABLES = "chat_template_kwargs"
 SYSTEM = ("system", "system_prompt", "system_instruction", "systemInstruction")
 LABELS = ("label", "kto_tag")
-
-
-class IfPresent(str):
-    """The name of a column that a file may lack. A reader then gives nulls."""
-
-    __slots__ = ()
 
 
 def side_columns(options: RowOptions) -> list[IfPresent]:

@@ -264,6 +264,8 @@ def test_settle_waits_for_a_file_to_be_left_alone(shop):
     for path, expected in zip(paths, (["a"], ["a", "b"]), strict=True):
         os.utime(path, (0, time.time() - 700))
         assert texts_of(shop, source) == expected
+        waiting = {f"in/{name}.txt" for name in "ab" if name not in expected}
+        assert shop.graph().assets["source/s"].unsettled == waiting
 
 
 def test_a_change_of_reading_options_is_never_answered_from_a_cache(shop):
