@@ -19,8 +19,8 @@ from corpus_assets.errors import RecipeError
 from corpus_assets.recipe.sections.language import LanguageCode, is_unset
 from corpus_assets.recipe.sections.rows import RowOptions
 from corpus_assets.text.characters import UNICODE_VERSION
-from corpus_assets.text.composed import composed
 from corpus_assets.text.habits import ENGLISH, habits_of, what_divides
+from corpus_assets.text.spelling import plainly_spelt
 
 Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -83,4 +83,5 @@ class QualityStep(Step):
 
     def texts_of(self, documents: pa.Table) -> pa.Array:
         """What is measured. The documents themselves keep their form."""
-        return composed(documents["text"]) if self.habits else documents["text"]
+        texts = documents["text"]
+        return plainly_spelt(texts, [self.language]) if self.habits else texts

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from corpus_assets.text.buffers import Numbers
 from corpus_assets.text.phrases import Phrases, count_distinct, index_phrases
+from corpus_assets.text.spelling import plainly_spelt
 
 LONGEST = 6  # characters. The lists also hold rarer words, which tend to be longer
 # The English list has nearly every pair of letters, as countries' codes.
@@ -23,12 +24,15 @@ def listed_for(language: str) -> tuple[str, ...]:
     return tuple(sorted(w for w in words if len(w) <= LONGEST and any(map(str.isalpha, w))))
 
 
-def count_stop_words(texts: pa.Array, words: tuple[str, ...], enough: int) -> Numbers:
+def count_stop_words(
+    texts: pa.Array, words: tuple[str, ...], language: str, enough: int
+) -> Numbers:
     """How many different ones each text uses, up to `enough`."""
-    return count_distinct(texts, _index(words), enough)
+    return count_distinct(texts, _index(words, language), enough)
 
 
 @cache
-def _index(words: tuple[str, ...]) -> Phrases:
-    distinct = sorted({unicodedata.normalize("NFC", word) for word in words})
+def _index(words: tuple[str, ...], language: str) -> Phrases:
+    plain = plainly_spelt(pa.array(words), [language]).to_pylist()
+    distinct = sorted({unicodedata.normalize("NFC", word) for word in plain} - {""})
     return index_phrases(pa.array(distinct), within_hangul=True)  # Korean's are endings

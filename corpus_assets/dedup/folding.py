@@ -1,9 +1,11 @@
 """Text as it is compared: words of letters and digits, with case, width and accents folded.
 
-All else only parts words. In scripts that are written without spaces, each character is a word.
-Folding costs one pass over the bytes, and 0.1 s in each process for its table.
+All else only parts words, unless operators are asked for. In scripts that are written without
+spaces, each character is a word. Folding costs one pass over the bytes, and 0.1 s in each process
+for its table.
 """
 
+import re
 import sys
 import unicodedata
 from functools import cache
@@ -16,6 +18,7 @@ import pyarrow as pa
 from corpus_assets.chance import Keys
 from corpus_assets.text.buffers import Bytes, Offsets, string_buffers
 from corpus_assets.text.kernel import kernel, subkernel
+from corpus_assets.text.spelling import OPTIONAL_MARKS
 
 Starts = npt.NDArray[np.uint32]
 
@@ -28,10 +31,14 @@ UNSPACED = [
     range(0xFF66, 0xFFA0),  # narrow Katakana
     range(0x20000, 0x40000),  # Han
 ]
-ACCENTS = dict.fromkeys(range(0x300, 0x370))
+OPTIONAL = [point for point in range(0x590, 0x700) if re.match(OPTIONAL_MARKS, chr(point))]
+ACCENTS = dict.fromkeys([*range(0x300, 0x370), *OPTIONAL])
+OPERATORS = "*/%&^"  # besides Unicode's mathematical symbols, such as + < = > | ~ and ×
+SIGNS = "-!"  # operators only where they open a term, as in -5. Elsewhere they are punctuation
+_OPENING = ord("(")
 
 # A table entry: up to 7 bytes of UTF-8, then 4 bits for their number, then the character's kind.
-GAP, LETTER, WHOLE_WORD, ATTACHED = range(4)
+GAP, LETTER, WHOLE_WORD, ATTACHED, SIGN = range(5)
 MAX_GROWTH = 4  # two bytes can fold to seven
 SLACK = 64  # bytes past the last letter that may be read; what they hold must not matter
 
@@ -44,12 +51,13 @@ class Folded(NamedTuple):
     firsts: Offsets  # text `t` has the words from `firsts[t]` to `firsts[t + 1]`
 
 
-def fold(texts: pa.Array | pa.ChunkedArray) -> Folded:
+def fold(texts: pa.Array | pa.ChunkedArray, operators: bool = False) -> Folded:
+    """With `operators`, each of those is a word, so that formulas that differ in them differ."""
     data, offsets = string_buffers(texts)
     size = int(offsets[-1] - offsets[0])
     letters = np.empty(size * MAX_GROWTH + SLACK, np.uint8)
     starts, firsts = np.empty(size + 1, np.uint32), np.empty(len(offsets), np.int64)
-    _fold(data, offsets, _table(), letters, starts, firsts)
+    _fold(data, offsets, _with_operators() if operators else _table(), letters, starts, firsts)
     eights: Keys = np.ndarray(len(letters) - 7, np.uint64, letters, strides=(1,))
     return Folded(eights, starts[: firsts[-1] + 1], firsts)
 
@@ -67,9 +75,21 @@ def _table() -> Keys:
     return table
 
 
+@cache
+def _with_operators() -> Keys:
+    table = _table().copy()
+    gaps = map(chr, np.flatnonzero(table[:0x10000] == GAP).tolist())
+    for mark in (each for each in gaps if each in OPERATORS or unicodedata.category(each) == "Sm"):
+        utf8 = unicodedata.normalize("NFKC", mark).encode()[:7]
+        table[ord(mark)] = int.from_bytes(utf8, "little") | len(utf8) << 56 | WHOLE_WORD << 60
+    for mark in SIGNS:
+        table[ord(mark)] = ord(mark) | 1 << 56 | SIGN << 60
+    return table
+
+
 def _entry(character: str) -> int:
     category = unicodedata.category(character)
-    if category == "Cf":  # invisible, as a soft hyphen is
+    if category == "Cf" or ord(character) in ACCENTS:  # invisible or optional
         return ATTACHED << 60
     if category[0] not in "LNM":
         return GAP
@@ -100,10 +120,18 @@ def _fold(
             at += one
             starts[words] = size
             if byte < 0x80:
-                # Without branches, which would be mispredicted at every word.
                 entry = table[byte]
                 kind = entry >> np.uint64(60)
                 letters[size] = entry
+                if kind > LETTER:
+                    is_word = kind == WHOLE_WORD
+                    if kind == SIGN and before == GAP and at < stop:
+                        is_word = table[data[at] & 0x7F] >> np.uint64(60) == LETTER
+                        is_word = (is_word and data[at] < 0x80) or data[at] == _OPENING
+                    size, words = size + np.uint64(is_word), words + np.uint64(is_word)
+                    before = np.uint64(GAP)
+                    continue
+                # Without branches, which would be mispredicted at every word.
                 size += kind
                 words += kind & ~before
                 before = kind

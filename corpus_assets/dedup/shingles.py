@@ -30,7 +30,7 @@ _TERMS = (_DRAWS >> np.uint64(32)).astype(np.uint32)
 def shingle(documents: pa.Table) -> tuple[Keys, Offsets]:
     """The hashes of each document's shingles, in order. Fewer than five words give none."""
     texts, roles, owners = _compared_texts(documents)
-    folded = fold(texts)
+    folded = fold(texts, operators=True)
     hashes = np.empty(len(folded.starts), np.uint64)
     firsts = folded.firsts[np.searchsorted(owners, np.arange(documents.num_rows + 1))]
     _hash_words(*folded, roles, hashes)

@@ -6,7 +6,7 @@ They follow the word splitters that FineWeb-2's thresholds were measured with.
 from unicodedata import unidata_version
 
 ENGLISH = "en"
-VERSION = 2  # raise it when words or sentences divide otherwise in any language but English
+VERSION = 3  # raise it when words or sentences divide otherwise in any language but English
 
 ANY_SCRIPT = 1  # all but English: scripts without spaces are cut, and any letter can be an initial
 WHOLE_COMPOUNDS = 2  # `E-Mail-Adresse` is one word
@@ -18,7 +18,9 @@ LONE_MARKS = 64  # any ASCII mark between letters is a word of its own
 GREEK_QUESTIONS = 128  # `;` ends a sentence
 SPACED_SENTENCES = 256  # a space ends a sentence, and no mark does
 UNSPACED_WORDS = 512
+BAR_FOR_DANDA = 1024  # `|` ends a sentence, as most keyboards have no `।`
 
+WITH_DANDA = "as bh bn hi mai ne or pa sa"
 _LANGUAGES = {
     WHOLE_COMPOUNDS: "da de el es fi hu nl pt ro sv",
     WHOLE_NUMBERED: "ar bg cs da de el es fa fi fr he hu it nl pt ro ru sv tr uk",
@@ -29,6 +31,7 @@ _LANGUAGES = {
     GREEK_QUESTIONS: "el",
     SPACED_SENTENCES: "lo th",
     UNSPACED_WORDS: "ja km lo my th wuu yue zh",
+    BAR_FOR_DANDA: WITH_DANDA,
 }
 
 

@@ -13,7 +13,12 @@ from corpus_assets.text.characters import (
     point_at,
     point_before,
 )
-from corpus_assets.text.habits import GREEK_QUESTIONS, SPACED_SENTENCES, UNSPACED_WORDS
+from corpus_assets.text.habits import (
+    BAR_FOR_DANDA,
+    GREEK_QUESTIONS,
+    SPACED_SENTENCES,
+    UNSPACED_WORDS,
+)
 from corpus_assets.text.kernel import inlined, kernel, subkernel
 from corpus_assets.text.quality_words import APOSTROPHES
 from corpus_assets.text.repeats import up_to_eight
@@ -30,12 +35,12 @@ from corpus_assets.text.scan import (
 )
 from corpus_assets.text.unspaced import UNSPACED, classes_for
 
-DOT, QUESTION, EXCLAMATION, SEMICOLON = map(ord, ".?!;")
+DOT, QUESTION, EXCLAMATION, SEMICOLON, BAR = map(ord, ".?!;|")
 _GREEK_QUESTIONS = (SEMICOLON, 0x37E)
 CLOSING_QUOTES = tuple(
     map(ord, "\"'”“’‘»«›‹」』")
 )  # some open in one language, and close in another
-_OTHER_ENDS = tuple(map(ord, "։؟۔܁।॥။።፧᙮។᠃‼‽⁇⁈⁉。﹒﹖﹗！．？｡"))
+_OTHER_ENDS = tuple(map(ord, "։؟۔܁।॥།༎။።፧᙮។᠃‼‽⁇⁈⁉。﹒﹖﹗！．？｡"))
 _UNSEEN = tuple(map(ord, " \t\xa0\u3000\u200b\u200c\u200e\u200f\u202c"))
 _ABBREVIATIONS = tuple(
     np.uint64(int.from_bytes(word.encode(), "little"))
@@ -51,6 +56,8 @@ _ABBREVIATIONS = tuple(
 def ends_sentence(point: np.uint32, habits: int) -> bool:
     """Whether it is a full stop, question mark or exclamation mark, in any common script."""
     if habits & GREEK_QUESTIONS and point in _GREEK_QUESTIONS:
+        return True
+    if habits & BAR_FOR_DANDA and point == BAR:
         return True
     return point in (DOT, QUESTION, EXCLAMATION) if point < 0x80 else point in _OTHER_ENDS
 
@@ -93,7 +100,7 @@ def _count_all(data: Bytes, offsets: Offsets, classes: Bytes, habits: int) -> np
                 continue
             if point == DOT and _is_other_dot(text, kinds, at):
                 continue
-            divided = point >= 0x80  # scripts with full stops of their own may have no spaces
+            divided = point >= BAR  # scripts with full stops of their own may have no spaces
             while not kinds[after] & (WORD | LINE_BREAK):
                 divided |= kinds[after] & SPACE != 0
                 after += 1
@@ -110,6 +117,7 @@ def _possible_ends(text: Bytes, kinds: Bytes) -> Places:
     for i in range(len(text)):
         byte = text[i]
         may_end = (byte == DOT) | (byte == QUESTION) | (byte == EXCLAMATION) | (byte == SEMICOLON)
+        may_end |= byte == BAR
         is_mark = np.uint8(kinds[i] & (SPACE | WORD | FOLLOWS)) == 0
         possible[i] = is_mark & (may_end | (byte >= 0x80))
     return places(possible, 1, 1)

@@ -21,7 +21,7 @@ from corpus_assets.text.scan import FOLLOWS, count, first_bits
 from corpus_assets.text.wide import BLOCK, lowest_bit, matching
 
 UNSPACED, ALONE = 64, 128  # more class bits
-ZERO_WIDTH_SPACE = 0x200B
+DIVIDERS = "\u200b་༌፡"  # the space of no width, Tibetan's tsheg, and Ethiopic's word space
 
 _PARTICLES = "的了是在和与與也而都就把被及或我你他她のをはがにでともへ"
 _SCRIPTS = (
@@ -48,7 +48,7 @@ def _classes_of_any_script() -> Bytes:
     classes = character_classes().copy()
     rest = np.flatnonzero(classes[:0x10000] == 0).tolist()
     classes[[point for point in rest if unicodedata.category(chr(point)) == "Cf"]] = WORD
-    classes[ZERO_WIDTH_SPACE] = SPACE
+    classes[list(map(ord, DIVIDERS))] = SPACE
     for first, last in _SCRIPTS:
         script = classes[first : last + 1]
         script[script & WORD != 0] |= UNSPACED

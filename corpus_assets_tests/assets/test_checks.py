@@ -91,18 +91,21 @@ def test_shards_that_differ_from_the_mix(shop, monkeypatch):
     assert failed_checks(shop, 'tokens of "b", and the mix chose') == {"mixture_as_planned"}
 
 
-def test_a_share_off_the_plan_is_a_warning(shop, caplog):
-    shop.jsonl("b.jsonl", prose(20, seed=1, words=400))
+def test_a_share_a_little_off_the_plan_is_a_warning_and_one_far_off_is_refused(shop, caplog):
+    shop.jsonl("b.jsonl", prose(20, seed=1, words=100))
     packs = {"main": {"seq_len": 64, "tokens": 4000, "mix": {"a": 9, "b": 1}}}
     shop.recipe({"a": "a.jsonl", "b": "b.jsonl"}, packs=packs)
     assert shop.build().built["pack/main"] == 1
     assert re.search(r'Source "b" is \S+ of train, where 10.0% was planned', caplog.text)
+    shop.jsonl("b.jsonl", prose(20, seed=1, words=400))
+    with pytest.raises(DataError, match=r"10\.0% was planned"):
+        shop.build()
 
 
-def test_the_warning_names_a_source_that_overshoots_and_not_the_one_that_loses_most(shop, caplog):
+def test_the_source_that_overshoots_is_named_and_not_the_one_that_loses_most(shop):
     shop.jsonl("b.jsonl", prose(5, seed=1, words=400))
     shop.jsonl("c.jsonl", prose(5, seed=2, words=300))
     packs = {"main": {"seq_len": 64, "tokens": 4000, "mix": {"a": 8, "b": 1, "c": 1}}}
     shop.recipe({name: f"{name}.jsonl" for name in "abc"}, packs=packs)
-    shop.build()
-    assert re.findall(r'Source "(\w)" is', caplog.text) == ["b"]
+    with pytest.raises(DataError, match='Source "b" is'):
+        shop.build()

@@ -23,6 +23,7 @@ LINES = [
     *("Home", " Home\t", "\u3000Home\u00a0", "home", "Home\0", "", " ", "Пока", "a\rb", "\r"),
     *("9 replies", "12 replies", "٣ replies", "replies", "x1", "x123", "x1y2", "x12y"),
     *("1234567", "12345678", "A line of more than fourteen bytes"),
+    *("```", "```c", "````", "~~~", "```a```", "}", "    Home", "\tHome"),
 ]
 FOOTER = "All rights reserved."
 
@@ -33,14 +34,26 @@ def twin(texts, min_documents, fold_digits=False):
     def key(line):
         return re.sub(r"\d+", "0", line.strip()) if fold_digits else line.strip()
 
+    def keys(text):
+        fence = None
+        for line in text.split("\n"):
+            marks = re.fullmatch(r"(`{3,})[^`]*|(~{3,})[^~]*", line.strip())
+            indent = line[: len(line) - len(line.lstrip())]
+            is_code = fence or marks or 4 * indent.count("\t") + indent.count(" ") >= 4
+            yield "" if is_code or not any(map(str.isalnum, line)) else key(line)
+            if not fence:
+                fence = marks and (marks[1] or marks[2])
+            elif re.fullmatch(f"{fence}+", line.strip()):
+                fence = None
+
     pages = {}
     for text in dict.fromkeys(texts):
-        for line in {key(line) for line in text.split("\n")} - {""}:
+        for line in set(keys(text)) - {""}:
             pages.setdefault(line, []).append(text)
 
     def cut(text):
         lines = text.split("\n")
-        having = [pages.get(key(line), []) for line in lines]
+        having = [pages.get(each, []) for each in keys(text)]
         stays = [len(each) < min_documents or each[0] == text for each in having]
         kept = "\n".join(line for line, stay in zip(lines, stays, strict=True) if stay)
         return kept if stays[-1] else kept.removesuffix("\r")
@@ -75,6 +88,14 @@ def test_a_batch_is_cut_as_the_twin_cuts_it_in_any_order(texts, least, fold, rng
     assert step.apply(table).documents["text"].to_pylist() == [expected[n] for n in order]
 
 
+def test_code_blocks_stay_whole():
+    code = "```c\n#include <a.h>\nint f() {\n  return 0;\n}\n```\nOr:\n    return 0\n}"
+    texts = [f"Lesson {n}\n{code}\nSubscribe." for n in range(6)]
+    table = fill_table(DOCUMENTS, {"file": ["f"] * 6, "record": range(6), "text": texts})
+    cut = [text.replace("Or:\n", "").removesuffix("\nSubscribe.") for text in texts[1:]]
+    assert STEPS["repeated_lines"]().apply(table).documents["text"].to_pylist() == [texts[0], *cut]
+
+
 def test_cuts_worked_out_on_paper():
     texts = ["a\nM\nM", "M\r\nb\r\n\r\n M \r\nM", "a\nM\nM", "M\n\nc\nM\n", "d\nd\nd", "M"]
     cut = ["a\nM\nM", "b\r\n", "a\nM\nM", "\nc\n", "d\nd\nd", ""]
@@ -88,7 +109,7 @@ def test_cuts_worked_out_on_paper():
 def test_builds_equal_the_twin_for_any_shards_pieces_bundles_and_ranges(shop, monkeypatch, seed):
     rng = random.Random(seed)
     least, fold = rng.randint(2, 5), seed % 2 == 1
-    lines = [*LINES, *prose(120, seed, words=2)]
+    lines = [*LINES[:-8], "}", *prose(120, seed, words=2)]
     some = [rng.choice(["\n", "\r\n"]).join(rng.choices(lines, k=4)) + "\nEnd" for _ in range(70)]
     texts = rng.choices([*some, "End"], k=100)
     edges = [0, *sorted(rng.sample(range(1, 100), 11)), 100]

@@ -1,6 +1,7 @@
 """Plain, slow twins of the kernels, and a reader of a build's verdicts."""
 
 import random
+import re
 import unicodedata
 
 import pyarrow.parquet as pq
@@ -11,9 +12,9 @@ from corpus_assets.schemas.verdicts import Verdicts
 UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI")
 
 
-def words_of(text):
+def words_of(text, operators=False):
     words, is_open = [], False
-    for character in text:
+    for at, character in enumerate(text):
         category = unicodedata.category(character)
         bare = unicodedata.normalize("NFKD", character).casefold()
         folded = unicodedata.normalize(
@@ -27,13 +28,18 @@ def words_of(text):
             is_open = "alone" if alone else "letters"
         elif category[0] == "M" and is_open:
             words[-1] += folded
+        elif operators and (category == "Sm" or character in "*/%&^"):
+            words.append(character)
+            is_open = False
+        elif operators and not is_open and re.match(r"[-!][0-9A-Za-z(]", text[at:]):
+            words.append(character)
         elif category != "Cf":
             is_open = False
     return words
 
 
 def shingles_of(text):
-    words = words_of(text)
+    words = words_of(text, operators=True)
     return {tuple(words[i : i + 5]) for i in range(len(words) - 4)}
 
 

@@ -342,7 +342,6 @@ RECIPES = {
             "packs": {
                 "npy": {"seq_len": 1024, "packing": "best_fit"},
                 "parquet": {"format": "parquet", "packing": "none"},
-                "datatrove": {"format": "datatrove"},
                 "text": {"format": "text"},
             },
         },

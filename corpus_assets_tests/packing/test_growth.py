@@ -1,6 +1,7 @@
 """`append`. The oracle is the texts that the pack's ids spell, and its files' bytes."""
 
 import json
+import os
 import random
 import re
 import shutil
@@ -241,6 +242,24 @@ def test_an_edit_that_changes_a_packed_chats_mask_is_noticed_and_another_is_not(
         DataError, match=r"1 chat that it holds .* another mask, such as days/1.jsonl:1"
     ):
         shop.build()
+
+
+def test_a_packed_file_that_is_still_growing_is_not_called_removed(shop):
+    def settle(*numbers):
+        for number in numbers:
+            os.utime(shop.root / f"days/{number}.jsonl", (0, 0))
+
+    recipe(shop, source={"settle": "10m"})
+    day(shop, 1)
+    day(shop, 2)
+    settle(1, 2)
+    shop.build()
+    day(shop, 2, count=21)
+    with pytest.raises(DataError, match=r'days/2.jsonl, which holds packed .*"settle"'):
+        shop.build()
+    settle(2)
+    shop.build()
+    assert len(shop.pack().texts()) == 41
 
 
 def test_a_source_with_no_share_does_not_wait(shop, caplog):

@@ -24,6 +24,7 @@ from corpus_assets.store.fingerprint import fingerprint
 from corpus_assets.store.results import Part, Stats, Work
 
 MAX_SHARE_ERROR = 0.01
+WRONG_MIXTURE = 0.1  # a share that is further off than this is not the one that "mix" asked for
 OUR_FAULT = "This is a fault in Corpus Assets; please report it. No pack was published."
 
 
@@ -95,7 +96,10 @@ def _mixture(asset: Asset, upstream: Outputs) -> Planning[Finding]:
         "the others less. A document is taken whole, and its documents are too long for so few "
         "tokens. Raise the budget, or cut them with `chunk`."
     )
-    return Finding(problem if error > MAX_SHARE_ERROR else None, {"largest error": error}, False)
+    # An addition to a growing pack is small, and says little of the pack's shares.
+    options = asset.recipe.packs[asset.name]
+    blocks = error > WRONG_MIXTURE and bool(options.mix) and not options.append
+    return Finding(problem if error > MAX_SHARE_ERROR else None, {"largest error": error}, blocks)
 
 
 PACK_CHECKS = (

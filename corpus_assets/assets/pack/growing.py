@@ -116,7 +116,7 @@ def require_no_faults(graph: Graph, faults: Stats) -> None:
     told = []
     for fault, first in faults.items():
         source = graph.assets[graph.chains[first["source"]][0]]
-        for file in getattr(source, "unsettled", ()):
+        for file in sorted(getattr(source, "unsettled", ())):
             if re.match(rf"{re.escape(file)}($|[:/@#])", first["origin"]):
                 raise DataError(
                     f"Nothing is appended yet, since {file}, which holds packed documents, has "

@@ -16,6 +16,7 @@ from corpus_assets.sources.kinds.files import Files
 from corpus_assets.sources.reader import ALL_SPLITS
 from corpus_assets.sources.rows import calls
 from corpus_assets.store.fingerprint import fingerprint
+from corpus_assets.wording import counted
 
 
 class BenchmarkAsset(SourceAsset):
@@ -53,8 +54,15 @@ def index_task(graph: Graph, upstream: Outputs) -> Task:
         unread, problem = checks.bad_rows(asset, upstream.stats(asset.key), "benchmark")
         if problem := problem or checks.documents(asset, upstream.stats(asset.key), "benchmark")[1]:
             raise DataError(problem)
-        benchmarks[name] = Benchmark([part.folder for part in parts], words, unread)
-        inputs[name] = [[part.hash_of(DOCUMENTS_FILE) for part in parts], words, unread]
+        if unread and "max_bad_rows" not in asset.source.model_fields_set:
+            first = next(row for stats in upstream.stats(key) for row in stats["bad_rows"])
+            raise DataError(
+                f'{counted(unread, "row")} of benchmark "{name}" cannot be read, so their items '
+                f'would stay in the training text. Mend them, or allow that with "max_bad_rows". '
+                f"The first: {first}"
+            )
+        benchmarks[name] = Benchmark([part.folder for part in parts], words)
+        inputs[name] = [[part.hash_of(DOCUMENTS_FILE) for part in parts], words]
     key = fingerprint(signatures.VERSION, unicodedata.unidata_version, inputs)
     work = partial(index_benchmarks, benchmarks)
     return Task(f"signatures/{key}", work, "the index of the benchmarks")

@@ -27,14 +27,15 @@ LINE = np.dtype(
 )
 Lines = npt.NDArray[np.void]
 
-_LF, _CR, _ZERO = map(ord, "\n\r0")
-_SPACE, _DIGIT = 1, 2
+_LF, _CR, _ZERO, _TAB, _BLANK, _BACKTICK, _TILDE = map(ord, "\n\r0\t `~")
+_SPACE, _DIGIT, _LETTER = 1, 2, 3
 _HIGH = np.uint64(0xBF58476D1CE4E5B9)
 _LOW = np.uint64(0x94D049BB133111EB)
 
 
 def lines_of(texts: pa.Array | pa.ChunkedArray, fold_digits: bool) -> Lines:
-    """In the order of the text. Blank lines are left out."""
+    """In the order of the text. What may be part of a program or a table is left out: fenced
+    blocks, lines that are indented by a tab or four spaces, and those with no letter or digit."""
     data, offsets = string_buffers(texts)
     breaks = _breaks(data, offsets[0], offsets[-1])
     lines = np.zeros(len(breaks) + len(texts), LINE)
@@ -43,9 +44,11 @@ def lines_of(texts: pa.Array | pa.ChunkedArray, fold_digits: bool) -> Lines:
 
 @cache
 def _kinds() -> Bytes:
-    characters = np.arange(0x20000, dtype="<u4").view("<U1")  # later planes have neither kind
+    characters = np.arange(0x20000, dtype="<u4").view("<U1")  # later planes have letters alone
     kinds = _SPACE * np.strings.isspace(characters) + _DIGIT * np.strings.isdecimal(characters)
-    return np.pad(kinds.astype(np.uint8), (0, sys.maxunicode + 1 - len(kinds)))
+    kinds += _LETTER * np.strings.isalpha(characters)
+    rest = 0, sys.maxunicode + 1 - len(kinds)
+    return np.pad(kinds.astype(np.uint8), rest, constant_values=_LETTER)
 
 
 @kernel
@@ -73,10 +76,17 @@ def _find(
     for row in range(len(offsets) - 1):
         begin, end = offsets[row], offsets[row + 1]
         start, break_before = begin, 0
+        fence, fence_mark = 0, 0  # the length and the mark of the one that is open
         while start < end:
             stop = min(breaks[passed], end)
             first, last = _trimmed(data, start, stop, kinds)
-            if first < last:
+            marks = _fence_marks(data, first, last)
+            if fence:
+                if marks >= fence and first + marks == last and data[first] == fence_mark:
+                    fence = 0
+            elif marks:
+                fence, fence_mark = marks, data[first]
+            elif _is_prose(data, start, first, last, kinds):
                 high, low = _key(data, first, last, kinds, fold_digits)
                 line = lines[found]
                 line["high"], line["low"], line["row"] = high, low, row
@@ -86,6 +96,32 @@ def _find(
             passed += stop < end
             start, break_before = stop + 1, 1 + (start < stop and data[stop - 1] == _CR)
     return found
+
+
+@inlined
+def _fence_marks(data: Bytes, first: int, last: int) -> int:
+    """Count the marks of a Markdown fence. A line with more of them later is no fence."""
+    if last - first < 3 or (data[first] != _BACKTICK and data[first] != _TILDE):
+        return 0
+    at = first
+    while at < last and data[at] == data[first]:
+        at += 1
+    for later in range(at, last):
+        if data[later] == data[first]:
+            return 0
+    return at - first if at - first >= 3 else 0
+
+
+@inlined
+def _is_prose(data: Bytes, start: int, first: int, last: int, kinds: Bytes) -> bool:
+    indent = 0
+    for at in range(start, first):
+        indent += 4 * (data[at] == _TAB) + (data[at] == _BLANK)
+    while indent < 4 and first < last:
+        point, first = point_at(data, first)
+        if kinds[point] >= _DIGIT:
+            return True
+    return False
 
 
 @inlined

@@ -16,7 +16,7 @@ _GENERIC = "(?i:com|org|net|edu|gov)"
 
 def _is_email(match: re.Match[str]) -> bool:
     """Not `logo@2x.png`, `git@host.com:path`, or a matrix product such as `a@b.conj()`."""
-    user, domain = re.split("@|%40", match[0], maxsplit=1)
+    user, domain = re.split("@|%40", match[0].replace("\\", ""), maxsplit=1)
     name, _, top = domain.rpartition(".")
     if re.search(rf"\.{_GENERIC}\Z", name):
         return True  # with a country after it, or the extension of a file named for it
@@ -34,15 +34,20 @@ def _is_email(match: re.Match[str]) -> bool:
     return len(name) > 2 and not is_code
 
 
+_LETTERS = "0-9A-Za-zÀ-ӿḀ-ỿ"  # not of scripts without spaces, or a sentence would go with it
+# Markdown escapes marks, HTML writes "&amp;", and a quote after one letter opens a string literal.
+_OF_A_USER = (
+    rf"(?:[{_LETTERS}_.+-]|\\[_.+-]|&(?:amp;)?|(?:(?<=[OoDd])|(?<=[A-Za-z]{{2}}))['’](?=\w))"
+)
+
 EMAIL = Shape(
     "<EMAIL>",
     hint=r"(?:[^\s]@|%40)[^\s@.]+\.",
-    # Scripts without spaces are left out, or an address would take its sentence with it.
     pattern=START
-    + r"[0-9A-Za-zÀ-ӿ_](?:[0-9A-Za-zÀ-ӿ_.+-]|'(?<=[OoDd]')){0,63}+(?:@|%40)"
-    + r"(?:[0-9A-Za-zÀ-ӿ-]{1,63}+\.){1,8}"
+    + rf"[{_LETTERS}_]{_OF_A_USER}{{0,63}}+(?:\\?@|%40)"
+    + rf"(?:(?:[{_LETTERS}-]|\\-){{1,63}}+\\?\.){{1,8}}"
     # Text taken from a page often runs an address into the phone number after it.
-    + rf"(?:[A-Za-zЀ-ӿ]{{2,24}}(?![0-9A-Za-z])|{_GENERIC}(?=[0-9]{{3}}))",
+    + rf"(?:xn--[0-9a-z]{{2,24}}|[A-Za-zЀ-ӿ]{{2,24}}(?![0-9A-Za-z])|{_GENERIC}(?=[0-9]{{3}}))",
     accepts=_is_email,
 )
 
@@ -98,8 +103,17 @@ IP_ADDRESSES = (
 )
 
 _GAP = "[ \u00a0.\u2011\u2013-]"
+_DIGITS = "0-9٠-٩۰-۹०-९০-৯๐-๙０-９"
 _END = r"(?:(?=x[0-9])|(?![0-9A-Za-z]|[.-][0-9]))"  # an extension may follow
-_LABEL = r"(?i:tel|phone|mobile|cell|fax|call|whatsapp|telefon|tél|电话|手机|電話)"
+_LABEL = r"(?i:tel|phone|mobile|cell|fax|call|whatsapp|tél|tlf|telp|puh|тел|τηλ|đt|sđt)"
+# The word for telephone in the languages that have rules, without its endings.
+_TELEPHONE = (
+    "(?i:t[eé]l[eé](?:f[oó]|ph[oó])o?n|telepon|puhelin|điện thoại|телефон|τηλ[έε]φ[ωώ]ν|טלפון|هاتف"
+    "|تلي?فو?ن|جوال|ফোন|মোবাইল|फ\u093c?ोन|\u095eोन|दूरभाष|मोबाइल|โทร|전화|电话|電話|手机|手機|携帯)"
+)
+_NUMBER_IS = (
+    "(?i:number|no|nr|us|me|is|at|on|ist|est|es|é|è|nummer|numer|numarası|číslo|номер|नंबर|নম্বর)"
+)
 
 
 def _digits(text: str) -> int:
@@ -119,7 +133,7 @@ def _is_amount(match: re.Match[str]) -> bool:
         return False
     code, _, rest, decimals = parts.groups()
     lead = before(match)
-    if re.search(rf"(?:{_LABEL})(?i:[ _]?(?:number|no|us|me|is|at|on))*\W*\Z", lead):
+    if re.search(rf"(?:{_LABEL}|{_TELEPHONE}\w*)(?:[ _]?{_NUMBER_IS})*\W*\Z", lead):
         return False
     could_be_dialled = rest[0] != "0" and (
         (_digits(rest) == 9 and len(code) > 1 and code[0] not in "17")
@@ -148,11 +162,24 @@ def _is_international(match: re.Match[str]) -> bool:
     )
 
 
+def _is_dialled(match: re.Match[str]) -> bool:
+    """Three bare numbers may be a list. A list has no leading 0, and no word that offers a call."""
+    lead = before(match)
+    if _digits(match[0]) < 10 or re.search(r"\d\s+\Z", lead):
+        return False
+    offer = (
+        rf"\b{_LABEL}\b|{_TELEPHONE}|(?i:\b(?:contact|reach|dial|ring|text me|hotline|office)\b)"
+    )
+    return bool(re.search(r"\b0", match[0]) or re.search(offer, lead))
+
+
 def _is_labelled_number(match: re.Match[str]) -> bool:
-    number = match["found"]
-    is_other = re.match(r"[0-9]+\.[0-9]+$|(?:19|20)[0-9]{2}-[01][0-9]-|(?:[0-9]{1,2} ){5}", number)
+    number, year = match["found"], "(?:19|20)[0-9]{2}"
+    others = (
+        rf"\d+\.\d+$|{year}-[01][0-9]-|{year}\D{year}$|(?:\d{{1,2}} ){{5}}|\d{{1,3}}(?:\D000)+$"
+    )
     is_bare_argument = number.isdigit() and match["label"].lower() in ("call", "cell")
-    return 7 <= _digits(number) <= 15 and not is_other and not is_bare_argument
+    return 7 <= _digits(number) <= 15 and not re.match(others, number) and not is_bare_argument
 
 
 PHONES = (
@@ -176,15 +203,17 @@ PHONES = (
         pattern=rf"(?=[0-9(]){START}(?<![0-9][ .,-])(?:[2-9][0-9]{{2}} [2-9][0-9]{{2}}"
         r"|(?:0[1-9][0-9]{0,2}|\(0[1-9][0-9]{0,2}\)) [0-9]{3,4}) (?![0-9]000)[0-9]{4}"
         r"(?![0-9A-Za-z]|[ .,-][0-9])",
-        accepts=lambda match: _digits(match[0]) >= 10 and not re.search(r"\d\s+\Z", before(match)),
+        accepts=_is_dialled,
     ),
     Shape(  # any national form, after a word that announces it
         "<PHONE>",
-        hint=f"{_LABEL}[^0-9\n]{{0,24}}[0-9][0-9 \u00a0.()/\u2011\u2013-]{{6}}",
-        pattern=rf"(?:{START}|(?<=[a-z])(?=Phone))(?P<label>{_LABEL}|(?i:telephone))"
-        r"(?i:[ _]?(?:number|no|us|me|is|at|on)){0,3}[ .:：=#\"'\\]{0,8}"
-        rf"(?P<found>(?:\([0-9]{{1,5}}\) ?)?[0-9]{{1,12}}"
-        rf"(?:(?:{_GAP}|/)[0-9]{{2,8}}){{0,4}}){_END}",
+        hint=f"(?:{_LABEL}|{_TELEPHONE})[^0-9\n]{{0,24}}"
+        f"[{_DIGITS}][{_DIGITS} \u00a0.()/\u2011\u2013-]{{6}}",
+        pattern=rf"(?:{START}|(?<=[a-z])(?=Phone))"
+        rf"(?P<label>{_TELEPHONE}[^\s\d:：.,=\"'(]{{0,12}}|(?<![Ͱ-ӿ]){_LABEL})"
+        rf"(?:[ _]?{_NUMBER_IS}){{0,3}}[ \u00a0\u200e\u200f.:：=#\"'\\]{{0,8}}"
+        rf"(?P<found>(?:(?:\d ?)?\(\d{{1,5}}\) ?)?\d{{1,12}}"
+        rf"(?:(?:{_GAP}|/)\d{{2,8}}){{0,4}}){_END}",
         accepts=_is_labelled_number,
     ),
 )

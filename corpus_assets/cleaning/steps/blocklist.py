@@ -3,7 +3,9 @@
 from functools import lru_cache
 from pathlib import Path
 from typing import ClassVar, Self
+from urllib.parse import unquote
 
+import idna
 import polars as pl
 import pyarrow as pa
 from pydantic import PrivateAttr, model_validator
@@ -16,6 +18,7 @@ from corpus_assets.recipe.sections.rows import RowOptions
 from corpus_assets.recipe.values import Count
 from corpus_assets.text.characters import UNICODE_VERSION
 from corpus_assets.text.phrases import Phrases, find_phrases, index_phrases
+from corpus_assets.text.spelling import OPTIONAL_MARKS, plainly_spelt
 
 HOST = r"^\s*(?:(?:[a-z][a-z0-9+.-]*:)?//)?(?:[^/?#]*@)?(?:\*?\.)?([^/?#:\s]*[^/?#:\s.])"
 
@@ -23,7 +26,7 @@ HOST = r"^\s*(?:(?:[a-z][a-z0-9+.-]*:)?//)?(?:[^/?#]*@)?(?:\*?\.)?([^/?#:\s]*[^/
 class Blocklist(Step):
     """Drops documents that hold a listed word, or that come from a listed domain."""
 
-    version = 2
+    version = 3
     rules: ClassVar = {
         "domains": About("Its URL lies in a listed domain."),
         "words": About("How often listed words or phrases occur in it.", "matches"),
@@ -92,13 +95,26 @@ class Blocklist(Step):
 
 
 def _fold(texts: pl.Series) -> pl.Series:
-    return texts.str.to_lowercase().str.replace_all(r"\s\s+|[^\S ]", " ")
+    plain = pl.Series(plainly_spelt(texts.rechunk().to_arrow())).str.to_lowercase()
+    plain = plain.str.replace_all(f"{OPTIONAL_MARKS}|\u00ad", "").str.replace_all("’", "'")
+    return plain.str.replace_all(r"\s\s+|[^\S ]", " ")
 
 
 def _hosts(urls: pl.Series) -> pl.Series:
     """A line of a hosts file, such as `0.0.0.0 example.com`, gives its name."""
     bare = urls.str.to_lowercase().str.replace(r"^(?:0\.0\.0\.0|127\.0\.0\.1)\s+", "")
-    return bare.str.extract(HOST)
+    hosts = bare.str.extract(HOST)
+    foreign = hosts.filter(hosts.str.contains(r"[^\x00-\x7f]|%")).unique()
+    return hosts.replace(foreign, list(map(_punycode, foreign))) if len(foreign) else hosts
+
+
+def _punycode(host: str) -> str:
+    """Spell a host as browsers send it. One that no browser would take stays as it is."""
+    try:
+        labels = idna.uts46_remap(unquote(host), std3_rules=False).strip(".").split(".")
+    except idna.IDNAError:
+        return host
+    return ".".join(n if n.isascii() else f"xn--{n.encode('punycode').decode()}" for n in labels)
 
 
 def _first_by_row(matches: pl.DataFrame, rows: int) -> pl.Series:

@@ -64,6 +64,11 @@ class CallStep(Step):
         result = self._act_on(answer, documents, given)
         if not unused:
             return result
+        for name in (name for name in unused if given.schema.get(name) == pl.String):
+            raise self._fault(
+                f'changed the column "{name}", but a step edits the text alone, so the pack would '
+                'hold the old values. Leave the column as it is, or take it out of "keep"'
+            )
         names = ", ".join(f'"{name}"' for name in unused)
         warning = (
             f'What "{self.function}" returned in {names} is discarded: a cleaning step only drops '

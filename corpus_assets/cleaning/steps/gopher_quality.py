@@ -105,7 +105,7 @@ class GopherQuality(QualityStep):
         n = measure(texts, self.habits)
         if words := self._other_stop_words:
             enough = max(self.min_stop_words, len(STOP_WORDS))
-            n["stop_words"] = count_stop_words(texts, words, enough)
+            n["stop_words"] = count_stop_words(texts, words, self.code, enough)
         mean_length = share(n["word_characters"], n["words"])
         measured = {
             "min_words": n["words"],

@@ -19,6 +19,7 @@ from corpus_assets.text.characters import UNICODE_VERSION
 class RepeatedLines(Step):
     """Cuts each line that many documents of the source have from all but the first of them."""
 
+    version = 2
     shorthand = "min_documents"
     needs_whole_source = True
 

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from corpus_assets.chance import Keys
 from corpus_assets.dedup.decontaminate.word_weights import WORD, weigh
 from corpus_assets.dedup.folding import Starts, fold, hash_letters
+from corpus_assets.errors import DataError
 from corpus_assets.schemas.documents import DOCUMENTS_FILE, TEXT
 from corpus_assets.schemas.tables import read_table, write_table
 from corpus_assets.schemas.verdicts import CONTAMINATED
@@ -39,7 +40,6 @@ Owners = npt.NDArray[np.uint32]
 class Benchmark(NamedTuple):
     folders: Sequence[Path]
     words: int  # in a run
-    unread: int  # rows
 
 
 class _Batch(NamedTuple):
@@ -69,17 +69,19 @@ def index_benchmarks(benchmarks: Mapping[str, Benchmark], out: Path) -> Stats:
             batches.append(batch)
             count, shortest = count + len(runs.lengths), runs.lengths.min(initial=shortest)
             short -= len(np.unique(runs.owners))
+        least = min(MIN_WORDS, benchmark.words)
+        told = (
+            f'{short:,} of the {len(table):,} items of benchmark "{name}" have under {least} words'
+        )
+        fix = 'A "text" template that joins question and answer makes them longer'
+        if short > len(table) / 2:
+            raise DataError(
+                f'{told}, so most of it would not be looked for. {fix}. Or set "words" on the '
+                "benchmark to as few as they have.",
+                "decontaminate",
+            )
         if short:
-            warnings.append(
-                f'{short:,} of the {len(table):,} items of benchmark "{name}" have under '
-                f"{min(MIN_WORDS, benchmark.words)} words, and are not looked for. "
-                'A "text" template that joins question and answer makes them longer.'
-            )
-        if benchmark.unread:
-            warnings.append(
-                f'{benchmark.unread:,} rows of benchmark "{name}" cannot be read, and are not '
-                'looked for. "max_bad_rows: 0" makes that an error, which names them.'
-            )
+            warnings.append(f"{told}, too few to tell a copy from chance. {fix}.")
         numbered += len(table)
     write_table(pa.concat_tables(items), out / ITEMS_FILE)
     _write_openings(batches, count, shortest, out)

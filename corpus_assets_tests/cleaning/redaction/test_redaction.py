@@ -23,6 +23,9 @@ FOUND = {
     "<EMAIL>": [
         *("jo@example.com", "first.last+tag@mail.example.co.uk", "o'neil@example.photography"),
         *("JO@EXAMPLE.ORG", "josé@exämple.de", "jo%40example.com"),
+        *("dara\\_quill@example.org", "d’arcy.quill@example.org", "quill&daughters@example.org"),
+        *("ma'ayan@example.org", "a&amp;b@example.org", "jo\\@my\\-host\\.org", "việt@example.vn"),
+        "jo@example.xn--p1ai",
     ],
     "<IP_ADDRESS>": ["93.184.216.34", "8.8.8.8", "2606:2800:220:1::1946"],
     "<PHONE>": [
@@ -81,6 +84,32 @@ def test_some_are_told_by_what_comes_before(text, expected):
     assert for_display([text]) == [expected]
 
 
+TELEPHONE = [
+    *(
+        "هاتف",
+        "Телефон",
+        "টেলিফোন",
+        "Telefon",
+        "Tlf.",
+        "Telefonnummer",
+        "Τηλέφωνο",
+        "Phone",
+        "تلفن",
+    ),
+    *("Teléfono", "Puhelin", "Téléphone", "טלפון", "फ़ोन नंबर", "Telefonszám", "Telepon", "тел."),
+    *("Telefono", "電話番号", "전화번호", "Telefoon", "Numer telefonu", "Telefone", "โทรศัพท์"),
+    *("Telefon numarası", "Điện thoại", "电话号码"),
+]
+
+
+@pytest.mark.parametrize("number", ["012 345 67 89", "8 (495) 123-45-67", "۰۲۱-۱۲۳۴۵۶۷۸"])
+def test_a_number_after_the_word_for_telephone_is_found_in_each_language(number):
+    texts = [f"{word}{gap}{number}." for word in TELEPHONE for gap in (": ", " ")]
+    expected = [text.replace(number, "<PHONE>") for text in texts]
+    assert for_display(texts) == edited("redact_pii", *texts) == expected
+    assert for_display(["Reach us on 415 867 5309"]) == ["Reach us on <PHONE>"]
+
+
 def test_versions_and_ordinary_code_are_left_alone():
     texts = [
         *("version 12.4.55.102", "v10.20.30.40", '__version__ = "21.13.14.15"', "pkg==11.22.33.44"),
@@ -99,6 +128,8 @@ def test_versions_and_ordinary_code_are_left_alone():
         *("a@b.T", "q@self.keys", "x@weights.transpose()", "2024-01-15 10:30:00 +0100", "1-2-3"),
         *("x@weights.to(device)", "x@layer.data", "node@18.0.0-rc.ts", "logo@2x.en.png"),
         *("1700000000", "x = a+12345678901", "+3.14159265358", "+2024-01-15", "100 200 3000"),
+        *("Try batch sizes 256 512 1024 in turn.", "shape: 512 512 1024", "widths of 320 640 1280"),
+        *("telephones 2019-2020", "Telefon 1 000 000", "учитель 1234567"),
         *("ISBN 978-3-16-148410-0", "512 256 1024 2048", "call 4199400", "hotel 1234567"),
         *("sk-learn-is-a-library-for-machine-learning", "hf_hub_download", f"sha = {noise(40)}"),
         f'if line == "{KEY[0]}": read_until("{KEY[-1]}")',

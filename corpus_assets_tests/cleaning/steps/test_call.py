@@ -114,3 +114,9 @@ def test_a_function_that_cannot_be_loaded_is_explained(tmp_path, name, source, r
     (tmp_path / f"{name}.py").write_text(source)
     with pytest.raises(RecipeError, match=message):
         find_function(reference, tmp_path, "text").load()
+
+
+def test_an_edit_of_another_column_of_text_is_refused_since_it_would_be_lost(tmp_path):
+    step = call(tmp_path, 'frame.with_columns(author=pl.lit("<NAME>"))')
+    with pytest.raises(DataError, match='changed the column "author"'):
+        run(step, [{"text": "a", "meta": '{"author": "someone"}'}], tmp_path, keep=["author"])

@@ -151,6 +151,22 @@ def test_an_unusable_list_is_an_error(tmp_path, content, message):
         run({"blocklist": {"words": "words.txt"}}, ["text"], tmp_path)
 
 
+def test_a_domain_is_the_same_in_unicode_and_in_punycode(tmp_path):
+    (tmp_path / "domains.txt").write_text("bücher.example\nxn--mller-kva.example\n")
+    hosts = ["xn--bcher-kva.example", "www.MÜLLER.example", "b%C3%BCcher.example"]
+    hosts += ["mu\u0308ller。example", "bucher.example", "\ufffd.example"]
+    rows = [{"text": "a", "doc_id": f"http://{host}/a"} for host in hosts]
+    found = reasons({"blocklist": {"domains": "domains.txt"}}, rows, tmp_path, id="url")
+    assert found == ["blocklist.domains"] * 4 + [None] * 2
+
+
+def test_listed_words_are_found_however_they_are_typed(tmp_path):
+    (tmp_path / "words.txt").write_text("café\nكتب\nd'or\n")
+    texts = ["a cafe\u0301", "كَتَبَ", "ca\u00adfé", "louis d’or", "a cafe"]
+    found = reasons({"blocklist": {"words": "words.txt"}}, texts, tmp_path)
+    assert found == ["blocklist.words"] * 4 + [None]
+
+
 def test_language_is_not_misled_by_capitals():
     notice = "THE COUNCIL WILL MEET ON THE FIRST MONDAY OF EACH MONTH TO HEAR FROM PEOPLE"
     texts = [

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 import unicodedata
 from pathlib import Path
 
@@ -168,16 +169,47 @@ def test_c4_keeps_the_sentences_of_other_scripts(language):
     assert edited({"c4_quality": language}, f"{text[:2]}\n{text}") == [text.strip()]
 
 
+def marked(text, letters, marks):
+    return re.sub(letters, lambda letter: letter[0] + marks[ord(letter[0]) % len(marks)], text)
+
+
+TYPED = {
+    "ar": lambda text: marked(text, "[ب-ي]", "\u064e\u064f\u0650\u0652\u0640"),
+    "he": lambda text: marked(text, "[א-ת]", "\u05b4\u05b7\u05b8\u05bc"),
+    "ru": lambda text: marked(text, "[аоеи]", "\u0301"),
+    "fa": lambda text: text.translate(str.maketrans("یک", "يك")),
+    "ro": lambda text: text.translate(str.maketrans("șț", "şţ")),
+    "hi": lambda text: text.replace("।", "|"),
+    "bn": lambda text: text.replace("।", "|"),
+}
+
+
+@pytest.mark.parametrize("language", TYPED)
+def test_optional_marks_and_stand_ins_are_measured_as_the_clean_text_is(request, language):
+    text = NEWS.get(language) or articles(request.getfixturevalue("samples"), language)[2]
+    texts = [text, TYPED[language](text)]
+    cleaned = cleaned_by(texts, clean={"fineweb": language})
+    assert texts[0] != texts[1] and cleaned.documents["text"].to_pylist() == texts
+    assert all(clean == typed for clean, typed in cleaned.measures.values())
+
+
+def test_the_tsheg_and_the_ethiopic_word_space_divide_words():
+    assert count_words(pa.array(["དཔྱིད་ཀའི་དུས་སུ། གྲུ་ཁ།"]), "bo").tolist() == [6]
+    assert count_words(pa.array(["ሰላም፡ለዓለም፡ሁሉ።"]), "am").tolist() == [3]
+
+
 def test_stop_words_are_counted_once_each_and_inside_words_only_where_they_cling():
     texts = pa.array(["na na kwa", "nana Na", "학교에서 책을", "kwa na ya 的"])
     words = ("na", "kwa", "ya", "에서", "을", "的", "na")
-    assert count_stop_words(texts, words, 3).tolist() == [2, 0, 2, 3]
+    assert count_stop_words(texts, words, "de", 3).tolist() == [2, 0, 2, 3]
 
 
 def test_english_seldom_passes_by_another_languages_stop_words(samples):
     english = pa.array(articles(samples, "en"))
     for language in LANGUAGES[1:]:
-        assert (count_stop_words(english, listed_for(language), 2) == 2).mean() < 0.25, language
+        assert (count_stop_words(english, listed_for(language), language, 2) == 2).mean() < 0.25, (
+            language
+        )
 
 
 def test_any_other_language_takes_stop_words():

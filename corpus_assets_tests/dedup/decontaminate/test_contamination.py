@@ -52,9 +52,21 @@ def test_short_items_match_whole_down_to_eight_words(shop, caplog):
     assert caplog.text.count('1 of the 2 items of benchmark "exam" have under 8 words') == 1
 
 
-def test_a_benchmark_of_nothing_but_short_items_drops_nothing(shop, caplog):
-    assert judge(shop, ["yes or no", "maybe"], ["yes or no"]) == {}
-    assert "1 of the 1 items" in caplog.text
+def test_a_benchmark_of_mostly_short_items_stops_the_build_until_words_fits_them(shop):
+    with pytest.raises(DataError, match=r'1 of the 1 items.*set "words"'):
+        judge(shop, ["yes or no", "maybe"], ["yes or no"])
+    assert judge(shop, ["yes or no", "maybe"], ["yes or no"], words=3) == {0: "q0"}
+
+
+def test_one_unreadable_item_stops_the_build_unless_that_is_allowed(shop):
+    shop.jsonl("web.jsonl", ["A page."])
+    shop.write("exam.jsonl", f'{{"text": "{QUESTION}"}}\n' * 200 + "{broken\n")
+    shop.recipe({"web": "web.jsonl"}, decontaminate={"exam": {"files": "exam.jsonl"}})
+    with pytest.raises(DataError, match=r"1 row of benchmark.*max_bad_rows.*exam.jsonl:201"):
+        shop.build()
+    allowed = {"files": "exam.jsonl", "max_bad_rows": 0.01}
+    shop.recipe({"web": "web.jsonl"}, decontaminate={"exam": allowed})
+    assert shop.build().built
 
 
 def test_a_calendar_does_not_match_a_list_of_numbers_in_an_item(shop):

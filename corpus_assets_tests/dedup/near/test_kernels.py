@@ -12,12 +12,13 @@ from corpus_assets.schemas.documents import DOCUMENTS
 from corpus_assets.schemas.tables import fill_table
 from corpus_assets_tests.dedup.plain import jaccard, shingles_of, words_of, writer
 
-ALPHABET = "abAB12  \n.,'’-_\0éÉßﬁİＡΣςЖ한中文𠀀のカกั\u0301\u00ad\u200b\u00a0कि😀\ufe0f"
+ALPHABET = "+=!(abAB12  \n.,'’-_\0éÉßﬁİＡΣςЖ한中文𠀀のカกั\u0301\u00ad\u200b\u00a0कि😀\ufe0f"
 texts = st.lists(st.text(ALPHABET, max_size=40), max_size=6)
 
 
-def folded_words(strings):
-    letters, starts, firsts = fold(pa.array(["skipped", *strings], pa.large_string())[1:])
+def folded_words(strings, operators=False):
+    texts = pa.array(["skipped", *strings], pa.large_string())[1:]
+    letters, starts, firsts = fold(texts, operators)
     data = letters[: starts[-1]].astype(np.uint8).tobytes()
     words = [data[starts[i] : starts[i + 1]].decode() for i in range(len(starts) - 1)]
     return [words[firsts[i] : firsts[i + 1]] for i in range(len(strings))]
@@ -34,9 +35,24 @@ def test_folding_by_hand():
     ]
 
 
-@given(texts)
-def test_folding_equals_its_plain_twin(strings):
-    assert folded_words(strings) == [words_of(text) for text in strings]
+@given(texts, st.booleans())
+def test_folding_equals_its_plain_twin(strings, operators):
+    assert folded_words(strings, operators) == [words_of(text, operators) for text in strings]
+
+
+def test_operators_are_words_and_hyphens_and_optional_marks_are_not():
+    text = "f(x+y) <= -5 × !ok - well-known! كَتَبَ الـولد שָׁלוֹם"
+    expected = "f x + y < = - 5 × ! ok well known كتب الولد שלום"
+    assert folded_words([text], operators=True) == [expected.split()]
+
+
+def test_formulas_that_differ_in_their_operators_are_all_kept(shop):
+    terms = ("(x + y) * (x + y)", "(x + y) * (x - y)", "(x - y) / (x - y)")
+    texts = [f"Simplify the expression {each} for any real x and y." for each in terms]
+    shop.jsonl("a.jsonl", [*texts, texts[0].upper()])
+    shop.recipe({"sums": "a.jsonl"}, dedup="near")
+    shop.build()
+    assert sorted(shop.pack().texts()) == sorted(texts)
 
 
 def test_every_character_folds_within_its_room_and_gives_no_empty_word():
