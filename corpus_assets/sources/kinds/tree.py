@@ -58,7 +58,7 @@ _WITHIN = {
     **dict.fromkeys(("pyvenv.cfg", "conda-meta"), "it is a Python environment"),
     "CACHEDIR.TAG": "it is a cache",
     "CMakeCache.txt": "CMake built it",
-    "build.lock": "it is a data folder",
+    "build.lock": "it is another data folder",
 }
 # Source folders have these names too, so they count only beside their tool's own file.
 _BESIDE = {
@@ -165,6 +165,8 @@ class Tree(Source):
         def skips(folder: Path) -> str | None:
             if folder.name in (".git", "__pycache__") or listing.is_output(folder):
                 return ""
+            if listing.is_output(folder / "store"):  # it must not count once a build has made it
+                return "" if folder.name.startswith(".") else None
             if folder.name in self.skip_dirs:
                 return '"skip_dirs" names it'
             return "it is hidden" if folder.name.startswith(".") else _made_by_tool(folder)

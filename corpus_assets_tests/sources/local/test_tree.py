@@ -104,6 +104,14 @@ def test_what_cannot_be_opened_goes_in_the_ledger(shop, monkeypatch):
     assert shop.texts("source/code") == ["a.py", "closed/b.py", "locked.py"]
 
 
+def test_a_tree_around_the_data_folder_has_nothing_new_after_a_build(shop):
+    shop.write("a.py", "x = 1")
+    shop.recipe({"code": {"tree": "."}})
+    shop.build()
+    shop.write("data/build.lock", "")
+    assert not shop.build().built
+
+
 def test_row_options_apply_to_a_tree(shop):
     shop.write("git/one/a.py", "x = 1")
     shop.write("git/one/b.rs", "fn f() {}")
