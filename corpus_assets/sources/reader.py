@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import string
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -78,9 +79,7 @@ class ReadOptions(Options):
     """For plain text: what divides documents. By default a file is one document."""
     field: str | None = Field(default=None, min_length=1, exclude_if=is_unset)
     """For JSON: the key whose list holds the rows, as `data` does in `{"data": [...]}`."""
-    escape: str | None = Field(
-        default=None, pattern=r"^[^\w\s,;|\x80-\U0010ffff]$", exclude_if=is_unset
-    )
+    escape: str | None = Field(default=None, exclude_if=is_unset)
     """For CSV: the character before a quote within a cell, such as Spark's backslash. With `'"'`,
     the usual doubled quotes are trusted, even around lines that look like rows."""
     extract: Extractor | None = Field(default=None, exclude_if=is_unset)
@@ -91,6 +90,13 @@ class ReadOptions(Options):
     zstd_window: ByteSize | None = Field(default=None, exclude_if=is_unset)
     """The memory that each worker may take to unpack a zstd file, up to `2GiB`, which is what
     `zstd --long=31` needs. By default 128 MiB."""
+
+    @field_validator("escape")
+    @classmethod
+    def _one_sign(cls, escape: str | None) -> str | None:
+        if escape not in (None, *set(string.punctuation) - set(",;|")):
+            raise Mistake("Name one sign that is no delimiter. For a backslash, write '\\'.")
+        return escape
 
     @field_validator("zstd_window")
     @classmethod

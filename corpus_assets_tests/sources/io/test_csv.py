@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corpus_assets import DataError
+from corpus_assets import DataError, RecipeError
 from corpus_assets_tests.sources.reading import (
     build_source,
     delimited,
@@ -151,6 +151,12 @@ def as_spark_writes(texts, delimiter):
 
     rows = [("id", "text"), *((str(n), cell(text)) for n, text in enumerate(texts))]
     return "".join(delimiter.join(row) + "\n" for row in rows).encode()
+
+
+@pytest.mark.parametrize("escape", ["", "\\\\", ",", "a"])
+def test_escape_is_one_sign(shop, escape):
+    with pytest.raises(RecipeError, match="For a backslash"):
+        build_source(shop, {"files": "a.csv", "escape": escape})
 
 
 @given(st.lists(CELLS.map("x{}y".format), min_size=1), st.sampled_from(",\t"), st.integers(1, 200))

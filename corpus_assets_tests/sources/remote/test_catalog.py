@@ -74,7 +74,7 @@ POOLS = {
 @pytest.mark.parametrize("name", entries())
 def test_each_entry_builds_a_pack_of_the_right_documents(shop, hub, name):
     template = {"chat_template": "chatml"} if name in ("ultrachat", "smoltalk") else {}
-    shop.recipe({"s": {"catalog": name, **template}})
+    shop.recipe({"s": {"catalog": name, **template}}, packs={"main": {"packing": "none"}})
     shop.build()
     pool, pack = shop.texts("pool/s"), shop.pack()
     assert POOLS[name] is None or sorted(pool) == sorted(POOLS[name])
