@@ -9,7 +9,7 @@ sources:
     url_base: https://data.commoncrawl.org/
     max_urls: 16         # a crawl has tens of thousands of files, each of about 1 GB
     limit: 200MB         # of extracted text; only the ranges that it needs are fetched
-    extract: resiliparse # or trafilatura, which is more exact and much slower
+    extract: resiliparse # or trafilatura, which is a little more exact and much slower
     id: url
     keep: [date]
     clean:               # in order; "corpus preview" shows what each would drop

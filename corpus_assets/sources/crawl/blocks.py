@@ -24,6 +24,7 @@ _PLAIN = frozenset(["span", "b", "strong", "i", "em", "u", "font", "tbody"])
 _UNLIKE_BOXES = frozenset(["formula", "drawn", "silent"])
 _FORMULAS = frozenset([*MATH, "mjx-container", "img"])
 _LAYOUT = frozenset(["table", "h1", "h2", "h3", "form", "pre", "blockquote", "article"])
+_NO_MENU = frozenset(["h1", "td", "pre", "main"])
 _PARAGRAPHS = frozenset(["p", "pre", "h1"])
 # Until a block is finished, noncharacters stand for what the collapsing of spaces must not touch.
 _BREAK, _SPACE, _TAB, _OPEN, _CLOSE, _LINE = "\ufdd0\ufdd1\ufdd2\ufdd3\ufdd4\ufdd5"
@@ -36,11 +37,15 @@ _MARKS = {
 }
 _PROTECTED = str.maketrans("\n \t", _BREAK + _SPACE + _TAB)
 _SPACES = re.compile(r"[ \t\n\r\f]{2,}|[\t\n\r\f]")
+_WIDE = "[\u3001-\u30ff\u3400-\u9fff\uff01-\uff60]"  # between which a line's end is no space
+_WRAPPED = re.compile(rf"(?<={_WIDE})[ \t]*\n[ \t\n]*(?={_WIDE})")
+_EMPTY = re.compile(r"[\s|\u200b-\u200f\u2060\ufeff]*")
 _LINES = re.compile(rf"[\n{_BREAK}]?{_LINE}(?:{_LINE}|\n\s*{_LINE})*")
 _BREAKS = re.compile(rf" ?{_BREAK}(?:[\s{_SPACE}]*{_BREAK})* ?")
 _SCRIPT = re.compile(rf"([\^_]){_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}(?=(.?))", re.DOTALL)
-_UNMISTAKABLE = re.compile(r"\[.*\]|[\W_]*|TM|SM")
-_ORDINAL = re.compile(r"st|nd|rd|th|e|er|re|ème|o|a")
+_FRACTION = re.compile(rf"\^{_OPEN}(\d+){_CLOSE}[/⁄]_{_OPEN}(\d+){_CLOSE}")
+_UNMISTAKABLE = re.compile(r"\[.*\]|[*†‡§®™©°′″,]*|TM|SM")
+_ORDINAL = re.compile(r"st|nd|rd|th|er|re|ème")
 _ICON = re.compile(r"\s*[\ue000-\uf8ff¶]\s*")
 _ROMAN = list(
     zip(
@@ -57,7 +62,7 @@ class Box:
 
     element: int
     tag: str
-    kind: str  # by its classes, style or attributes
+    kind: str  # by its classes, style or attributes, or "card" if it lies within a link
     parent: "Box | None"
     start: int
     stop: int = 0
@@ -90,6 +95,8 @@ class _Writer:
         self._tags = tags
         self._pieces: list[str] = []
         self._linked, self._marker, self._lists = 0, "", 0
+        self._rows = self._column = 0
+        self._spans: dict[tuple[int, int], int] = {}  # by table and column, the row that ends one
         self._in_link = self._in_spaced = False
         self._within = ""  # "code" or "row", whose inner boxes all make one block
 
@@ -122,7 +129,7 @@ class _Writer:
         ):
             fence = "`" * max([2, *map(len, re.findall("`+", text))]) + "`"
             text = f"{fence}\n{text}\n{fence}"
-        if text.strip(None if is_code else " |\xa0\u200b\ufeff\u3000\n"):
+        if not _EMPTY.fullmatch(text):
             self.blocks.append(Block(text, self._linked, self.box, self._marker, is_code))
             self._marker = ""
         self._pieces.clear()
@@ -136,7 +143,7 @@ class _Writer:
             kind = "hidden"
         if self._pieces:
             self.finish_block()
-        outer, start = self.box, len(self.blocks)
+        outer, start, kind = self.box, len(self.blocks), kind or "card" * self._in_link
         self.box = box = Box(element, tag, kind, outer, start)
         if (kind == "furniture" or tag in ("nav", "footer")) and _is_menu(tags, element):
             self.blocks.append(Block("", 0, box))  # unread, which spares half of the walk
@@ -157,8 +164,9 @@ class _Writer:
         self._in_spaced |= box.kind == "spaced"
         if tag in _CODE or (box.kind == "code" and not tags.has(element, _PARAGRAPHS)):
             self._within = "code"
-        elif tag == "tr" and _is_data(tags, element):
-            self._within = "row"
+        elif tag == "tr":
+            self._within = "row" if _is_data(tags, element) else ""
+            self._rows, self._column = self._rows + 1, 0
         elif tag == "li":
             own = _next_marker(tags, outer, element)
             self._marker = (self._marker or "  " * max(self._lists - 1, 0)) + own
@@ -179,6 +187,10 @@ class _Writer:
         may_be_formula = tag in _FORMULAS or kind == "formula"
         if may_be_formula and (formula := formula_in(tags, element) or _emoji(tags, element)):
             return self._write(formula)
+        if tag == "img" and self._within == "row" and not tags.text(tags.parents[element]).strip():
+            return self._write(tags.get(element, "alt") or "")  # such as the "Yes" of a tick
+        if kind == "silent" and tags.text(element) in ("+", "/"):  # within a drawn fraction
+            kind = ""
         if tag in _SILENT or kind in ("silent", "hidden"):
             return None
         if (kind == "drawn" and _has_tex(tags, element)) or (tag, self._within) == (
@@ -214,8 +226,15 @@ class _Writer:
             return _LINE, _LINE
         if tag not in ("td", "th"):
             return " ", " "
-        spanned = min(_integer(tags.get(element, "colspan"), 1), 20)
-        return " | " * (element != next(tags.children(tags.parents[element]))), " |" * (spanned - 1)
+        row, first = tags.parents[element], self._column
+        while self._spans.get((tags.parents[row], self._column), 0) > self._rows:
+            self._column += 1  # a cell from a row above reaches down to here
+        across, down = (_integer(tags.get(element, name), 1) for name in ("colspan", "rowspan"))
+        bars, across = self._column - first + (first > 0), min(max(across, 1), 20)
+        for column in range(self._column, self._column + across) if down > 1 else ():
+            self._spans[tags.parents[row], column] = self._rows + down
+        self._column += across
+        return " | " * bars, " |" * (across - 1)
 
     def _write(self, text: str) -> None:
         if len(text) < 4 and _ICON.fullmatch(text) and (self._in_link or "¶" not in text):
@@ -229,9 +248,10 @@ class _Writer:
 def _is_menu(tags: Tags, element: int) -> bool:
     """Tell whether a box that is named as furniture is plainly that, and wraps no main text."""
     inner = slice(element, tags.ends[element])
-    if "a" not in (names := tags.names[inner]) or "h1" in names or "td" in names or "pre" in names:
+    names = tags.names[inner]
+    if names.count("a") <= names.count("p") + names.count("br") or not _NO_MENU.isdisjoint(names):
         return False
-    return max(map(len, map(str.strip, tags.texts[inner]))) < 80
+    return len(max(map(str.strip, tags.texts[inner]), key=len).encode()) < 80
 
 
 def _has_tex(tags: Tags, drawing: int) -> bool:
@@ -294,9 +314,11 @@ def _finished(text: str, is_code: bool) -> str:
         text = _LINES.sub("\n", text).replace("\xa0", " ")
     else:
         text = text.strip(_BLANK)
+        text = _WRAPPED.sub("", text) if "\n" in text and not text.isascii() else text
         text = _SPACES.sub(" ", text) if "  " in text or not text.isprintable() else text
         text = _BREAKS.sub("\n", text) if _BREAK in text else text
     if not text.isprintable():
+        text = _FRACTION.sub(_fraction, text) if _OPEN in text else text
         found = 1
         while found and _OPEN in text:
             text, found = _SCRIPT.subn(_script, text)
@@ -307,12 +329,17 @@ def _finished(text: str, is_code: bool) -> str:
     return text.lstrip("\n").rstrip()
 
 
+def _fraction(found: re.Match[str]) -> str:
+    is_mixed = found.string[: found.start()][-1:].isdigit()
+    return f"{' ' * is_mixed}{found[1]}/{found[2]}"
+
+
 def _script(found: re.Match[str]) -> str:
     """Write raised or lowered text so that it cannot be read as part of its neighbours."""
     sign, whole, after = found.groups()
     text, before = whole.strip(), found.string[max(found.start() - 1, 0) : found.start()]
-    is_ordinal = sign == "^" and before.isdigit() and len(text) > 1 and _ORDINAL.fullmatch(text)
-    if is_ordinal or (_UNMISTAKABLE.fullmatch(text) and text not in ("+", "-", "−")):
+    is_ordinal = sign == "^" and before.isdigit() and _ORDINAL.fullmatch(text)
+    if is_ordinal or _UNMISTAKABLE.fullmatch(text):
         return whole
     if re.fullmatch(r"[-+−]?\d+", text):
         is_plain = not after.isdigit()

@@ -8,10 +8,11 @@ _SHOWN = re.compile(
     r"(?P<formula>katex|mwe-math-element)"
     r"|(?P<drawn>MathJax(?:_Preview|_Display|_CHTML|_SVG)?)"
     r"|(?P<silent>sr-only|visually-?hidden|screen-reader-\w+|material-(?:icons|symbols)\S*"
-    r"|headerlink|hash-link|copiable-link|mw-editsection|viewcode-link|ttc"
+    r"|headerlink|hash-link|copiable-link|mw-editsection|mw-cite-backlink|viewcode-link|ttc"
     r"|linenos?|linenodiv|line-numbers-rows|line-number|lnt|blob-num|crayon-nums|hljs-ln-numbers)"
     r"|(?P<code>fragment|syntaxhighlighter|js-file-line-container|crayon-pre|cm-content)"
     r"|(?P<furniture>(?:message-|user)?signature(?:container)?|postprofile|message-user)"
+    r"|(?P<sup>sup|superscript)|(?P<sub>subscript)"
     r"|(?P<hidden>hidden|hide|is-hidden|d-none)"
     r"|(?P<wide>(?:d-)?(?:sm|md|lg|xl)[:-](?:block|flex|inline\S*|grid|table\S*))"
 )
@@ -27,12 +28,12 @@ _WORDS = {
         consent modal popup login signup ad ads advert advertisement sponsor sponsored promo banner
         newsletter subscribe outbrain taboola share sharing sharedaddy social related relatedposts
         recommended trending popular teaser noprint byline author bio meta tags timestamp caption
-        credit gallery slideshow""",
+        credit gallery slideshow toc""",
 }
 _ROLES = {word: role for role, words in _WORDS.items() for word in words.split()}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _OF_STATE = ("tag", "category", "has", "with", "no", "is", "show", "topic", "language")
-_ORDER = ("formula", "drawn", "silent", "code", "hidden", "content", "comments", "furniture")
+_ORDER = ("formula", "drawn", "silent", "code", "hidden", "sup", "sub", *_WORDS)
 
 
 @lru_cache(1 << 10)
@@ -50,6 +51,7 @@ def kind_of(attributes: str) -> str:
 
 
 def kind_named(names: str) -> str:
+    """Return the kind that some classes, or an id, stand for."""
     if not (kinds := sum(map(_kinds, names.split()), ())):
         return ""
     # What is shown on wide screens is hidden on narrow ones only.

@@ -42,6 +42,8 @@ def text_of(page: Page, request: Request) -> str:
         raise too_complex() from None
     if not text.strip():
         raise NoPage("no_text", "it has no main text")
+    if (lost := text.count("\ufffd")) > 2 + len(text) / 500:
+        raise NoPage("malformed", f"{lost:,} characters of its text cannot be decoded")
     return text
 
 
@@ -51,7 +53,7 @@ def _extract(page: Page, extractor: extractors.Extractor) -> str:
     from corpus_assets.sources.crawl import content, markup
 
     sys.setrecursionlimit(10_000)  # in the sandbox; the walk takes a few frames for each level
-    tree, tags = markup.parse(charsets.decoded(page))
+    tree, tags = markup.parse(html := charsets.decoded(page))
     extracted = None
     if tree is not None and extractor == "trafilatura":
         from trafilatura import extract
@@ -63,7 +65,7 @@ def _extract(page: Page, extractor: extractors.Extractor) -> str:
         extracted = extract_plain_text(
             tree, main_content=True, alt_texts=False, list_bullets=False, comments=False
         )
-    return content.main_text(tags, extracted)
+    return content.main_text(tags, extracted, is_forum="DiscussionForumPosting" in html)
 
 
 def rejected(request: Request, record: int, why: NoPage, url: str | None = None) -> Reject:

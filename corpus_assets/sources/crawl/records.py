@@ -1,4 +1,4 @@
-"""The records of a WARC file.
+"""The records of a WARC file, or of an ARC file, which has one line in place of the headers.
 
 Libraries take a file that is cut off for one that has ended, and cannot go on after a record whose
 stated length is wrong. Here the first is an error, and the second costs only that record.
@@ -15,12 +15,13 @@ MAX_HEADER_BYTES = 1 << 20
 MAX_CONTENT_BYTES = 9 * 10**6  # a page, and its HTTP headers
 
 _OF_THE_CRAWL = ("warcinfo", "request", "metadata", "continuation")
-_START = re.compile(MAGIC)
-_NEXT = re.compile(rb"(?<=\n)" + MAGIC + rb"(?i:WARC-|Content-)")
+_ARC = rb"([a-z]+:\S+) [\d.]+ (\d{14}) (\S+)(?: \S+){0,5} (\d+)\n"  # address, date, type, length
+_START = re.compile(MAGIC + b"|" + _ARC)
+_NEXT = re.compile(rb"(?<=\n)(?:%s(?i:WARC-|Content-)|%s)" % (MAGIC, _ARC))
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _GAP = re.compile(rb"[\r\n]*")
 _FOLD = re.compile(r"\r?\n[ \t]+")
-_STEP, _AHEAD = 1 << 20, 1 << 10
+_STEP, _AHEAD = 1 << 20, 1 << 13
 
 
 class Record(NamedTuple):
@@ -70,13 +71,8 @@ def records(stream: BinaryIO, request: Request) -> Iterator[Record]:
     data, may_end_bare = window.data, False
     while window.reach(_AHEAD) or data:
         start = window.offset
-        if not _START.match(data):
-            raise request.damaged(f"WARC: no record starts at byte {start:,}")
-        while not (blank := _BLANK_LINE.search(data)):
-            if len(data) > MAX_HEADER_BYTES or not window.reach(len(data) + 1):
-                raise request.damaged(f"WARC: the headers at byte {start:,} do not end")
-        headers = _headers(data[: blank.start()])
-        window.drop(blank.end() - 1)  # the line break stays, since a next record follows one
+        if (headers := _take_headers(window)) is None:
+            raise request.damaged(f"WARC: no whole headers of a record are at byte {start:,}")
         stated = headers.get("content-length", "")
         is_stated = stated.isdecimal() and len(stated) < 19
         stop = 1 + (length := int(stated) if is_stated else 0)
@@ -98,7 +94,7 @@ def records(stream: BinaryIO, request: Request) -> Iterator[Record]:
             yield Record(headers, start, content)
             continue
         # A file that is cut off does not end as a record does, unless in a response's headers.
-        is_cut = stop - len(data) > _AHEAD or data.find(b"\r\n\r\n") + 4 == len(data) < stop
+        is_cut = stop - len(data) > 1 << 10 or data.find(b"\r\n\r\n") + 4 == len(data) < stop
         if not window.drop_to_next_record():
             if is_cut or not data.endswith((b"\r\n\r\n", b"\n\n")):
                 raise request.damaged(f"WARC: it ends within the record at byte {start:,}")
@@ -106,7 +102,24 @@ def records(stream: BinaryIO, request: Request) -> Iterator[Record]:
         yield Record(headers, start, None, f"its stated length, {stated[:20] or 'none'}, is wrong")
 
 
-def _headers(block: bytearray) -> dict[str, str]:
-    lines = _FOLD.sub(" ", block.decode(errors="replace")).split("\n")
+def _take_headers(window: _Window) -> dict[str, str] | None:
+    """Read a record's headers. Their last line break stays, since any record follows one."""
+    if not (found := _START.match(data := window.data)):
+        return None
+    if found[1]:
+        url, time, kind, length = (each.decode(errors="replace") for each in found.groups())
+        window.drop(found.end() - 1)
+        return {
+            "warc-type": "warcinfo" if url.startswith("filedesc:") else "response",
+            "warc-target-uri": url,
+            "warc-date": "{}{}-{}-{}T{}:{}:{}Z".format(*re.findall("..", time)),
+            "content-type": kind,
+            "content-length": length,
+        }
+    while not (blank := _BLANK_LINE.search(data)):
+        if len(data) > MAX_HEADER_BYTES or not window.reach(len(data) + 1):
+            return None
+    lines = _FOLD.sub(" ", data[: blank.start()].decode(errors="replace")).split("\n")
+    window.drop(blank.end() - 1)
     fields = (line.partition(":") for line in lines[1:])
     return {name.strip().lower(): value.strip() for name, _, value in fields}

@@ -17,13 +17,13 @@ from corpus_assets.store.fingerprint import hash_file
 
 
 class Warc(Reader):
-    extensions: ClassVar[tuple[str, ...]] = (".warc",)
+    extensions: ClassVar[tuple[str, ...]] = (".warc", ".arc")
     binary = True
     # Of a file that cannot be entered in the middle. Each unpacks all of it, and extracts a share.
     most_lanes: ClassVar[int] = 8
 
     def confidence(self, head: bytes) -> int:
-        return 2 * bool(re.match(MAGIC, head))
+        return 2 * bool(re.match(MAGIC + b"|filedesc://", head))
 
     def cut(self, path: Path, request: Request) -> list[Cut]:
         starts, number = [(0, 1)], 1

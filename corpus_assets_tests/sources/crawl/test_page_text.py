@@ -57,6 +57,10 @@ INLINE = {
     'seen<span hidden>not</span><span class="sr-only">not</span><i>\ue001</i> here': "seen here",
     '<b title="a > b">1 &lt; 2 &amp;lt;</b><!-- <p> --><script>"<p>"</script>': "1 < 2 &lt;",
     "a <b<i>broken</b<i> <u a<b>tag</u><?php a ?>": "a broken tag",
+    "3<sup>1</sup>⁄<sub>2</sub> and e<sup>∞</sup>": "3 1/2 and e^∞",
+    '1<span class="sr-only">+</span><span>1</span>⁄<span>2</span> cups': "1+1⁄2 cups",
+    "変数を使って\n  制限する\nDebian 문서\n계층": "変数を使って制限する Debian 문서 계층",
+    '<a href="/s">Masons, On Walls, 1998.</a>': "Masons, On Walls, 1998.",
     "one<br>two <q>three</q>": "one\ntwo “three”",
 }
 
@@ -89,6 +93,12 @@ BLOCKS = {
     "<table><tr><th>门<th>开<th>注<tr><td>北<td><td>是<tr><td colspan=2>南<td>否</table>": (
         "门 | 开 | 注\n北 | | 是\n南 | | 否"
     ),
+    '<table><tr><td rowspan=2>a<td>b<td>c<tr><td>d<td><img alt="Yes"><tr><td>e<td>f</table>': (
+        "a | b | c\n| d | Yes\ne | f"
+    ),
+    '<h2>Feasts</h2><ul><li><a href="/a">11 August</a></ul>': "Feasts\n- 11 August",
+    "<blockquote>Build well.<footer>A mason</footer></blockquote>": "Build well.\nA mason",
+    '<div id="social"><h2>Village life</h2><p>All helped.</p></div>': "Village life\nAll helped.",
     '<section id="cookies"><h2>Cookies</h2><p>Bake them.</p></section>'
     '<section id="comments"><h2>Comments</h2><p>They begin with a hash.</p></section>'
     '<div id="related-work"><h2>Related work</h2><ul id="menu"><li>Soup</ul></div>': (
@@ -123,6 +133,19 @@ PAGES = {
         f'<div class="content">{each}</div><div class="signature">Carpe diem.</div></div>'
         for n, each in enumerate([A, B, C])
     ),
+    "a thread in tables": "".join(
+        f'<div><table><tr><td>{MENU * 3}</td></tr>'
+        f'<tr><td><div id="post_message_{n}">{each}</div></table></div>'
+        for n, each in enumerate([A, B, C])
+    ),
+    "a forum by its schema": '<script type="application/ld+json">"DiscussionForumPosting"</script>'
+    f'<p>{A}</p><div class="ipsComment"><p>{B}</p></div><div class="ipsComment"><p>{C}</p></div>',
+    "a longer footer": f'<div role="main"><p>{A}</p><p>{B}</p><p>{C}</p></div>'
+    f'<div class="footer">{f"<p>{SAID}</p>" * 5}</div>',
+    "cards that lead elsewhere": f"<article><p>{A}</p><p>{B}</p><p>{C}</p>"
+    + '<a href="/k"><h3>Koala saved</h3><p>It is well.</p></a>' * 2
+    + "</article>",
+    "a link that is never closed": f'<a href="/"><p>{A}</p><p>{B}</p><p>{C}</p>',
     "a thread of comments": "".join(f'<div class="comment">{each}</div>' for each in (A, B, C)),
 }
 

@@ -139,6 +139,7 @@ def test_a_stray_byte_does_not_garble_a_page_in_an_older_charset():
 
 NO_PAGES = [
     ("status", response(PAGE, status=404)),
+    ("malformed", response(html(SAID * 5, encoding="latin-1") + f"<!--{RUSSIAN}-->".encode())),
     ("status", response(PAGE, status=301)),
     ("not_html", response(b'{"a": 1}', typed("application/json"))),
     ("not_html", response(b"%PDF-1.4 words")),

@@ -121,6 +121,21 @@ def test_what_warcio_reads_is_read(ending, line_end):
 
 
 @pytest.mark.parametrize("pack", [by_record, b"".join])
+def test_an_arc_file_is_read_as_warcio_reads_it(shop, pack):
+    def arc(url, content):
+        return b"%s 192.0.2.1 20080430204825 text/html %d\n%s\n" % (url, len(content), content)
+
+    fields = b"1 0 Tests\nURL IP-address Archive-date Content-type Archive-length\n"
+    sent = (each.partition(b"\r\n\r\n")[2][:-4] for each in RECORDS if b"<script>" in each[:300])
+    pages = [arc(b"http://a.example/%d" % n, each) for n, each in enumerate(sent)]
+    shop.write("a.arc.gz", content := pack([arc(b"filedesc://a.arc", fields), *pages]))
+    documents, dropped = build_source(shop, {"files": "a.arc.gz", "id": "url"}, PIECE)
+    theirs = [r.rec_headers["uri"] for r in ArchiveIterator(io.BytesIO(content))][1:]
+    assert {d["doc_id"]: d["text"] for d in documents} == dict(zip(theirs, TEXTS, strict=True))
+    assert dropped == []
+
+
+@pytest.mark.parametrize("pack", [by_record, b"".join])
 @pytest.mark.parametrize("bad", range(3))
 @pytest.mark.parametrize("error", [-50, -2, 7, 300, None])
 def test_a_record_of_a_wrong_length_is_in_the_ledger_with_its_offset(pack, bad, error):
