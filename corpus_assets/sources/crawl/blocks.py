@@ -187,7 +187,7 @@ class _Writer:
         may_be_formula = tag in _FORMULAS or kind == "formula"
         if may_be_formula and (formula := formula_in(tags, element) or _emoji(tags, element)):
             return self._write(formula)
-        if tag == "img" and self._within == "row" and not tags.text(tags.parents[element]).strip():
+        if tag == "img" and self._within == "row" and _is_alone(tags, element):
             return self._write(tags.get(element, "alt") or "")  # such as the "Yes" of a tick
         if kind == "silent" and tags.text(element) in ("+", "/"):  # within a drawn fraction
             kind = ""
@@ -231,7 +231,7 @@ class _Writer:
             self._column += 1  # a cell from a row above reaches down to here
         across, down = (_integer(tags.get(element, name), 1) for name in ("colspan", "rowspan"))
         bars, across = self._column - first + (first > 0), min(max(across, 1), 20)
-        for column in range(self._column, self._column + across) if down > 1 else ():
+        for column in range(self._column, min(self._column + across, 20)) if down > 1 else ():
             self._spans[tags.parents[row], column] = self._rows + down
         self._column += across
         return " | " * bars, " |" * (across - 1)
@@ -267,10 +267,14 @@ def _emoji(tags: Tags, element: int) -> str | None:
 
 def _is_listing(tags: Tags, element: int) -> bool:
     """Tell whether a `code` is a listing, whose lines a style sheet keeps."""
+    return _is_alone(tags, element) and "\n" in tags.text(element).strip()
+
+
+def _is_alone(tags: Tags, element: int) -> bool:
     parent, end = tags.parents[element], tags.ends[element]
     if (parent, tags.ends[parent]) != (element - 1, end + 1):
         return False
-    return not (tags.texts[parent] + tags.texts[end]).strip() and "\n" in tags.text(element).strip()
+    return not (tags.texts[parent] + tags.texts[end]).strip()
 
 
 def _is_data(tags: Tags, row: int) -> bool:
@@ -329,15 +333,19 @@ def _finished(text: str, is_code: bool) -> str:
     return text.lstrip("\n").rstrip()
 
 
+def _before(found: re.Match[str]) -> str:
+    return found.string[max(found.start() - 1, 0) : found.start()]
+
+
 def _fraction(found: re.Match[str]) -> str:
-    is_mixed = found.string[: found.start()][-1:].isdigit()
+    is_mixed = _before(found).isdigit()
     return f"{' ' * is_mixed}{found[1]}/{found[2]}"
 
 
 def _script(found: re.Match[str]) -> str:
     """Write raised or lowered text so that it cannot be read as part of its neighbours."""
     sign, whole, after = found.groups()
-    text, before = whole.strip(), found.string[max(found.start() - 1, 0) : found.start()]
+    text, before = whole.strip(), _before(found)
     is_ordinal = sign == "^" and before.isdigit() and _ORDINAL.fullmatch(text)
     if is_ordinal or _UNMISTAKABLE.fullmatch(text):
         return whole

@@ -11,7 +11,7 @@ from corpus_assets.sources.crawl.tags import Tags
 
 MAX_DEPTH = 512  # as in browsers
 MAX_TAGS = 500_000
-MAX_ATTRIBUTES = 5000  # of one element; the parser takes time by the square of them
+MAX_ATTRIBUTES = 2000  # of one element; the parser takes time by the square of them
 # Work grows with depth times size, so a page may pass one of these two but not both.
 DEEP, LARGE = 64, 40_000  # in tags
 LONG = 2 * 10**6  # characters of markup, without scripts and styles
@@ -38,7 +38,7 @@ def parse(markup: str) -> tuple[HTMLTree | None, Tags]:
         tree = HTMLTree.parse(markup)
     except HTMLParserException:  # it ran out of memory
         raise too_complex() from None
-    if (body := tree.body) is None:
+    if (body := tree.body) is None or body.tag != "body":  # as with frames
         return None, Tags("<body></body>")
     _place_streamed(body)
     for element in body.query_selector_all(", ".join([*_RAW, _UNSEEN])).values():

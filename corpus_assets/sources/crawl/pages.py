@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +39,8 @@ def text_of(page: Page, request: Request) -> str:
         text = sandbox.call(CPU_SECONDS, _extract, page, extractor)
     except sandbox.OverLimit:
         raise too_complex() from None
+    except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as e:
+        raise NoPage("malformed", f"its markup cannot be read ({type(e).__name__})") from None
     if not text.strip():
         raise NoPage("no_text", "it has no main text")
     if (lost := text.count("\ufffd")) > 2 + len(text) / 500:
@@ -58,9 +59,7 @@ def _extract(page: Page, extractor: extractors.Extractor) -> str:
     if tree is not None and extractor == "trafilatura":
         from trafilatura import extract
 
-        # Where it fails on a page, that is judged without its vote.
-        with suppress(ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
-            extracted = extract(str(tree), include_comments=False) or ""
+        extracted = extract(str(tree), include_comments=False) or ""
     elif tree is not None:
         extracted = extract_plain_text(
             tree, main_content=True, alt_texts=False, list_bullets=False, comments=False

@@ -1,6 +1,7 @@
 """What is kept of a page reads as the page reads, under either extractor."""
 
 import random
+import re
 from html import escape
 
 import pytest
@@ -134,7 +135,7 @@ PAGES = {
         for n, each in enumerate([A, B, C])
     ),
     "a thread in tables": "".join(
-        f'<div><table><tr><td>{MENU * 3}</td></tr>'
+        f"<div><table><tr><td>{MENU * 3}</td></tr>"
         f'<tr><td><div id="post_message_{n}">{each}</div></table></div>'
         for n, each in enumerate([A, B, C])
     ),
@@ -223,3 +224,21 @@ def test_a_page_made_from_known_text_gives_exactly_that_text(text):
     for _ in range(80):
         body, lines = made_up_page(rng)
         assert text(body).split("\n") == lines
+
+
+SOUP = """p div ul ol li table tr td th pre code sup sub ruby rt math mfrac msup mmultiscripts svg img
+    br a h1 h2 section article nav form noscript xmp template select script input body frameset"""
+NAMES = ["", "/", " hidden", " id=comments", " id=S:0 hidden", " id=B:0", " class=menu", " href=a"]
+NAMES += [" class=katex", " class=MathJax", " rowspan=9 colspan=0", " type=math/tex", " alt=a"]
+
+
+def test_any_soup_of_tags_gives_a_text_or_has_none(text):
+    rng = random.Random(0)
+    for _ in range(150):
+        soup = "".join(
+            f"<{rng.choice(['', '', '/'])}{rng.choice(SOUP.split())}{rng.choice(NAMES)}>"
+            + rng.choice(["", "", " ", "2", "<", "<!--$-->", A])
+            for _ in range(rng.randrange(40))
+        )
+        found = text(soup)
+        assert found == "warc.no_text" or not re.search("^warc\\.|[\ufdd0-\ufdef]", found)

@@ -171,9 +171,7 @@ def test_a_limit_reads_few_of_a_files_pieces(shop):
     assert len(list(shop.data.glob("store/source/*/*"))) <= 3 < len(pieces_of(shop)) / 4
 
 
-def test_a_small_remote_file_whose_name_hides_its_pages_needs_the_format(shop, hub):  # noqa: F811
-    """Or else the extractor's version would not be in its fingerprint."""
+def test_a_small_remote_file_is_read_though_its_name_hides_its_pages(shop, hub):  # noqa: F811
     hub.web["download"] = response(html("One page."))
-    with pytest.raises(DataError, match='Set "format: warc"'):
-        build_source(shop, {"files": f"{hub.url}/web/download"})
-    assert len(build_source(shop, {"files": f"{hub.url}/web/download", "format": "warc"})[0]) == 1
+    (document,), _ = build_source(shop, {"files": f"{hub.url}/web/download"})
+    assert document["text"] == "One page."
