@@ -220,7 +220,15 @@ class _Writer:
         if tag == "ruby":
             reading = "".join(map(tags.text, tags.find(element, "rt"))).strip()
             return "", reading and f"({reading})"
-        if tag not in _BOXES:
+        if kind == "line" and self._within == "code":  # which a style sheet may end
+            end = tags.ends[element]
+            is_ended = (
+                tags.texts[end] or tags.names[end + 1] == "br" or "br" in tags.names[element:end]
+            )
+            return "", "" if is_ended or "\n" in tags.text(element) else _BREAK
+        if kind == "block" and not self._within:
+            return _BREAK, _BREAK
+        if tag not in _BOXES and kind != "block":
             return _MARKS.get(tag) or _MARKS.get(kind) or ("", "")
         if self._within == "code":
             return _LINE, _LINE

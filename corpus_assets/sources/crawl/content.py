@@ -22,6 +22,7 @@ _TEXT = HEADINGS | {"p", "li", "dt", "dd", "tr", "pre", "blockquote", "caption",
 _GROUPS = ("ul", "ol", "dl", "table")
 _FURNITURE_TAGS = ("nav", "aside", "footer", "form", "menu")
 _FURNITURE_ROLE = re.compile(' role="(navigation|banner|complementary|contentinfo|dialog|search)"')
+_COMMENT = re.compile(r' item(prop="comment|type="https?://schema.org/(User)?Comments?)"')
 _LABEL = re.compile(r"(?i)advert(isement)?|sponsored( links)?|read more|share( this)?")
 _POST = re.compile(r"message|postbody|post_|posting")
 _DIGITS = re.compile(r"\d+")
@@ -71,7 +72,8 @@ class _Page:
             if kind == "comments" and (is_forum or self._opens_with(found, roles)):
                 continue
             for box in found:
-                if kind == "comments" or within(box) <= most * total or self._is_outside(box):
+                is_minor = within(box) <= (0.99 if box.tag == "footer" else most) * total
+                if kind == "comments" or is_minor or self._is_outside(box):
                     self._free[box.start : box.stop] = [False] * (box.stop - box.start)
                     weights[box.start : box.stop] = [0] * (box.stop - box.start)
 
@@ -140,7 +142,12 @@ class _Page:
         chosen = [at for at in range(main.start, main.stop) if kept[at]]
         titles = [at for at in range(main.stop) if kept[at] and blocks[at].box.tag == "h1"]
         if titles and titles[-1] < main.start:
-            chosen.insert(0, titles[-1])
+            title, head = titles[-1], blocks[titles[-1]].box.parent
+            leads = (at for at in range(title, main.start) if blocks[at].box.parent is head)
+            chosen[:0] = [
+                title,
+                *(at for at in leads if at > title and kept[at] and self._is_prose(at)),
+            ]
         while len(chosen) > 1 and blocks[last := chosen[-1]].box.tag in HEADINGS:
             if last + 1 == len(blocks):
                 break
@@ -235,6 +242,10 @@ def _role(tags: Tags, box: Box, blocks: list[Block]) -> str | None:
     element, kind = box.element, box.kind
     if kind == "hidden":
         return kind
+    if _COMMENT.search(tags.attributes[element]):
+        return "comments"
+    if kind == "furniture" and box.tag in ("ul", "ol") and blocks[box.start].text:
+        return kind if next(tags.find(element, "a", "button"), None) else None
     if kind == "content" or box.tag in ("body", "main", "pre", "tr", "h1"):
         return None
     if kind not in ("comments", "furniture"):
@@ -251,7 +262,7 @@ def _is_anchor(tags: Tags, box: Box, first: Block) -> bool:
     """Tell whether an id only marks a part of the text that is about comments, cookies or menus."""
     element = box.element
     is_comments = kind_named(name := tags.get(element, "id") or "") == "comments"
-    if box.tag in _TEXT or (box.tag in _GROUPS and not is_comments):
+    if box.tag in _TEXT or (box.tag in (*_GROUPS, "section") and not is_comments):
         return not (is_comments and name[-1].isdigit())
     if first.box.tag not in HEADINGS or tags.has(element, frozenset(["form", "time"])):
         return False
@@ -263,7 +274,8 @@ def _is_anchor(tags: Tags, box: Box, first: Block) -> bool:
     if slug in title and slug not in ("comment", "comments"):
         return True
     beside = tags.beside(element)
-    if not is_comments and (box.tag == "section" or "p" in (tags.names[at or 0] for at in beside)):
+    paragraphs = [at is not None and tags.names[at] == "p" for at in beside]
+    if all(paragraphs) if is_comments else any(paragraphs):
         return True
     style = tags.get(element, "class")
     return (box.tag == "section" or style is not None) and any(  # it is one of several sections

@@ -13,6 +13,7 @@ _SHOWN = re.compile(
     r"|(?P<code>fragment|syntaxhighlighter|js-file-line-container|crayon-pre|cm-content)"
     r"|(?P<furniture>(?:message-|user)?signature(?:container)?|postprofile|message-user)"
     r"|(?P<sup>sup|superscript)|(?P<sub>subscript)"
+    r"|(?P<line>line|token-line|code-line)"
     r"|(?P<hidden>hidden|hide|is-hidden|d-none)"
     r"|(?P<wide>(?:d-)?(?:sm|md|lg|xl)[:-](?:block|flex|inline\S*|grid|table\S*))"
 )
@@ -21,7 +22,7 @@ _STYLED = re.compile(
     r"|vertical-align\s*:\s*(?:(?P<sup>super)|(?P<sub>sub))"
 )
 _WORDS = {
-    "content": "footnote footnotes admonition embed",
+    "content": "footnote footnotes admonition embed callout note warning",
     "comments": "comment comments commentlist commentslist disqus respond kommentare comentarios",
     "furniture": """nav navbar navigation navheader navfooter navbox menu breadcrumb breadcrumbs
         pagination pager toolbar sidebar sphinxsidebar footer masthead copyright cookie cookies
@@ -33,7 +34,7 @@ _WORDS = {
 _ROLES = {word: role for role, words in _WORDS.items() for word in words.split()}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _OF_STATE = ("tag", "category", "has", "with", "no", "is", "show", "topic", "language")
-_ORDER = ("formula", "drawn", "silent", "code", "hidden", "sup", "sub", *_WORDS)
+_ORDER = ("formula", "drawn", "silent", "code", "hidden", "sup", "sub", *_WORDS, "line")
 
 
 @lru_cache(1 << 10)
@@ -42,12 +43,13 @@ def kind_of(attributes: str) -> str:
     kind = ""
     for name, value in _ATTRIBUTE.findall(attributes):
         if name == "class":
-            kind = kind or kind_named(value)
+            is_gutter = value == "gutter" and attributes.startswith("td ")  # of line numbers
+            kind = "silent" if is_gutter else kind or kind_named(value)
         elif name == "style" and (found := _STYLED.search(value.lower())):
             kind = found.lastgroup or ""
         elif name == "hidden" and value != "until-found":
             return "hidden"
-    return kind
+    return kind or "block" * ("display:block" in attributes.replace(": ", ":"))
 
 
 def kind_named(names: str) -> str:

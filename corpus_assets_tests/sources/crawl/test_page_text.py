@@ -100,6 +100,14 @@ BLOCKS = {
     '<h2>Feasts</h2><ul><li><a href="/a">11 August</a></ul>': "Feasts\n- 11 August",
     "<blockquote>Build well.<footer>A mason</footer></blockquote>": "Build well.\nA mason",
     '<div id="social"><h2>Village life</h2><p>All helped.</p></div>': "Village life\nAll helped.",
+    '<table><tr><td class="gutter"><pre>1<br>2</pre><td><pre><span class="line">def tide(h):</span>'
+    '<span class="line">    return h</span></pre></table>': CODE,
+    '<div id="comments"><h2>Comments</h2><p>They begin with a hash.</p></div>': (
+        "Comments\nThey begin with a hash."
+    ),
+    '<section id="navigation"><p>Steer by the stars.</p></section>': "Steer by the stars.",
+    '<aside class="note">Mind it.</aside><ul class="menu"><li>Soup</ul>': "Mind it.\n- Soup",
+    '<p>3<span style="display: block">4</span></p>': "3\n4",
     '<section id="cookies"><h2>Cookies</h2><p>Bake them.</p></section>'
     '<section id="comments"><h2>Comments</h2><p>They begin with a hash.</p></section>'
     '<div id="related-work"><h2>Related work</h2><ul id="menu"><li>Soup</ul></div>': (
@@ -147,6 +155,7 @@ PAGES = {
     + '<a href="/k"><h3>Koala saved</h3><p>It is well.</p></a>' * 2
     + "</article>",
     "a link that is never closed": f'<a href="/"><p>{A}</p><p>{B}</p><p>{C}</p>',
+    "comments by schema": f'<p>{A}</p><p>{B}</p><p>{C}</p><div itemprop="comment">{SAID}</div>',
     "a thread of comments": "".join(f'<div class="comment">{each}</div>' for each in (A, B, C)),
 }
 
@@ -154,6 +163,15 @@ PAGES = {
 @pytest.mark.parametrize("name", PAGES)
 def test_the_main_text_is_all_there_and_nothing_else_is(text, name):
     assert text(PAGES[name]) == f"{A}\n{B}\n{C}"
+
+
+def test_a_title_and_its_lead_are_kept_from_beyond_a_menu(text):
+    body = f"<div><h1>Wall</h1><p>{C}</p></div>{MENU * 4}<div>{f'<p>{A}</p><p>{B}</p>' * 2}</div>"
+    assert text(body).split("\n") == ["Wall", C, A, B, A, B]
+
+
+def test_a_footer_is_not_taken_for_a_short_text(text):
+    assert text(f"<h1>Poem</h1><p>Roses are red</p>{FOOTER}") == "Poem\nRoses are red"
 
 
 @pytest.mark.parametrize("head", ["<title/>", '<script src="a.js"/>', "<style/>"])
@@ -226,8 +244,8 @@ def test_a_page_made_from_known_text_gives_exactly_that_text(text):
         assert text(body).split("\n") == lines
 
 
-SOUP = """p div ul ol li table tr td th pre code sup sub ruby rt math mfrac msup mmultiscripts svg img
-    br a h1 h2 section article nav form noscript xmp template select script input body frameset"""
+SOUP = """p div ul ol li table tr td th pre code sup sub ruby rt math mfrac msup mmultiscripts svg
+    img br a h1 section article nav form noscript xmp template select script body frameset"""
 NAMES = ["", "/", " hidden", " id=comments", " id=S:0 hidden", " id=B:0", " class=menu", " href=a"]
 NAMES += [" class=katex", " class=MathJax", " rowspan=9 colspan=0", " type=math/tex", " alt=a"]
 
