@@ -20,6 +20,7 @@ tokenizer:
 packs:
   main:
     seq_len: 512
+    packing: concat      # the dialogues of soda are chats, but here they are text like the rest
     tokens: 600M         # 20 for each parameter; try 10M first
     mix: {tinystories: 30, simplestories: 28, tinydialogues: 4, soda: 15, lessons: 18, simplewiki: 5}
     max_epochs: 2        # only for a source that falls short of its share

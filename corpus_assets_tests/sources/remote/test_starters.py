@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from corpus_assets.cli.commands.init import init
+from corpus_assets.errors import DataError
 from corpus_assets.recipe.starters import STARTERS
 from corpus_assets_tests.sources.crawl import crawls
 from corpus_assets_tests.sources.remote import layouts
@@ -58,11 +59,17 @@ def test_stories(shop, hub, monkeypatch):
     recipe = yaml.safe_load(shop.path.read_text())
     recipe["packs"]["main"]["tokens"] = 100  # the stand-in has a few rows of each
     shop.write("recipe.yaml", yaml.safe_dump(recipe, sort_keys=False))
+    with pytest.raises(DataError, match="too long for so few tokens"):
+        shop.build()
+    sources = shop.outputs("stories").one("mix/main").stats["splits"]["train"]["sources"]
+    mix = recipe["packs"]["main"].pop("mix")
+    assert {name: each["planned_tokens"] for name, each in sources.items()} == mix
+    del recipe["packs"]["main"]["tokens"]
+    for source in recipe["sources"].values():
+        del source["limit"]
+    shop.write("recipe.yaml", yaml.safe_dump(recipe, sort_keys=False))
     shop.build()
-    sources = shop.pack(recipe="stories").manifest["splits"]["train"]["sources"]
-    assert {name: each["planned_tokens"] for name, each in sources.items()} == recipe["packs"][
-        "main"
-    ]["mix"]
+    assert all(shop.pack(recipe="stories").ledger[name]["kept"] for name in mix)
 
 
 def test_code(shop, hub, monkeypatch):
