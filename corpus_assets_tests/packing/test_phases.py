@@ -150,6 +150,20 @@ def test_near_copies_of_its_text_stay_on_their_side_with_or_without_the_original
     assert not shop.build().built
 
 
+def test_a_trained_text_does_not_give_way_to_its_copy_in_a_ready_split(shop):
+    shop.jsonl("old.jsonl", texts := prose(3))
+    old = earlier_pack(shop, "old.jsonl")
+    shop.jsonl("new.jsonl", ["new"])
+    shop.jsonl("exam.jsonl", ["unseen", texts[0]])
+    sources = {"web": {"files": ["old.jsonl", "new.jsonl"]}}
+    sources["exam"] = {"files": "exam.jsonl", "into": "val"}
+    packs = {"main": {**ROWS, "after": str(old.folder)}, "all": ROWS}
+    shop.recipe(sources, packs=packs, dedup="near")
+    shop.build()
+    assert sorted(shop.pack("all").texts()) == sorted([*texts, "new"])
+    assert shop.pack().ledger["exam"]["dropped"] == {"duplicate.exact": 1}
+
+
 def test_kin_that_no_search_could_find_stop_the_build_until_the_advice_is_taken(shop):
     shop.jsonl("old.jsonl", texts := prose(8, words=100))
     old = earlier_pack(shop, {"files": "old.jsonl", "chunk": {"words": 20}})

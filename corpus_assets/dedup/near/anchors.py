@@ -69,7 +69,9 @@ def anchor(corpus: Corpus, recovered: list[Recovered], draft: Path, out: Path) -
 
     standing = np.zeros(len(whole), STANDING)
     places = np.append(precedence(corpus, verdicts.rows["rank"]), rows["rank"][count:])
-    standing["place"], standing["is_anchor"] = by_tiers(places, tiers), tiers <= HELD_OUT
+    is_missing = np.append(~is_kept, np.ones(len(whole) - count, bool))
+    standing["place"] = by_tiers(places, 2 * tiers + is_missing)  # a tier keeps what is here
+    standing["is_anchor"] = tiers <= HELD_OUT
     standing["deduplicated"][:count] = corpus.deduplicated()
     standing["is_judged"][:count] = is_kept & (settled.tiers != PACKED)
     np.save(out / STANDING_FILE, standing)
