@@ -13,7 +13,7 @@ from corpus_assets.formats.growth import history
 from corpus_assets.formats.manifest import LATEST, MANIFEST_FILE, open_manifest, pack_id, sha256
 from corpus_assets.publishing.destination import Destination, PackFile
 from corpus_assets.recipe.sections.publish import HUB_URL, S3_URL, Target
-from corpus_assets.wording import REBASE
+from corpus_assets.wording import REBASE, listed
 
 MAX_EARLIER = 32
 MEND = "Build or copy the pack again."
@@ -68,12 +68,15 @@ def require_continues(pack: Path, target: Target, base: Path, home: Path) -> Non
             if last is None or last in (each["id"] for each in history(other))
         ]
     if rivals:
-        newest = max(rivals, key=lambda other: len(history(other)))["id"]
+        older = {each["id"] for other in rivals for each in history(other)}
+        newest = [
+            other["id"] for other in rivals if other["id"] not in older
+        ]  # one for each rebase
+        urls = listed([f"{target.shown.rstrip('/')}/{each}" for each in newest])
         raise DataError(
-            f"Nothing was published, since this pack does not go on from "
-            f"{target.shown.rstrip('/')}/{newest}, and no trainer of that one could resume on it. "
-            f"Copy that folder into {home}, point the link {LATEST} there at it, and build again. "
-            f"Or {REBASE}"
+            f"Nothing was published, since this pack does not go on from {urls}, and no trainer "
+            f"could resume on it. Copy the folder that yours reads into {home}, point the link "
+            f"{LATEST} there at it, and build again. Or {REBASE}"
         )
 
 

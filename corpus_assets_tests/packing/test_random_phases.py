@@ -155,13 +155,15 @@ class Life:
 
     def move(self):
         """To another machine, which has the recipe and the inputs alone."""
-        self.folders += 1
+        self.folders, last = self.folders + 1, self.shop.pack(recipe=self.name).manifest["id"]
         self.shop.data = self.shop.root / f"data{self.folders}"
         self.shop.path.with_suffix(".tokenizer.json").unlink()
         self.add()
         with pytest.raises(DataError, match="--rebase") as refusal:
             self.build()
-        advice = r"from (\S+), and .*Copy that folder into (\S+), point the link latest there at it"
+        advice = (
+            rf"(\S+/{last})\b.*Copy the folder .* into (\S+), point the link latest there at it"
+        )
         published, home = (
             self.shop.root / each for each in re.search(advice, str(refusal.value)).groups()
         )
