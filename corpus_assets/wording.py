@@ -29,7 +29,7 @@ _MEANINGS = {
     "warc.truncated": "is a page of which the crawl holds only a part",
     "warc.no_text": "is a page in which no text was found",
     "warc.revisit": "is a crawler's note that it had stored the page before",
-    "warc.malformed": "is a response whose type, headers or compression cannot be read",
+    "warc.malformed": "is a response whose length, headers, compression or text cannot be read",
     "warc.too_large": "is a response over the size limit for a page",
     "warc.too_complex": "is a page that is nested too deep, or too costly to parse",
     "chat.media": "is a chat that holds more than text, such as an image",

@@ -13,10 +13,10 @@ MAX_DEPTH = 512  # as in browsers
 MAX_TAGS = 500_000
 MAX_ATTRIBUTES = 2000  # of one element; the parser takes time by the square of them
 # Work grows with depth times size, so a page may pass one of these two but not both.
-DEEP, LARGE = 64, 40_000  # in tags
+DEEP, LARGE = 64, 40_000  # levels, and tags
 LONG = 2 * 10**6  # characters of markup, without scripts and styles
 
-_RAW = ("xmp", "plaintext")  # whose text is not escaped, like that of the next
+_RAW = ("xmp", "plaintext")  # elements whose text the parser writes unescaped
 _UNSEEN = "script, style, template, iframe, noembed, noframes, svg, video, audio, select, textarea"
 _XHTML = re.compile(r"<\?xml\s|<html[^>]*w3\.org/1999/xhtml|<!doctype[^>]*xhtml", re.IGNORECASE)
 _SELF_CLOSED = re.compile(r"<(?!(?i:br|body|html)\b)([a-zA-Z][\w:-]*+)([^<>]*+)(?<=/)>")
@@ -61,6 +61,7 @@ def _has_too_many_tags(markup: str) -> bool:
 
 
 def _is_crowded(tags: Tags) -> bool:
+    """Tell whether an element has too many attributes."""
     is_long = max(map(len, tags.attributes)) > MAX_ATTRIBUTES
     return is_long and any(each.count('"') > 2 * MAX_ATTRIBUTES for each in tags.attributes)
 
