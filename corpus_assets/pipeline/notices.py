@@ -3,21 +3,13 @@
 import logging
 import sys
 from collections.abc import Iterable
-from functools import cache
-from importlib.metadata import version
 
 from corpus_assets.pipeline.asset import Asset
+from corpus_assets.pipeline.libraries import library_versions
 
-# They write or decide stored bytes, and are in no fingerprint: each upgrade would redo everything.
-LIBRARIES = ("pyarrow", "polars", "numpy", "rustbpe")
 KERNELS = "corpus_assets.text.kernel"
 
 log = logging.getLogger(__name__)
-
-
-@cache
-def library_versions() -> dict[str, str]:
-    return {name: version(name) for name in LIBRARIES}
 
 
 def notice_of_upgrade(before: dict[str, str]) -> str | None:

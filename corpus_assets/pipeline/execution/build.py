@@ -12,7 +12,8 @@ from corpus_assets.pipeline.execution.engine import Run
 from corpus_assets.pipeline.execution.failures import MachineError
 from corpus_assets.pipeline.execution.tasks import Progress
 from corpus_assets.pipeline.last_build import TELL_APART, LastBuild
-from corpus_assets.pipeline.notices import library_versions, notice_of_upgrade
+from corpus_assets.pipeline.libraries import library_versions
+from corpus_assets.pipeline.notices import notice_of_upgrade
 from corpus_assets.pipeline.partitions import Outcome, Partition, State, version_of
 from corpus_assets.store.results import is_sound
 
@@ -37,6 +38,7 @@ def build_partitions(
     project = graph.project
     outcomes: list[Outcome] = []
     warned: set[str] = set()
+    unrecorded = None
     forced = set(selected) if force else set()
     selected = set(graph.with_ancestors(selected) if upstream else selected)
     with project.data.lock():
@@ -71,9 +73,12 @@ def build_partitions(
         finally:
             try:
                 last.record(graph, outcomes, library_versions())
-            except OSError as error:  # a full disk, which the failed partitions report
-                log.warning("This build could not be recorded: %s.", error.strerror)
-    if failure := failure_of(outcomes):
+            except OSError as error:  # most often a full disk, which failed partitions report first
+                unrecorded = MachineError(
+                    f"The build could not be recorded in {project.data.root}: {error.strerror}. "
+                    "What was finished is kept: mend that, and build again."
+                )
+    if failure := failure_of(outcomes) or unrecorded:
         raise failure
 
 

@@ -6,6 +6,7 @@ a lost worker's tasks again, which is safe because a result is stored whole or n
 
 import logging
 import sys
+import unicodedata
 import uuid
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
@@ -17,14 +18,13 @@ from typing import Any, TypeVar
 
 from corpus_assets.errors import RecipeError
 from corpus_assets.pipeline.execution.failures import MachineError, TaskKillsWorkers
+from corpus_assets.pipeline.libraries import LIBRARIES, library_versions
 from corpus_assets.store.data_folder import DataFolder
 from corpus_assets.store.fingerprint import fingerprint
 
 T = TypeVar("T")
 
 CONNECT_SECONDS = 10
-# Those that write or decide stored bytes.
-LIBRARIES = ("tokenizers", "rustbpe", "pyarrow", "polars", "numpy", "scikit-learn")
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,8 @@ def versions() -> dict[str, str]:
     return {
         "corpus-assets": code[:12],
         "Python": f"{sys.version_info.major}.{sys.version_info.minor}",
-        **{name: version(name) for name in LIBRARIES},
+        "Unicode": unicodedata.unidata_version,
+        **library_versions(LIBRARIES),
     }
 
 
@@ -52,9 +53,9 @@ def _examiner(wanted: dict[str, str], token: Path, data: Path) -> Callable[[], s
             found = versions()
         except ImportError as error:
             return f"cannot import corpus-assets ({error}). Install the same version there"
-        for name, own in wanted.items():
-            if found.get(name) != own:
-                return f"has another version of {name}: {found.get(name)}, and here it is {own}"
+        for name, theirs in found.items():  # a task that needs what a worker lacks fails by itself
+            if theirs != (own := wanted.get(name, "not installed")):
+                return f"has another version of {name}: {theirs}, and here it is {own}"
         if not token.exists():
             return f"cannot see the data folder {data}. Mount it at that path there"
         return None if os.access(token.parent, os.W_OK) else f"cannot write to {data}"

@@ -12,7 +12,7 @@ import pytest
 
 from corpus_assets import CorpusError, DataError
 from corpus_assets.formats import install
-from corpus_assets.pipeline import notices
+from corpus_assets.pipeline import libraries
 from corpus_assets.pipeline.execution import tasks
 from corpus_assets.pipeline.execution.build import build_partitions
 from corpus_assets.pipeline.gc import collect
@@ -246,7 +246,7 @@ def test_a_disk_without_symbolic_links_is_named(shop, monkeypatch):
 def test_an_upgraded_library_is_warned_of_once(shop, monkeypatch, caplog):
     fill(shop)
     before = json.loads((shop.data / "recipes/recipe.json").read_text())["libraries"]
-    monkeypatch.setitem(notices.library_versions(), "polars", "99.0")
+    monkeypatch.setitem(libraries.library_versions(), "polars", "99.0")
     shop.build()
     shop.build()
     assert caplog.text.count(f"polars {before['polars']} is now 99.0") == 1
