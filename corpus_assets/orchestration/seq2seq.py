@@ -42,6 +42,7 @@ def prepare(
     pairs: Pairs,
     records: Mapping[str, Path],
     words: dict[str, Any],
+    encoding: str | None,
     data: Path | None,
     workers: int | None,
     progress: Progress,
@@ -55,7 +56,7 @@ def prepare(
     # Beside the outputs, which a temporary folder in memory might not have room for.
     with tempfile.TemporaryDirectory(prefix=f".{NAME}.", dir=Path.cwd()) as scratch:
         recipe = Path(scratch) / f"{NAME}.yaml"
-        recipe.write_text(yaml.safe_dump(_recipe(pairs, words), sort_keys=False), "utf-8")
+        recipe.write_text(yaml.safe_dump(_recipe(pairs, words, encoding), sort_keys=False), "utf-8")
         with _without_places_in(recipe):
             graph = recipe_graph(open_project(recipe, data or Path(scratch) / "data"))
             if data is None:
@@ -84,11 +85,12 @@ def prepare(
     }
 
 
-def _recipe(pairs: Pairs, words: dict[str, Any]) -> dict[str, Any]:
+def _recipe(pairs: Pairs, words: dict[str, Any], encoding: str | None) -> dict[str, Any]:
     sources = {
         split: {
             "parallel": {side: str(p.absolute()) for side, p in zip(SIDES, files, strict=True)},
             **({} if split == "train" else {"into": split}),
+            **({"encoding": encoding} if encoding else {}),
         }
         for split, files in pairs.items()
     }

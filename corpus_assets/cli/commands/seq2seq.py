@@ -49,6 +49,9 @@ def seq2seq(
     num_words_target: Annotated[int, _count(1, "Most target words, besides 4 symbols.")] = 50_000,
     word_min_count_source: Annotated[int, _count(0, "A rarer source word is <unk>.")] = 1,
     word_min_count_target: Annotated[int, _count(0, "A rarer target word is <unk>.")] = 1,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The encoding of the files. Default: UTF-8.")
+    ] = None,
     workers: Annotated[int | None, _count(1, "With --data. Default: every core.")] = None,
     data: Annotated[
         Path | None,
@@ -73,7 +76,7 @@ def seq2seq(
     words = {"shared": single_vocab, "source": source, "target": target}
     records = {"train": train_output, "val": val_output}
     with progress_bars() as progress:
-        result = prepare(pairs, records, words, data, workers, progress)
+        result = prepare(pairs, records, words, encoding, data, workers, progress)
     if as_json:
         print_json(result)
         return
