@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from corpus_assets.cli.progress import print_summary
 from corpus_assets_tests.workshop import CHECKOUT, Workshop, prose
 
 ORACLE = """
@@ -99,6 +100,20 @@ def test_errors_are_sentences_with_their_status(shop, source, status, message):
     assert message in done.stderr
     assert "Traceback" not in done.stderr
     assert done.stdout == ""
+
+
+def test_the_summary_tells_at_length_only_of_packs_that_were_built(shop, capsys):
+    shop.jsonl("a.jsonl", [*prose(3), ""])
+    shop.recipe({"web": "a.jsonl"}, packs={f"p{n}": {"seq_len": 8 * n} for n in range(1, 6)})
+    print_summary(shop.build(), 1, "corpus report")
+    first = capsys.readouterr().out
+    assert (first.count("train tokens"), first.count("dropped from web: empty")) == (5, 1)
+    print_summary(shop.build(), 1, "corpus report")
+    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == [
+        *["Pack"] * 5,
+        "Built",
+        "To",
+    ]
 
 
 @pytest.mark.slow
