@@ -26,10 +26,16 @@ from corpus_assets.orchestration.automation.up_to_date import (
     define_plan_sensor,
     plan_check_specs,
 )
+from corpus_assets.orchestration.dagster_internals import config_of
 from corpus_assets.orchestration.launched import run_launched
 from corpus_assets.orchestration.specs import asset_specs, check_specs, identifier
 from corpus_assets.orchestration.step import Event, Launch
-from corpus_assets.orchestration.ui.reloading import require_same_shape, require_shape_of_server
+from corpus_assets.orchestration.ui.reloading import (
+    UNSYNCED,
+    edition,
+    load_as_served,
+    require_same_shape,
+)
 from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.execution.workers import open_workers
 from corpus_assets.pipeline.project import open_project
@@ -41,7 +47,7 @@ Step = Callable[[dg.AssetExecutionContext], Iterator[Event]]
 class Workers(dg.ConfigurableResource):  # type: ignore[type-arg]
     """Where a run's pieces are worked on."""
 
-    workers: int | None = Field(None, ge=1, description="Local processes. Default: every core.")
+    workers: int | None = Field(None, description="Local processes. Default: every core.")
     scheduler: str | None = Field(
         None, description="A Dask scheduler's address, whose workers share the data folder."
     )
@@ -59,7 +65,8 @@ def load_definitions(
     `recipe` is a file or a dict, as for `build`.
     `workers` and `scheduler` are as for `build`, and can be changed for one run in the launchpad.
     """
-    return _definitions(recipe_graph(open_project(recipe, data)), workers, scheduler)
+    graph = recipe_graph(open_project(recipe, data))
+    return _definitions(graph, edition(graph), workers, scheduler)
 
 
 def _reopen(loaded: Graph, unattended: bool = False, rebase: bool = False) -> Graph:
@@ -67,15 +74,20 @@ def _reopen(loaded: Graph, unattended: bool = False, rebase: bool = False) -> Gr
     return recipe_graph(replace(loaded.project.reopened(), unattended=unattended, rebase=rebase))
 
 
-def _definitions(graph: Graph, workers: int | None, scheduler: str | None) -> dg.Definitions:
+def _definitions(
+    graph: Graph, shown: str, workers: int | None, scheduler: str | None
+) -> dg.Definitions:
+    """`shown` is the edition of the recipe that the UI has."""
     resource, reopen = f"{identifier(graph)}_workers", partial(_reopen, graph)
 
     def step(context: dg.AssetExecutionContext) -> Iterator[Event]:
         chosen: Workers = getattr(context.resources, resource)
-        config = context.op_execution_context.op_config
+        config = config_of(context)
         try:
             current = reopen(UNATTENDED in context.run.tags, config["rebase"])
             require_same_shape(graph, current)
+            if edition(current) != shown:
+                context.log.warning(UNSYNCED)
             executor = open_workers(current.project.data, chosen.workers, chosen.scheduler)
             launch = Launch(current, executor, config["force"], upstream=config["upstream"])
             yield from run_launched(context, launch)
@@ -96,11 +108,13 @@ def served_definitions(environment: MutableMapping[str, str]) -> dg.Definitions:
     """For a code location that holds nothing else, where a step needs no process of its own."""
     recipe, data = environment.get("CORPUS_RECIPE"), environment.get("CORPUS_DATA")
     overrides = shlex.split(environment.get("CORPUS_SET", ""))
-    graph = recipe_graph(open_project(recipe or None, data or "data", overrides=overrides))
-    require_shape_of_server(graph, environment)
+    graph, shown = load_as_served(
+        lambda: recipe_graph(open_project(recipe or None, data or "data", overrides=overrides)),
+        environment,
+    )
     workers, scheduler = environment.get("CORPUS_WORKERS"), environment.get("CORPUS_SCHEDULER")
     return dg.Definitions.merge(
-        _definitions(graph, int(workers) if workers else None, scheduler or None),
+        _definitions(graph, shown, int(workers) if workers else None, scheduler or None),
         dg.Definitions(
             sensors=[define_plan_sensor(graph, partial(_reopen, graph))],
             executor=dg.in_process_executor,

@@ -9,6 +9,7 @@ import dagster as dg
 from sqlalchemy.exc import DBAPIError
 
 from corpus_assets.errors import DataError
+from corpus_assets.orchestration import dagster_internals as internals
 from corpus_assets.orchestration.definitions import define
 from corpus_assets.orchestration.history.claims import bury_dead_runs, claim
 from corpus_assets.orchestration.history.events import History
@@ -58,39 +59,37 @@ def _run(
             log_counts(context, launch)
             raise
         except INTERRUPTS:
-            instance.report_run_canceling(context.run, "Interrupted.")
+            internals.report_run_canceling(instance, context.run, "Interrupted.")
             raise
 
     multi_asset, job = define(graph, step)
     # Where Dagster itself fails, it leaves the step unfinished, with its workers and its lock.
     with ExitStack() as cleanup:
         try:
-            result = (
-                dg.Definitions(assets=[multi_asset], jobs=[job])
-                .resolve_job_def(name)
-                .execute_in_process(
-                    run_config={
-                        "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
-                        "ops": {
-                            f"{name}_assets": {
-                                "config": {
-                                    "force": launch.force,
-                                    "upstream": launch.upstream,
-                                    "rebase": graph.project.rebase,
-                                }
+            result = internals.resolve_job(
+                dg.Definitions(assets=[multi_asset], jobs=[job]), name
+            ).execute_in_process(
+                run_config={
+                    "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
+                    "ops": {
+                        f"{name}_assets": {
+                            "config": {
+                                "force": launch.force,
+                                "upstream": launch.upstream,
+                                "rebase": graph.project.rebase,
                             }
-                        },
+                        }
                     },
-                    instance=instance,
-                    raise_on_error=False,
-                    asset_selection=[asset_key(graph, key) for key in assets],
-                    run_id=run_id,
-                    tags=range_tags(graph, assets, shards),
-                )
+                },
+                instance=instance,
+                raise_on_error=False,
+                asset_selection=[asset_key(graph, key) for key in assets],
+                run_id=run_id,
+                tags=range_tags(graph, assets, shards),
             )
         except INTERRUPTS:
             if (run := instance.get_run_by_id(run_id)) and not run.is_finished:
-                instance.report_run_canceled(run, "Interrupted.")
+                internals.report_run_canceled(instance, run, "Interrupted.")
             return KeyboardInterrupt()
     if isinstance(launch.error, INTERRUPTS):
         return KeyboardInterrupt()

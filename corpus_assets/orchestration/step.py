@@ -9,9 +9,9 @@ from typing import Any
 import dagster as dg
 
 from corpus_assets.errors import CorpusError
+from corpus_assets.orchestration import dagster_internals as internals
 from corpus_assets.orchestration.automation import up_to_date
-from corpus_assets.orchestration.dagster_internals import BACKFILL, DATA_VERSION
-from corpus_assets.orchestration.history.events import History, partition_key
+from corpus_assets.orchestration.history.events import ALSO_FAILED, History, partition_key
 from corpus_assets.orchestration.metadata import partition_metadata
 from corpus_assets.orchestration.specs import (
     asset_key,
@@ -57,7 +57,7 @@ def materialize(context: dg.AssetExecutionContext, launch: Launch) -> Generator[
     graph = launch.graph
     selected = _selected(context, graph)
     wanted = set(graph.with_ancestors(selected)) if launch.upstream else selected
-    reporter = _Reporter(context, graph, wanted)
+    reporter = _Reporter(context, graph, selected, wanted)
     try:
         keys = {key.asset_key for key in reporter.checks if key.name != up_to_date.NAME}
         checked = {Partition(pipeline_key(key), None) for key in keys}
@@ -74,6 +74,7 @@ def materialize(context: dg.AssetExecutionContext, launch: Launch) -> Generator[
     except CorpusError as error:
         launch.error = error
         yield from reporter.report_the_rest()
+        reporter.place_the_blame()
         raise dg.Failure(str(error), allow_retries=False) from error
     except INTERRUPTS as error:
         launch.error = error
@@ -114,12 +115,16 @@ class _Reporter:
     """Events cost milliseconds each, so a partition that Dagster knows as it is goes unreported."""
 
     def __init__(
-        self, context: dg.AssetExecutionContext, graph: Graph, wanted: set[Partition]
+        self,
+        context: dg.AssetExecutionContext,
+        graph: Graph,
+        selected: set[Partition],
+        wanted: set[Partition],
     ) -> None:
         self._graph, self.checks = graph, context.selected_asset_check_keys
         self._history, self._current = History(graph, context.instance), Outputs()
         # A backfill fails unless it hears of every partition that it asked for.
-        self._reports_all = BACKFILL in context.run.tags
+        self._reports_all = internals.BACKFILL in context.run.tags
         self._is_own_job = context.job_name == identifier(graph)
         self._planned = {pipeline_key(key) for key in context.selected_asset_keys}
         # Only an output lets steps downstream run.
@@ -129,7 +134,8 @@ class _Reporter:
         self._deferred: list[Partition] = []
         self._to_observe = {graph.assets[each.asset].observes for each in wanted}
         self._built: set[Partition] = set()
-        self._failures = 0
+        self._context, self._selected = context, selected
+        self._failed: list[Partition] = []
 
     def report(self, outcome: Outcome, is_selected: bool) -> Iterator[Event]:
         partition = outcome.partition
@@ -170,8 +176,8 @@ class _Reporter:
 
     def _report_failure(self, partition: Partition, error: CorpusError) -> Iterator[Event]:
         """Dagster marks a partition as failed, but gives it the error of the whole step."""
-        self._failures += 1
-        if self._failures <= MAX_OBSERVED_FAILURES:
+        self._failed.append(partition)
+        if len(self._failed) <= MAX_OBSERVED_FAILURES:
             yield dg.AssetObservation(
                 asset_key(self._graph, partition.asset),
                 description=f"{partition} failed.",
@@ -197,6 +203,21 @@ class _Reporter:
         """A failed run would mark these as failed too."""
         yield from map(self._materialization, [*self._deferred, *self._unreported])
 
+    def place_the_blame(self) -> None:
+        """Show as failed what failed upstream of the selection, and no check that never ran."""
+        context, tagged = self._context, set()
+        for partition in self._failed:
+            if partition not in self._selected or partition.asset not in self._planned:
+                key = asset_key(self._graph, partition.asset)
+                internals.report_planned(context, key, partition_key(partition))
+                tagged.add(key.to_user_string())
+        run_id = context.run.run_id
+        if tagged:
+            tags = {ALSO_FAILED: " ".join(sorted(tagged))}
+            internals.add_run_tags(context.instance, run_id, tags)
+        unreached = [key for key in self.checks if key.name != up_to_date.NAME]
+        internals.restore_verdicts(context.instance, unreached, run_id)
+
     def _materialization(self, partition: Partition, more: Metadata | None = None) -> Event:
         key, tags = asset_key(self._graph, partition.asset), self._history.tags(partition)
         is_reused = partition not in self._built
@@ -205,7 +226,7 @@ class _Reporter:
         )
         metadata = {"reused": is_reused, **own, **(more or {})}
         if partition.asset in self._outputs:
-            version = dg.DataVersion(tags[DATA_VERSION])
+            version = dg.DataVersion(tags[internals.DATA_VERSION])
             return dg.MaterializeResult(
                 asset_key=key, metadata=metadata, data_version=version, tags=tags
             )

@@ -1,11 +1,15 @@
 """What `dagster_internals.py` takes for granted. A failure here means that Dagster has changed."""
 
+import ast
 import inspect
+import re
 import sqlite3
 from contextlib import closing
 
 import dagster as dg
+import pytest
 import sqlalchemy
+from dagster._annotations import is_public
 from dagster._core.definitions import data_version
 from dagster._core.definitions.assets.job.asset_job import IMPLICIT_ASSET_JOB_NAME
 from dagster._core.storage import tags
@@ -14,6 +18,57 @@ from dagster._core.storage.event_log import SqliteEventLogStorage
 from corpus_assets.orchestration import dagster_internals as internals
 from corpus_assets.orchestration.history.home import open_instance
 from corpus_assets.store.data_folder import DataFolder
+from corpus_assets_tests.workshop import CHECKOUT
+
+# The classes of Dagster's objects, by what the code calls them.
+RECEIVERS = {
+    r"(instance|DagsterInstance)$": [dg.DagsterInstance],
+    r"^(self\._)?(context|sensor)$": [
+        dg.AssetExecutionContext,
+        dg.OpExecutionContext,
+        dg.SensorEvaluationContext,
+    ],
+    r"(^|\.|dagster_)run$": [dg.DagsterRun],
+    r"^dg\.Definitions(\(.*\))?$": [dg.Definitions],
+}
+
+
+def private_uses(code):
+    for node in ast.walk(ast.parse(code)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            yield from re.findall(r"dagster(?:\._|_shared)\w*", ast.unparse(node))
+        elif isinstance(node, ast.Attribute):
+            for pattern, classes in RECEIVERS.items():
+                found = [inspect.getattr_static(each, node.attr, None) for each in classes]
+                members = [
+                    each for each in found if inspect.isroutine(each) or isinstance(each, property)
+                ]
+                is_theirs = members and re.search(pattern, ast.unparse(node.value))
+                if is_theirs and not any(map(is_public, members)):
+                    yield node.attr
+
+
+def test_no_other_module_goes_past_the_public_interface():
+    found = {
+        path.name: uses
+        for path in (CHECKOUT / "corpus_assets/orchestration").rglob("*.py")
+        if (uses := list(private_uses(path.read_text())))
+    }
+    assert found.pop("dagster_internals.py") and not found
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "self._instance.get_latest_storage_id_by_partition(key)",
+        "context.instance.report_run_failed(run)",
+        "DagsterInstance.from_config(home)",
+        "context.op_execution_context",
+        "from dagster._core import events",
+    ],
+)
+def test_a_private_use_is_noticed(code):
+    assert len(list(private_uses(code))) == 1
 
 
 def test_the_names_are_dagsters():

@@ -9,7 +9,7 @@ from corpus_assets.assets.chats import packed_chats
 from corpus_assets.assets.ledger import ledger_of
 from corpus_assets.assets.pack.checks import PACK_CHECKS
 from corpus_assets.assets.pack.earlier import packs_after
-from corpus_assets.assets.pack.of_pack import OfPack
+from corpus_assets.assets.pack.of_pack import OfPack, split_metadata
 from corpus_assets.assets.pack.recipe_copy import recipe_copy
 from corpus_assets.assets.tokens import vocabulary_of
 from corpus_assets.formats import install
@@ -18,7 +18,7 @@ from corpus_assets.formats.format import (
     Manifest,
 )
 from corpus_assets.formats.growth import Version, keep
-from corpus_assets.formats.manifest import LATEST, MANIFEST_FILE
+from corpus_assets.formats.manifest import LATEST, MANIFEST_FILE, open_manifest
 from corpus_assets.pipeline.asset import Metadata, Recorded
 from corpus_assets.pipeline.partitions import (
     Dependency,
@@ -167,7 +167,8 @@ class PackAsset(OfPack):
         project, pack_id = self.project, outputs.one(self.key).stats["id"]
         report = project.given.command("report", project.data.root)
         own = {"id": pack_id, "path": self.home / pack_id} | ({"report": report} if report else {})
-        return self._mixture(outputs) | own
+        totals = split_metadata(open_manifest(self.home / pack_id)[1]["splits"])
+        return totals | (self._mixture(outputs) if self.options.append else {}) | own
 
 
 def _adds_nothing(step: Manifest, last: Manifest) -> bool:

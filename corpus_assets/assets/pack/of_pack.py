@@ -12,7 +12,7 @@ from corpus_assets.pipeline.partitions import (
 )
 from corpus_assets.recipe.options import Place
 from corpus_assets.schemas.verdicts import TRAIN
-from corpus_assets.store.results import Part
+from corpus_assets.store.results import Part, Stats
 
 
 class OfPack(Asset):
@@ -44,11 +44,17 @@ class OfPack(Asset):
         return None
 
     def _mixture(self, outputs: Outputs) -> Metadata:
+        """Describe what the mix chose, which for a pack that grows is only the addition."""
         splits = outputs.one(f"mix/{self.name}").stats["splits"]
-        sources = splits.get(TRAIN, {}).get("sources", {})
-        return {
-            **{key: sum(each[key] for each in splits.values()) for key in ("documents", "tokens")},
-            **labelled("tokens", {name: split["tokens"] for name, split in splits.items()}),
-            **labelled("train tokens", {name: each["tokens"] for name, each in sources.items()}),
-            "mixture": Markdown(mixture_chart(sources)),
-        }
+        prefix = "added " * self.options.append
+        return {prefix + label: value for label, value in split_metadata(splits).items()}
+
+
+def split_metadata(splits: Stats) -> Metadata:
+    sources = splits.get(TRAIN, {}).get("sources", {})
+    return {
+        **{key: sum(each[key] for each in splits.values()) for key in ("documents", "tokens")},
+        **labelled("tokens", {name: split["tokens"] for name, split in splits.items()}),
+        **labelled("train tokens", {name: each["tokens"] for name, each in sources.items()}),
+        "mixture": Markdown(mixture_chart(sources)),
+    }

@@ -14,10 +14,18 @@ from typing import Any
 import dagster as dg
 import orjson
 
-from corpus_assets.errors import CorpusError
+from corpus_assets.errors import CorpusError, RecipeError
+from corpus_assets.orchestration import dagster_internals as internals
 from corpus_assets.orchestration.history.claims import is_building
-from corpus_assets.orchestration.history.notes import Note
-from corpus_assets.orchestration.specs import as_markdown, asset_key, identifier, takes_outputs
+from corpus_assets.orchestration.specs import (
+    as_markdown,
+    asset_key,
+    check_specs,
+    identifier,
+    takes_outputs,
+)
+from corpus_assets.orchestration.ui.reloading import UNSYNCED
+from corpus_assets.orchestration.versions import code_versions
 from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.staleness import Redo, Staleness
 from corpus_assets.store.fingerprint import fingerprint
@@ -62,7 +70,10 @@ def _sentence(redo: Redo | None) -> str:
     return visible(f"{what}: {'; '.join(redo.why).rstrip('.')}.")
 
 
-def _evaluation(graph: Graph, key: str, redo: Redo | None) -> dg.AssetCheckEvaluation:
+def _evaluation(
+    graph: Graph, key: str, redo: Redo | None, problem: str = ""
+) -> dg.AssetCheckEvaluation:
+    """Give the verdict on one asset. A `problem` is one that no build would solve."""
     metadata = {}
     if redo is not None:
         metadata["why"] = dg.MetadataValue.text(visible("; ".join(redo.why)))
@@ -73,11 +84,18 @@ def _evaluation(graph: Graph, key: str, redo: Redo | None) -> dg.AssetCheckEvalu
     return dg.AssetCheckEvaluation(
         asset_key(graph, key),
         NAME,
-        passed=redo is None,
+        passed=redo is None and not problem,
         metadata=metadata,
         severity=dg.AssetCheckSeverity.WARN,
-        description=as_markdown(_sentence(redo)),
+        description=as_markdown(visible(problem) or _sentence(redo)),
     )
+
+
+def _shown(graph: Graph, instance: dg.DagsterInstance) -> dict[str, str | None]:
+    """Return what the lineage says of each asset. None stands for "Not evaluated"."""
+    checks = {key: dg.AssetCheckKey(asset_key(graph, key), NAME) for key in graph.assets}
+    shown = internals.shown_verdicts(instance, list(checks.values()))
+    return {key: shown[each].description if each in shown else None for key, each in checks.items()}
 
 
 def report_plan(
@@ -85,11 +103,9 @@ def report_plan(
 ) -> Iterator[dg.AssetCheckEvaluation | dg.AssetCheckResult]:
     """For the end of a run: the checks that it selected, and all others with something to say."""
     graph, redo = state.graph, state.redo()
-    note = Note(graph.project, NAME)
-    told, selected = note.read(), context.selected_asset_check_keys
+    shown, selected = _shown(graph, context.instance), context.selected_asset_check_keys
     for key in graph.assets:
         found = _evaluation(graph, key, redo.get(key))
-        has_warned = told.get(key, _sentence(None)) != _sentence(None)
         if found.asset_check_key in selected and takes_outputs(context, graph):
             yield dg.AssetCheckResult(
                 passed=found.passed,
@@ -99,9 +115,8 @@ def report_plan(
                 severity=found.severity,
                 description=found.description,
             )
-        elif found.asset_check_key in selected or key in redo or has_warned:
+        elif found.asset_check_key in selected or found.description != shown[key]:
             yield found
-    note.write({key: _sentence(redo.get(key)) for key in graph.assets})
     for key, each in redo.items():
         log.info("%s is out of date. %s", key, _sentence(each))
     if not redo:
@@ -110,7 +125,7 @@ def report_plan(
 
 def define_plan_sensor(loaded: Graph, reopen: Callable[[], Graph]) -> dg.SensorDefinition:
     project = loaded.project
-    record = project.data.last_build(project.recipe.name)
+    record, versions = project.data.last_build(project.recipe.name), code_versions(loaded)
 
     @dg.sensor(
         name=f"plan_{identifier(loaded)}_sensor",
@@ -123,34 +138,41 @@ def define_plan_sensor(loaded: Graph, reopen: Callable[[], Graph]) -> dg.SensorD
             return dg.SkipReason("Nothing is built yet.")
         if is_building(project.data, project.recipe.name):
             return dg.SkipReason("A build of this recipe is running.")
-        seen, started = "", time.time()
+        instance, files, started = context.instance, "", time.time()
+        internals.restore_verdicts(instance, [spec.key for spec in check_specs(loaded)])
         with suppress(OSError):
-            stamps = (stamp(file.stat()) for file in (*project.files, record))
-            seen = fingerprint(*stamps, [*loaded.assets])
+            files = fingerprint(*(stamp(file.stat()) for file in (*project.files, record)))
+        shown = _shown(loaded, instance)
         before, due = orjson.loads(context.cursor) if context.cursor else (None, 0)
-        if seen == before and started < due:
+        if fingerprint(files, versions, shown) == before and started < due:
             return dg.SkipReason("The recipe is as it was, and the input was looked at just now.")
-        try:
-            outcome = _tell(loaded, reopen(), context.instance)
-        except CorpusError as error:
-            outcome = str(error)
+        verdicts, outcome = _plan(loaded, versions, reopen)
+        for key, verdict in verdicts.items():
+            if shown[key] != verdict.description:
+                internals.report_verdict(instance, verdict)
+                shown[key] = verdict.description
         due = started + max(PLAN_SECONDS, (time.time() - started) / PLAN_SHARE)
-        context.update_cursor(orjson.dumps([seen, due]).decode())
+        context.update_cursor(orjson.dumps([fingerprint(files, versions, shown), due]).decode())
         return dg.SkipReason(outcome)
 
     return sensor
 
 
-def _tell(loaded: Graph, graph: Graph, instance: dg.DagsterInstance) -> str:
-    """Reports the checks whose answer is new."""
-    if graph.project.recipe.name != loaded.project.recipe.name:
-        return "The recipe's name has changed. Reload the definitions."
-    redo, note = Staleness(graph, tolerant=True).redo(), Note(graph.project, NAME)
-    told = note.read()
-    now = {key: _sentence(redo.get(key)) for key in graph.assets if key in loaded.assets}
-    for key, sentence in now.items():
-        if told.get(key) != sentence:
-            instance.report_runless_asset_event(_evaluation(graph, key, redo.get(key)))
-    if now != told:
-        note.write(now)
-    return f"Out of date: {listed(list(redo))}." if redo else "Every partition is up to date."
+def _plan(
+    loaded: Graph, versions: dict[str, str], reopen: Callable[[], Graph]
+) -> tuple[dict[str, dg.AssetCheckEvaluation], str]:
+    """Judge each loaded asset, whose code `versions` Dagster has, and sum that up."""
+    redo: dict[str, Redo] = {}
+    try:
+        graph = reopen()
+        if graph.project.recipe.name != loaded.project.recipe.name:
+            raise RecipeError("The recipe's name has changed. Reload the definitions.")
+        redo, now = Staleness(graph, tolerant=True).redo(), code_versions(graph)
+        problems = {k: UNSYNCED for k in versions if k not in redo and versions[k] != now.get(k)}
+        outcome = (
+            f"Out of date: {listed(list(redo))}." if redo else "Every partition is up to date."
+        )
+    except CorpusError as error:
+        outcome = f"A run would fail: {error}"
+        problems = dict.fromkeys(versions, outcome)
+    return {k: _evaluation(loaded, k, redo.get(k), problems.get(k, "")) for k in versions}, outcome

@@ -56,13 +56,15 @@ def abandoned(data: DataFolder) -> list[Path]:
 
 
 def bury_dead_runs(data: DataFolder, instance: "DagsterInstance") -> None:
+    from corpus_assets.orchestration.dagster_internals import report_run_failed
+
     for path in abandoned(data):
         run = instance.get_run_by_id(path.name)
         if run is not None and not run.is_finished:
             message = (
                 "The run's process died. What it finished is kept; the next run does the rest."
             )
-            instance.report_run_failed(run, message)
+            report_run_failed(instance, run, message)
         # A run that is unknown here may be in the history of another Dagster.
         if run is not None or time.time() - path.stat().st_mtime > STRAY_SECONDS:
             path.unlink(missing_ok=True)

@@ -12,6 +12,7 @@ from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.partitions import Outcome, Partition, State
 
 PROVENANCE = "corpus_assets/provenance"
+ALSO_FAILED = "corpus_assets/also_failed"  # a run's tag: assets that failed, and were not selected
 FAILURES_READ = 50
 
 
@@ -56,7 +57,7 @@ class History:
         dagster_key, latest = asset_key(self._graph, key), None
         if self._graph.assets[key].partitioned:
             event_type = dg.DagsterEventType.ASSET_MATERIALIZATION
-            by_shard = self._instance.get_latest_storage_id_by_partition(dagster_key, event_type)
+            by_shard = internals.latest_by_partition(self._instance, dagster_key, event_type)
             if not (latest := list(by_shard.values())):
                 return {}
         wanted = dg.AssetRecordsFilter(dagster_key, storage_ids=latest)
@@ -79,6 +80,8 @@ class History:
                 run = record.dagster_run
                 failure = (record.end_time or record.update_timestamp.timestamp(), run.run_id)
                 selected = [pipeline_key(k) for k in run.asset_selection or () if k.path[0] == name]
+                also = (key.partition("/") for key in run.tags.get(ALSO_FAILED, "").split())
+                selected += [key for recipe, _, key in also if recipe == name]
                 is_whole_job = job != internals.ASSET_JOB and not run.asset_selection
                 for key in self._graph.assets if is_whole_job else selected:
                     failures[key] = max(failure, failures.get(key, failure))

@@ -45,17 +45,17 @@ def open_instance(data: DataFolder, quick: bool = False) -> "DagsterInstance":
     """A `quick` one writes events several times faster, and is for one run in this process."""
     from dagster import DagsterError, DagsterInstance
 
-    from corpus_assets.orchestration.dagster_internals import NO_COMPUTE_LOGS, KeptConnections
+    from corpus_assets.orchestration import dagster_internals as internals
     from corpus_assets.orchestration.new_databases import flushed_once
 
-    home, settings = data.dagster_home, (SETTINGS % NO_COMPUTE_LOGS).encode()
+    home, settings = data.dagster_home, (SETTINGS % internals.NO_COMPUTE_LOGS).encode()
     if not home.exists():
         # Made aside, since Dagster cannot mend a database that was killed while being created.
         draft = beside(home)
         try:
             write_file(draft / SETTINGS_FILE, settings)
             with flushed_once(draft):
-                DagsterInstance.from_config(str(draft)).dispose()
+                internals.dispose(internals.instance_in(str(draft)))
             with suppress(OSError):  # another process was first
                 draft.rename(home)
         finally:
@@ -64,8 +64,8 @@ def open_instance(data: DataFolder, quick: bool = False) -> "DagsterInstance":
         write_file(home / SETTINGS_FILE, settings)
     try:
         if not quick or _has_own_storage(home):
-            return DagsterInstance.from_config(str(home))
-        storage = {"module": KeptConnections.__module__, "class": KeptConnections.__name__}
+            return internals.instance_in(str(home))
+        storage = {"module": internals.__name__, "class": internals.KeptConnections.__name__}
         config = {"base_dir": str(home / "history" / "runs")}
         return DagsterInstance.local_temp(
             str(home), {"event_log_storage": storage | {"config": config}}

@@ -147,6 +147,8 @@ def test_the_everyday_loop_of_failing_mending_and_editing(shop, page):
         materialize_all()
         page.goto(f"{url}/runs/{finished(5).run_id}")
         page.get_by_text("Reload the definitions, and launch again").first.wait_for()
+        failure = instance.all_logs(finished(5).run_id, dg.DagsterEventType.RUN_FAILURE)
+        assert ["Reload the definitions" in each.message for each in failure] == [True]
 
 
 @pytest.mark.waits
