@@ -4,8 +4,8 @@ The store does not need it. It is how reports find a build, and how `gc` knows w
 """
 
 import os
-from collections.abc import Iterable
-from copy import deepcopy
+from collections.abc import Collection, Iterable
+from copy import copy, deepcopy
 from typing import Any
 
 from corpus_assets.pipeline.asset import Graph
@@ -18,7 +18,8 @@ from corpus_assets.store.results import Part
 from corpus_assets.store.sealed import seal, unseal
 
 FORMAT_VERSION = 1
-_OWN = {"format_version", "assets", "file", "variation", "libraries"}  # the rest are assets' notes
+# A record's other keys are the assets' notes.
+_OWN = {"format_version", "assets", "file", "variation", "libraries", "partial"}
 TELL_APART = 'To keep both, give each recipe a "name" of its own: they still share their work.'
 
 
@@ -33,14 +34,22 @@ class LastBuild:
             content, self.is_unreadable = {}, False
         except (ValueError, KeyError, TypeError):
             self.is_unreadable = True
-        if self.is_unreadable:
-            content = {}
+        self._take({} if self.is_unreadable else content)
+
+    def _take(self, content: dict[str, Any]) -> None:
         self._content = content
+        self.has_failed: bool = content.get("partial", {}).get("failed", False)
         self.assets: dict[str, dict[str, Any]] = content.get("assets", {})
         self.notes: dict[str, Any] = {key: content[key] for key in content.keys() - _OWN}
         self._file: str | None = content.get("file")  # the recipe's, from the data folder
         self._variation: str = content.get("variation", "")
         self.libraries: dict[str, str] = content.get("libraries", {})  # when work was last done
+
+    def last_whole(self) -> "LastBuild | None":
+        """Return the last build that left every partition current, which may be this one."""
+        whole = copy(self)
+        whole._take(self._content.get("partial", {}).get("whole", self._content))
+        return whole if whole.assets else None
 
     def namesake(self, project: Project) -> str | None:
         """Says so where another file, another `--set` or a dict made the last build."""
@@ -91,7 +100,7 @@ class LastBuild:
         return parts if len(parts) == len(found) else None
 
     def record(
-        self, graph: Graph, outcomes: Iterable[Outcome], libraries: dict[str, str] | None = None
+        self, graph: Graph, outcomes: Collection[Outcome], libraries: dict[str, str] | None = None
     ) -> None:
         """Note the partitions that are current, and forget those that the recipe has lost."""
         current = {outcome.partition: outcome for outcome in outcomes if outcome.is_current}
@@ -129,14 +138,17 @@ class LastBuild:
         file = os.path.relpath(given.file.resolve(), root) if given.file else ""
         if not file.isprintable():  # JSON cannot hold a name that is not Unicode
             file = ""
-        self.assets, self.notes, self._file = assets, notes, file
-        self.libraries = libraries or self.libraries
-        own = {"format_version": FORMAT_VERSION, "file": file, "libraries": self.libraries}
-        self._variation = given.variation
-        own |= {"variation": self._variation} if self._variation else {}
+        libraries = libraries or self.libraries
+        own = {"format_version": FORMAT_VERSION, "file": file, "libraries": libraries}
+        own |= {"variation": given.variation} if given.variation else {}
+        if not is_whole:
+            own["partial"] = {
+                "failed": any(outcome.error for outcome in outcomes),
+                "whole": whole._content if (whole := self.last_whole()) else {},
+            }
         if (content := {**own, "assets": assets, **dict(sorted(notes.items()))}) != self._content:
             write_file(self._path, seal(content))
-            self._content = content
+        self._take(content)
         if is_whole:
             self._journal.unlink(missing_ok=True)
 

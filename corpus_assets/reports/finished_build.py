@@ -18,6 +18,7 @@ from corpus_assets.errors import DataError
 from corpus_assets.formats.format import Manifest
 from corpus_assets.formats.manifest import open_manifest
 from corpus_assets.pipeline.last_build import TELL_APART, LastBuild
+from corpus_assets.pipeline.partitions import Partition
 from corpus_assets.pipeline.project import Project
 from corpus_assets.schemas.documents import DOCUMENTS_FILE, DROPPED_FILE
 from corpus_assets.schemas.lines import SUMMARY, use_key
@@ -60,12 +61,15 @@ class Lineage:
 
 
 class FinishedBuild:
-    """It needs the verdicts and all before them. Tokens and packs are used where they are there."""
+    """It needs the verdicts and all before them. Tokens and packs are used where they are there.
+
+    Where the last build lacks those, or failed before it made a pack, this is the last whole one.
+    """
 
     def __init__(self, project: Project) -> None:
         self.project = project
-        self.record = LastBuild(project.data, project.recipe.name)
-        if not self.record.assets:
+        last = LastBuild(project.data, project.recipe.name)
+        if not last.assets:
             others = [name for name in project.data.recipes() if name != project.recipe.name]
             built = f" Built there: {', '.join(others)}. Name that recipe's file." if others else ""
             raise DataError(
@@ -73,9 +77,26 @@ class FinishedBuild:
                 '"corpus build", or name its data folder with --data. "corpus preview" needs no '
                 f"build.{built}"
             )
+        whole = last.last_whole()
+        self.notice: str | None = None
+        try:
+            if whole and last.has_failed and _packs(last) <= _packs(whole):
+                raise self._unfinished()
+            self._read(last)
+        except DataError:
+            if whole is None:
+                raise
+            self._read(whole)
+            self.notice = (
+                f"The last build {'failed' if last.has_failed else 'did not finish'}, so this is "
+                "about the last good one, which came before it."
+            )
+            log.warning("%s", self.notice)
         if namesake := self.record.namesake(project):
             log.warning("%s This is about that build. %s", namesake, TELL_APART)
-        self.outputs = self.record.outputs()
+
+    def _read(self, record: LastBuild) -> None:
+        self.record, self.outputs = record, record.outputs()
         if "dedup" not in self.outputs.partitions:
             raise self._unfinished()
         self.dedup = self.outputs.one("dedup")
@@ -172,6 +193,14 @@ class FinishedBuild:
         """Each pack's folder in the store, and its manifest; but none that is from before."""
         keys = [key for key in self.outputs.partitions if key.startswith("pack/")]
         return {key.partition("/")[2]: open_manifest(self.outputs.one(key).folder) for key in keys}
+
+
+def _packs(record: LastBuild) -> set[tuple[str, str]]:
+    """Return the name and version of each pack that a record holds as current."""
+    entries = (
+        (k, record.partition(Partition(k, None))) for k in record.assets if k.startswith("pack/")
+    )
+    return {(key, each["version"]) for key, each in entries if each and not each.get("outdated")}
 
 
 def _runs(values: Any, labels: Any) -> tuple[list[Any], list[int]]:

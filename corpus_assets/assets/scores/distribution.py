@@ -4,7 +4,7 @@ The histogram and the ranks come from a bounded, even sample. The counts and bot
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,23 +13,25 @@ import numpy.typing as npt
 
 from corpus_assets.assets.documents import REDACTED_CHARACTERS, SAMPLE_CHARACTERS
 from corpus_assets.cleaning.redaction.redact import for_display
+from corpus_assets.recipe.sections.where import parse_condition
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
-from corpus_assets.schemas.scores import SCORES_FILE, Scores, read_scores
+from corpus_assets.schemas.scores import SCORES_FILE, Scores, members_file, read_scores
 from corpus_assets.schemas.tables import read_table
+from corpus_assets.schemas.tokens import map_array
 from corpus_assets.schemas.verdicts import TRAIN, Verdicts
 from corpus_assets.store.results import Part, is_sound
-from corpus_assets.wording import number, percent, shorten
+from corpus_assets.wording import counted, number, percent, shorten
 
 SAMPLED = 200_000
 RANKS = (0.1, 0.25, 0.5, 0.75)  # from the top, besides the two ends
 
-_PLACE = np.dtype([("score", "<f8"), ("part", "<u4"), ("row", "<u4")])
+_PLACE = np.dtype([("score", "<f8"), ("part", "<u4"), ("row", "<u4"), ("rank", "<u4")])
 
 
 class ScoredPart(NamedTuple):
     pool: Part
     scores: Part
-    splits: npt.NDArray[np.int8] | None = None  # where given, only training documents count
+    verdicts: npt.NDArray[Any] | None = None  # where given, only training documents count
 
 
 class SliceRange(NamedTuple):
@@ -43,6 +45,7 @@ class SliceRange(NamedTuple):
 class RankedExample(NamedTuple):
     rank: str
     score: float
+    keeps: str  # what a cut-off at its score keeps
     doc_id: str
     text: str  # its opening, redacted
 
@@ -59,12 +62,14 @@ class Distribution:
         return self.places["score"]
 
     def samples(self, bands: Iterable[SliceRange] = ()) -> list[RankedExample]:
-        """The last document within each rank, and within each slice."""
+        """Pick one document for the score at each rank, and at each slice's lower cut-off."""
         count = len(self.places)
-        labels = {math.ceil(rank * count) - 1: _top(rank) for rank in RANKS}
-        labels |= {count - 1: "lowest", 0: "highest"}
+        # Each stands for all that tie with it, since no cut-off can part them.
+        lasts = (self._last_of(self.values[math.ceil(rank * count) - 1]) for rank in RANKS)
+        labels = {at: _top((at + 1) / count) for at in lasts}
+        labels |= {count - 1: "lowest", self._last_of(self.values[0]): "highest"}
         for band in bands:
-            if (at := int((self.values >= band.lowest).sum()) - 1) >= 0:
+            if 0 <= (at := self._last_of(band.lowest)) < count - 1:
                 labels[at] = f"{labels.get(at) or _top((at + 1) / count)}, cut-off of {band.name}"
         chosen = sorted(labels)
         found = dict(self._documents(chosen))
@@ -72,10 +77,36 @@ class Distribution:
         shown = for_display([each[:REDACTED_CHARACTERS] for at in chosen for each in found[at]])
         return [
             RankedExample(
-                labels[at], float(self.values[at]), doc_id, shorten(text, SAMPLE_CHARACTERS, 8)
+                labels[at],
+                float(self.values[at]),
+                self._keeps(at),
+                doc_id,
+                shorten(text, SAMPLE_CHARACTERS, 8),
             )
             for at, doc_id, text in zip(chosen, shown[::2], shown[1::2], strict=True)
         ]
+
+    def _last_of(self, score: float) -> int:
+        return int((self.values >= score).sum()) - 1
+
+    def _keeps(self, at: int) -> str:
+        share, about = (at + 1) / len(self.places), "about " * (len(self.places) != self.scored)
+        kept = counted(round(share * self.scored), "document")
+        return f"this or more keeps {about}{kept}, {percent(share, 1)}"
+
+    def bands(self, mix: Part, source: str, scorer: str) -> Iterator[SliceRange]:
+        """Yield the range of each slice that ranks this source by this score, or tests it."""
+        for name, entry in mix.stats["splits"].get(TRAIN, {}).get("sources", {}).items():
+            if entry.get("source") != source:
+                continue
+            about, file = entry["slice"], members_file(name)
+            if about["by"] == scorer and about["lowest"] is not None:
+                yield SliceRange(name, about["lowest"], about["highest"])
+            elif about["where"] and _is_sound(mix, file):
+                tested = parse_condition(about["where"]).meta.root_names()
+                own = self.values[np.isin(self.places["rank"], map_array(mix.folder / file))]
+                if scorer in tested and len(own):
+                    yield SliceRange(name, float(own[-1]), float(own[0]))
 
     def _documents(self, chosen: list[int]) -> Iterator[tuple[int, tuple[str, str]]]:
         for part in np.unique(self.places["part"][chosen]).tolist():
@@ -95,10 +126,12 @@ def distribution_of(parts: Sequence[ScoredPart]) -> Distribution:
         if not _is_sound(part.scores, SCORES_FILE):
             continue
         scores = read_scores(part.scores.folder)
-        rows = np.arange(len(scores)) if part.splits is None else np.flatnonzero(part.splits == 0)
+        judged = part.verdicts
+        rows = np.arange(len(scores)) if judged is None else np.flatnonzero(judged["split"] == 0)
         known = rows[~np.isnan(scores[rows])]
         places = np.empty(len(known), _PLACE)
         places["score"], places["part"], places["row"] = scores[known], index, known
+        places["rank"] = 0 if judged is None else judged["rank"][known]
         sampled.append(places[-scored % stride :: stride].copy())
         if len(known) and stride > 1:
             ends.append(places[[places["score"].argmin(), places["score"].argmax()]])
@@ -117,22 +150,11 @@ def of_training(
     """Over a source's kept training documents, which are those that slices rank."""
     named = {part.name: part for part in scores}
     parts = [
-        ScoredPart(pool, named[pool.name], verdicts.of_part(source, pool.name)["split"])
+        ScoredPart(pool, named[pool.name], verdicts.of_part(source, pool.name))
         for pool in pools
         if pool.name in named
     ]
     return distribution_of(parts)
-
-
-def bands_of(splits: Mapping[str, Any], source: str, scorer: str) -> list[SliceRange]:
-    """The slices of a mix, or of a manifest, that rank this source by this score."""
-    return [
-        SliceRange(name, entry["slice"]["lowest"], entry["slice"]["highest"])
-        for name, entry in splits.get(TRAIN, {}).get("sources", {}).items()
-        if entry.get("source") == source
-        and entry["slice"]["by"] == scorer
-        and entry["slice"]["lowest"] is not None
-    ]
 
 
 def as_score(value: float) -> str:

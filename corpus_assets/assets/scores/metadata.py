@@ -7,7 +7,6 @@ from corpus_assets.assets.scores.distribution import (
     Distribution,
     SliceRange,
     as_score,
-    bands_of,
     of_training,
 )
 from corpus_assets.assets.scores.histogram import Colors, histogram
@@ -22,29 +21,34 @@ from corpus_assets.wording import visible
 def score_metadata(found: Distribution, bands: Sequence[SliceRange] = ()) -> Metadata:
     if not found.scored:
         return {}
-    picture = b64encode(histogram(found.values, bands, "Scores", Colors()).encode()).decode()
+    picture = b64encode(
+        histogram(found.values, bands, "Scores", Colors(), found.scored).encode()
+    ).decode()
     return {
         "histogram": Markdown(f"![A histogram of the scores](data:image/svg+xml;base64,{picture})"),
         **{
-            f"sample, {each.rank}": visible(f"{as_score(each.score)} │ {each.doc_id} │ {each.text}")
+            f"sample, {each.rank}": visible(
+                f"{as_score(each.score)} │ {each.doc_id} │ {each.text} │ {each.keeps}"
+            )
             for each in found.samples(bands)
         },
     }
 
 
 def cut_off_metadata(graph: Graph, pack: str, outputs: Outputs) -> Metadata:
-    """For each score that a pack's slices rank by: the whole source, with their cut-offs."""
-    splits = outputs.one(f"mix/{pack}").stats["splits"]
+    """For each score that a pack's slices use: the whole source, with their cut-offs."""
+    recipe, mix = graph.project.recipe, outputs.one(f"mix/{pack}")
+    slices = recipe.packs[pack].slices_of(recipe).values()
     shown: Metadata = {}
-    for source, options in graph.project.recipe.sources.items():
+    for source, options in recipe.sources.items():
         for scorer in options.scores:
             keys = graph.documents(source), scores_key(source, scorer), "dedup"
-            bands = bands_of(splits, source, scorer)
-            if not bands or any(key not in outputs.partitions for key in keys):
+            is_used = any(each.source == source and scorer in each.columns for each in slices)
+            if not is_used or any(key not in outputs.partitions for key in keys):
                 continue
             if is_sound((dedup := outputs.one("dedup")).result):
                 pools, scores = map(outputs.all, keys[:2])
                 found = of_training(source, pools, scores, Verdicts(dedup.folder))
-                own = score_metadata(found, bands)
+                own = score_metadata(found, list(found.bands(mix, source, scorer)))
                 shown |= {f"{scorer} of {source}: {key}": value for key, value in own.items()}
     return shown

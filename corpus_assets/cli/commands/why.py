@@ -23,7 +23,7 @@ LEFT_OUT = {
     "mix": 'its source is not in the pack\'s "mix"',
     "slices": 'it is in none of the slices that have a share in the pack\'s "mix"',
     "doc_tokens": 'its length is outside the pack\'s "doc_tokens"',
-    "overlong": 'it is longer than a row, and the pack has "overlong: drop"',
+    "overlong": 'it is longer than a row, and the pack does not have "overlong: split"',
     "after": 'a pack that this one comes "after" holds it',
     "waiting": "it waits until there is enough to append",
     "budget": "its source's share of the budget was met without it",
@@ -38,7 +38,7 @@ def why(
     ] = None,
     doc_id: Annotated[
         str | None,
-        typer.Option("--id", metavar="ID", help="Find documents by id, or by FILE:RECORD."),
+        typer.Option("--id", metavar="ID", help="Find documents by id, FILE or FILE:RECORD."),
     ] = None,
     source: Annotated[
         str | None, typer.Option(metavar="NAME", help="Look in this source alone.")
@@ -90,6 +90,8 @@ def _print_match(build: "FinishedBuild", match: "Match", wanted: str, asked_id: 
         cause = measurement(fate.value, fate.threshold) or (
             meaning(fate.fate) and f"it {meaning(fate.fate)}"
         )
+        if detail and fate.fate.partition(".")[0] in ("leak", "duplicate"):
+            cause, detail = detail, ""  # no twin is in this build, so the detail is the cause
         say(("Dropped", "bold red"), f" as {fate.fate}", f": {cause}." if cause else ".", indent=2)
     if twin := fate.kept_instead:
         alike = "" if fate.similarity is None else f", {percent(fate.similarity, 1)} alike"

@@ -113,7 +113,9 @@ def _add_verdicts(drops: dict[str, Drop], build: FinishedBuild, source: str) -> 
         chosen = spread(verdicts.filter(pc.field("reason") == reason), EXAMPLES).to_pylist()
         rows = build.pooled([each["document"] for each in chosen], ["doc_id", "text"])
         for verdict, row in zip(chosen, rows, strict=True):
-            row["detail"] = verdict["detail"] and f"benchmark item {verdict['detail']}"
+            row["detail"] = verdict["detail"]
+            if reason.startswith("contaminated."):
+                row["detail"] = f"benchmark item {verdict['detail']}"
             if verdict["twin"] is not None:
                 (twin,) = build.pooled([verdict["twin"]], ["doc_id"])
                 alike = percent(verdict["similarity"] or 1, 1)

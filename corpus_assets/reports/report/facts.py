@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from corpus_assets.cleaning.redaction.redact import for_display
 from corpus_assets.formats.format import Manifest
 from corpus_assets.reports.finished_build import FinishedBuild
 from corpus_assets.reports.report.drops import Drop, drops_of
@@ -92,6 +93,8 @@ def findings(
     build: FinishedBuild, sources: list[SourceFacts], packs: dict[str, Manifest]
 ) -> Iterator[str]:
     """What a person would want pointed out before they train on it."""
+    if build.notice:
+        yield build.notice
     if not packs:
         yield "The last build finished no pack, so this page ends where it stopped."
     for source in sources:
@@ -114,4 +117,5 @@ def findings(
                 yield f"Pack {name} goes through {each} {share['epochs']:.1f} times."
     for asset in build.outputs.partitions:
         warnings = (w for part in build.parts_of(asset) for w in part.stats.get("warnings", ()))
-        yield from (f"{asset}: {warning}" for warning in list(dict.fromkeys(warnings))[:3])
+        # A warning may quote a row.
+        yield from (f"{asset}: {each}" for each in for_display(list(dict.fromkeys(warnings))[:3]))

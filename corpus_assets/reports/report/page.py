@@ -1,6 +1,8 @@
 """Puts the facts and the charts into the page. The template escapes all that it is given."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import yaml
@@ -17,16 +19,24 @@ from corpus_assets.schemas.verdicts import TRAIN
 from corpus_assets.store.atomic import write_file
 from corpus_assets.tokenization.words.vocabularies import unknown_shares
 
+LEFT_OUT = {
+    "doc_tokens": "outside doc_tokens",
+    "overlong": "longer than a row",
+    "after": "held by an earlier pack",
+    "waiting": "waiting to be appended",
+    "budget": "beyond the budget",
+}
+
 
 def write_report(build: FinishedBuild) -> Path:
     name = build.project.recipe.name
     sources = [source_facts(build, source) for source in build.sources]
     packs = {pack: manifest for pack, (_, manifest) in build.packs.items()}
-    recipes = [manifest["recipe"] for manifest in packs.values()]
-    recipe = recipes and {
-        **recipes[0],
-        "packs": {n: m["recipe"]["packs"][n] for n, m in packs.items()},
-    }
+    recipe: dict[str, Any] = {}
+    for copy in (manifest["recipe"] for manifest in packs.values()):
+        # A pack's copy has only itself, and the slices that it uses.
+        own = (key for key in ("slices", "packs") if key in copy)
+        recipe |= copy | {key: recipe.get(key, {}) | copy[key] for key in own}
     row_lengths = {manifest["seq_len"] for manifest in packs.values()}
     trained = (each for m in packs.values() for each in m["splits"][TRAIN]["sources"].items())
     charts = Charts(build.sources, {n: each["source"] for n, each in trained if "slice" in each})
@@ -43,6 +53,7 @@ def write_report(build: FinishedBuild) -> Path:
         seq_len=row_lengths.pop() if len(row_lengths) == 1 else None,
         ratios={s.name: s.bytes_per_token for s in sources if s.pool_tokens},
         mixtures={pack: _shares(manifest) for pack, manifest in packs.items()},
+        left_out={pack: list(_left_out(manifest)) for pack, manifest in packs.items()},
         recipe=recipe and yaml.safe_dump(recipe, sort_keys=False, allow_unicode=True),
         splits=build.dedup.stats["shares"],
         unknown=next(map(unknown_shares, packs.values()), {}),
@@ -105,3 +116,10 @@ def _shares(manifest: Manifest) -> dict[str, tuple[float, float]]:
         name: (each["planned_tokens"] / max(planned, 1), each["tokens"] / max(train["tokens"], 1))
         for name, each in train["sources"].items()
     }
+
+
+def _left_out(manifest: Manifest) -> Iterator[str]:
+    for name, split in manifest["splits"].items():
+        for cause, words in LEFT_OUT.items():
+            if count := sum(each["left_out"].get(cause, 0) for each in split["sources"].values()):
+                yield f"Left out of {name} as {words}: {wording.counted(count, 'document')}."

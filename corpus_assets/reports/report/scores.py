@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from corpus_assets.assets.scores.distribution import RankedExample, bands_of, of_training
+from corpus_assets.assets.scores.distribution import RankedExample, of_training
 from corpus_assets.assets.scores.histogram import Colors, histogram
 from corpus_assets.reports.finished_build import FinishedBuild
 
@@ -29,11 +29,13 @@ def score_facts(build: FinishedBuild, slice_colors: Mapping[str, str]) -> Iterat
                 continue
             pools, scores = [p.pool for p in parts], [p.scores[scorer] for p in parts]
             found = of_training(source, pools, scores, build.verdicts)
-            of_packs = (bands_of(m["splits"], source, scorer) for _, m in build.packs.values())
+            of_packs = (
+                found.bands(build.outputs.one(f"mix/{n}"), source, scorer) for n in build.packs
+            )
             bands = list(dict.fromkeys(band for each in of_packs for band in each))
             chart, samples = Markup(), []
             if found.scored:
                 label = f"The score {scorer} in {source}"
-                chart = Markup(histogram(found.values, bands, label, colors))
+                chart = Markup(histogram(found.values, bands, label, colors, found.scored))
                 samples = found.samples(bands=bands)
             yield ScoreFacts(source, scorer, found.scored, found.unscored, chart, samples)

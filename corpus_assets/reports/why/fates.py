@@ -50,6 +50,12 @@ class Wanted:
         test = (pl.col("doc_id") == pl.lit(doc_id)) | (pl.lit(doc_id) == _ORIGIN)
         return cls(test, "doc_id")
 
+    @classmethod
+    def of_file(cls, name: str) -> "Wanted":
+        """Match the documents of a file, whose folders may be left out."""
+        file = pl.col("file")
+        return cls((file == pl.lit(name)) | file.str.ends_with(f"/{name}"), "doc_id")
+
 
 @dataclass
 class Fate:
@@ -105,7 +111,7 @@ def find_id(build: FinishedBuild, doc_id: str, source: str | None = None) -> lis
     if not matches and (passage := re.fullmatch(r"(.+)#\d+", doc_id, re.DOTALL)):
         whole = find(build, Wanted.of_id(passage[1]), source)
         return [m for m in whole if any(origin != m.fate.origin for origin in m.sequences)]
-    return matches
+    return matches or find(build, Wanted.of_file(doc_id), source)
 
 
 def find(build: FinishedBuild, query: Wanted, source: str | None = None) -> list[Match]:

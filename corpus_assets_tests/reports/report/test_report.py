@@ -50,6 +50,7 @@ def test_a_document_stays_text_and_no_request_leaves_the_page(shop, corpus, page
 def test_the_page_shows_the_ledgers_figures(shop, corpus, page):
     build_every_fate(shop)
     page.goto((shop.root / corpus("report", "--json").json["report"]).as_uri())
+    assert "No, " in page.locator(".findings").inner_text() and "a@mail" not in page.content()
     web = cells(page, "#funnel tbody tr")[0]
     tokens = sum(len(text) + 1 for text in prose(12, words=200))
     assert [web[0], *web[2:]] == ["web", "19", "16", "15", "12", "63.2%", f"{tokens:,}"]
@@ -97,11 +98,16 @@ SHOWN_TEXT = """() => [...document.querySelectorAll('body *')]
         color: getComputedStyle(e)[e.getScreenCTM ? 'fill' : 'color'],
     }))"""
 
+CUT_OFF = """() => [...document.querySelectorAll('.scroll, th, td')]
+    .filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.innerText)"""
+
 
 @pytest.mark.parametrize("width", [390, 700, 800])
 def test_the_page_is_readable_when_narrow(opened, width):
     opened.set_viewport_size({"width": width, "height": 800})
     assert opened.evaluate("document.documentElement.scrollWidth") <= width
+    if width < 760:
+        assert opened.evaluate(CUT_OFF) == []
     assert min(text["size"] for text in opened.evaluate(SHOWN_TEXT)) >= 11
     assert max(name.bounding_box()["height"] for name in opened.locator(".name code").all()) < 40
 
@@ -128,6 +134,15 @@ def test_a_build_that_stopped_before_its_pack_still_has_a_report(shop, corpus):
     )
     text = (shop.root / corpus("report", "--json").json["report"]).read_text()
     assert "finished no pack" in text and "gopher_quality.min_words drops 100.0% of a" in text
+
+
+def test_what_an_earlier_pack_holds_is_counted(shop, corpus):
+    shop.jsonl("a.jsonl", prose(10))
+    packs = {"one": {"seq_len": 64, "tokens": 1500}, "two": {"seq_len": 64, "after": "one"}}
+    shop.recipe({"a": "a.jsonl"}, packs=packs)
+    shop.build()
+    text = (shop.root / corpus("report", "--json").json["report"]).read_text()
+    assert f"as held by an earlier pack: {len(shop.pack('one').texts())} documents" in text
 
 
 @given(

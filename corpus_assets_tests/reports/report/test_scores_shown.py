@@ -1,9 +1,11 @@
 import re
 from base64 import b64decode
+from html import unescape
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import yaml
 
 from corpus_assets.assets.scores import distribution
 from corpus_assets.assets.scores.histogram import Colors, histogram
@@ -14,6 +16,7 @@ SCORER = """
 def grade(frame):
     return frame["text"].str.extract(r"^Grade (\\d+)").cast(float)
 """
+LEAST = {"fair": 1, "fine": 3}
 SLICES = {
     "best": {"source": "web", "by": "grade", "top": "10%"},
     "good": {"source": "web", "by": "grade", "top": ["10%", "40%"]},
@@ -45,8 +48,8 @@ def test_dagster_shows_histograms_cut_offs_and_samples(sliced):
     assets, outputs = sliced.graph().assets, sliced.outputs()
     own = partition_metadata(assets["scores/web/grade"], 0, outputs)
     assert (own["documents"], own["unscored"]) == (104, 3)
-    assert own["sample, highest"].startswith("100 │ web.jsonl:100 │ Grade 100, <b>")
-    assert own["sample, top 50%"].startswith("51 │ web.jsonl:51 │")
+    assert own["sample, highest"].startswith("100 │ web.jsonl:101 │ Grade 100, <b>")
+    assert own["sample, top 50.5%"].startswith("51 │ web.jsonl:51 │")
     assert own["sample, lowest"].startswith("1 │ web.jsonl:1 │")
     mix = partition_metadata(assets["mix/main"], None, outputs)
     assert "ann@" not in str(own) + str(mix)
@@ -54,7 +57,8 @@ def test_dagster_shows_histograms_cut_offs_and_samples(sliced):
     assert cuts == {"top 10%, cut-off of best": "91", "top 40%, cut-off of good": "61"}
     picture = b64decode(re.search(r"base64,(.*)\)", mix["grade of web: histogram"].value)[1])
     words = list(ElementTree.fromstring(picture).itertext())
-    assert words == ["1", "50.5", "100", "best: 91 to 100", "good: 61 to 90"]
+    bands = ["best: 91 to 100", "good: 61 to 90", "poor: 1 to 19"]
+    assert words == ["3", "1", "50.5", "100", *bands]
 
 
 def test_a_sample_of_the_scores_keeps_the_counts_and_both_ends(sliced, monkeypatch):
@@ -68,10 +72,39 @@ def test_a_sample_of_the_scores_keeps_the_counts_and_both_ends(sliced, monkeypat
 
 @pytest.mark.parametrize("values", [[0.0], [7.0] * 3, [-1e30, 1e30], [1e-9, 2e-9], [1e20] * 2])
 def test_any_scores_can_be_drawn(values):
-    drawn = ElementTree.fromstring(histogram(np.array(values), [], "<", Colors()))
+    drawn = ElementTree.fromstring(histogram(np.array(values), [], "<", Colors(), len(values)))
     bars = drawn.findall("{*}rect")[2:]
     assert len(bars) == len(set(values))
     assert all(0 < float(bar.get("x")) < 330 for bar in bars)
+
+
+def test_whole_scores_show_what_each_cut_off_keeps_and_the_recipe_has_every_slice(shop, corpus):
+    grades = [0] * 41 + [1] * 30 + [2] * 20 + [3] * 9
+    shop.write("grades.py", SCORER)
+    shop.jsonl("web.jsonl", [f"Grade {n}, {t}" for n, t in zip(grades, prose(100), strict=True)])
+    shop.recipe(
+        {"web": {"files": "web.jsonl", "scores": ["grade"]}},
+        scorers={"grade": {"call": "grades:grade"}},
+        slices={name: {"source": "web", "where": f"grade >= {n}"} for name, n in LEAST.items()},
+        packs={name: {"seq_len": 64, "mix": {name: 1}} for name in LEAST},
+    )
+    ids = {name: shop.pack(name).manifest["id"] for name in shop.build().packs}
+    text = unescape((shop.root / corpus("report", "--json").json["report"]).read_text())
+    kept = re.findall(r"<span>(\d) · [^<]* keeps (\d+) documents, ([\d.]+)%", text)
+    assert kept == [
+        ("3", "9", "9.0"),
+        ("2", "29", "29.0"),
+        ("1", "59", "59.0"),
+        ("0", "100", "100.0"),
+    ]
+    assert "1 · top 59%, cut-off of fair" in text
+    chart = ElementTree.fromstring(re.search(r"<svg xmlns.*?</svg>", text)[0])
+    words = ["41", "30", "20", "9", *"0123", "fair: 1 to 3", "fine: 3 to 3"]
+    assert (list(chart.itertext()), len(chart.findall("{*}path"))) == (words, 2)
+    shown = re.search(r'<pre class="recipe">(.*)</pre>', text, re.DOTALL)[1]
+    assert yaml.safe_load(shown)["slices"].keys() == LEAST.keys()
+    shop.write("recipe.yaml", shown)
+    assert {name: shop.pack(name).manifest["id"] for name in shop.build().packs} == ids
 
 
 @pytest.mark.slow

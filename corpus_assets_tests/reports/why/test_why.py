@@ -2,7 +2,8 @@ from collections import Counter
 
 import pytest
 
-from corpus_assets import open_pack
+from corpus_assets import DataError, documents, open_pack
+from corpus_assets.pipeline.gc import collect
 from corpus_assets.reports.finished_build import FinishedBuild
 from corpus_assets.reports.trace import Tracer
 from corpus_assets.reports.why.fates import find_id
@@ -42,7 +43,13 @@ def build_every_fate(shop):
         | lenient,
     }
     benchmarks = {"sums": {"files": "sums.jsonl"}}
-    shop.recipe(sources, dedup="near", decontaminate=benchmarks, holdout={"val": 0.3})
+    shop.recipe(
+        sources,
+        dedup="near",
+        decontaminate=benchmarks,
+        holdout={"val": 0.3},
+        packs={"main": {"seq_len": 64, "packing": "concat"}},
+    )
     shop.build(piece_bytes=4096)
     fates = {
         "web": [*(fate for _, fate in rows), "where", "bad_row.json"],
@@ -142,7 +149,7 @@ def test_a_passage_leads_to_its_document_and_all_its_places(shop, corpus):
         assert corpus("why", *query).out.splitlines()[2].startswith("  In pack main: passage 2,")
 
 
-def test_it_answers_for_the_last_build_and_refuses_half_of_one(shop, corpus):
+def test_it_answers_for_the_last_build_and_never_for_half_of_one(shop, corpus):
     shop.jsonl("a.jsonl", [*prose(3), "short"])
     shop.recipe({"a": "a.jsonl"})
     assert "has not been built" in corpus("why", "--id", "x", status=1).err
@@ -151,7 +158,63 @@ def test_it_answers_for_the_last_build_and_refuses_half_of_one(shop, corpus):
     shop.recipe({"a": {"files": "a.jsonl", "clean": ["gopher_quality"]}})
     assert corpus("why", "--text", "short", "--json").json[0]["fate"] == "kept"
     shop.build(assets=["pool/a"])
+    assert corpus("why", "--text", "short", "--json").json[0]["fate"] == "kept"
+    shop.build(assets=["pool/a", "signatures/a", "dedup"])
+    assert corpus("why", "--text", "short", "--json").json[0]["fate"] == "gopher_quality.min_words"
+    shop.recipe({"a": "a.jsonl"}, name="new")
+    shop.build(assets=["source/a"])
     assert "did not finish" in corpus("why", "--text", "short", status=1).err
+
+
+@pytest.mark.parametrize("fault", ["an edit", "a bad file", "another tokenizer"])
+def test_after_a_failure_and_gc_the_last_good_build_is_inspected(shop, corpus, fault):
+    texts, packs = prose(5), {"main": {"seq_len": 64, "append": True}}
+    shop.jsonl("in/a.jsonl", texts)
+    shop.recipe({"a": "in"}, packs=packs)
+    shop.build()
+    before = corpus("why", "--id", "a.jsonl", "--json")
+    assert len(before.json) == 5 and "last good" not in before.err
+    shop.jsonl("in/b.jsonl", [{"body": "x"}] if fault == "a bad file" else prose(2, seed=1))
+    if fault == "an edit":
+        shop.jsonl("in/a.jsonl", ["edited", *texts[1:]])
+    if fault == "another tokenizer":
+        shop.recipe({"a": "in"}, packs=packs, tokenizer={"train": "bpe", "vocab_size": 300})
+    for _ in range(2):
+        with pytest.raises(DataError):
+            shop.build()
+        collect(shop.graph().project.data, 0)
+    assert sorted(documents(shop.path, shop.data).collect()["text"]) == sorted(texts)
+    after = corpus("why", "--id", "a.jsonl", "--json")
+    assert "The last build failed, so this is about the last good one" in after.err
+    assert after.json == before.json
+    page = (shop.root / corpus("report", "--json").json["report"]).read_text()
+    assert "about the last good one" in page and shop.pack().manifest["id"] in page
+
+
+def test_a_file_is_found_by_its_name(shop, corpus):
+    shop.jsonl("in/notes.jsonl", ["the only one"])
+    shop.write("in/notes.txt", "some notes")
+    shop.write("in/my_notes.txt", "other notes")
+    shop.recipe({"a": "in"})
+    shop.build()
+    for name in ("notes.txt", "in/notes.txt", "in/notes.jsonl"):
+        (found,) = corpus("why", "--id", name, "--json").json
+        assert found["origin"].removesuffix(":1") == f"in/{name.removeprefix('in/')}"
+
+
+def test_a_twin_in_an_earlier_pack_is_told_of(shop, corpus):
+    (text,) = prose(1, words=200)
+    shop.jsonl("a.jsonl", [text])
+    shop.recipe({"a": "a.jsonl"}, name="old")
+    shop.build()
+    shop.jsonl("b.jsonl", [f"{text} With one more line.", *prose(2, seed=1)])
+    packs = {"main": {"seq_len": 64, "after": str(shop.pack(recipe="old").folder)}}
+    shop.recipe({"b": "b.jsonl"}, dedup="near", packs=packs)
+    shop.build()
+    told = corpus("why", "--id", "b.jsonl:1").words
+    assert 'Dropped as duplicate.near: it is like a document of a pack under "after".' in told
+    page = (shop.root / corpus("report", "--json").json["report"]).read_text()
+    assert "<span>it is like a document of a pack" in page
 
 
 def test_every_dropped_text_is_found_and_shown(shop, corpus):
