@@ -41,9 +41,12 @@ def parse(markup: str) -> tuple[HTMLTree | None, Tags]:
     if (body := tree.body) is None or body.tag != "body":  # as with frames
         return None, Tags("<body></body>")
     _place_streamed(body)
-    for element in body.query_selector_all(", ".join([*_RAW, _UNSEEN])).values():
-        if element.tag in _RAW or "math/tex" in (element.get_attribute("type") or ""):
+    for element in body.query_selector_all(", ".join([*_RAW, _UNSEEN, "nav"])).values():
+        if (tag := element.tag) in _RAW or "math/tex" in (element.get_attribute("type") or ""):
             element.replace_with(_escaped(element, tree))
+        elif tag == "nav":  # emptied here, which spares all later steps
+            if not element.get_elements_by_tag_name("p").values():
+                element.replace_children(cast(ElementNode, tree.create_element("a")))
         else:
             element.remove()
     shown = body.html

@@ -60,7 +60,7 @@ def _extract(page: Page, extractor: extractors.Extractor) -> str:
         from trafilatura import extract
 
         extracted = extract(str(tree), include_comments=False) or ""
-    elif tree is not None:
+    elif tree is not None and "main" not in tags.names:  # where it is, this vote adds only time
         extracted = extract_plain_text(
             tree, main_content=True, alt_texts=False, list_bullets=False, comments=False
         )

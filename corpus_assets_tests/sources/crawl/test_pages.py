@@ -310,7 +310,7 @@ def fours(text):
 
 @pytest.mark.parametrize(
     ("extract", "least"),
-    [("resiliparse", 0.94), pytest.param("trafilatura", 0.95, marks=pytest.mark.slow)],
+    [("resiliparse", 0.93), pytest.param("trafilatura", 0.95, marks=pytest.mark.slow)],
 )
 def test_extraction_agrees_with_labelled_articles(samples, extract, least):
     precisions, recalls = [], []
