@@ -18,7 +18,7 @@ from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.options import Options
 from corpus_assets.recipe.sections.pack import PackOptions
 from corpus_assets.reports.held_out import HeldOut, Pack, held_out, numbered, same_validation
-from corpus_assets.reports.pack_files import passage_of, read_spans
+from corpus_assets.reports.pack_files import has_hashes, passage_of, read_spans
 from corpus_assets.tokenization.files import VOCABULARY_FILES
 
 EXAMPLES = 3
@@ -37,6 +37,7 @@ class Turnover:
     went: int
     moved: int  # of those that stayed, to another split
     resized: int | None  # of those that stayed, to another length; None under another tokenizer
+    edited: int  # of those that stayed, to another content, where both packs have hashes
     examples: dict[str, list[str]]
 
 
@@ -210,19 +211,24 @@ def _side_by_side(*packs: dict[str, dict[str, int]]) -> Counts:
 
 def _documents(folder: Path, manifest: Manifest) -> pl.DataFrame:
     """Ids need not be unique, so those that share one are numbered in order of origin."""
+    columns = "source", "doc_id", "origin", "length", "epoch"
     frames = [
-        read_spans(folder, entry, "source", "doc_id", "origin", "length", "epoch")
+        read_spans(folder, entry, *columns, *["hash"] * (hashed := has_hashes(folder, entry)))
         .filter(pl.col("epoch") == 0)
         .group_by("source", "doc_id", "origin")
-        .agg(pl.sum("length"), split=pl.lit(name))
+        .agg(
+            pl.sum("length"),
+            split=pl.lit(name),
+            hash=pl.first("hash") if hashed else pl.lit(None, pl.UInt64),
+        )
         for name, split in manifest["splits"].items()
         for entry in split["shards"]
     ]
     return (
-        pl.concat(frames)
+        pl.concat(frames, how="vertical_relaxed")
         .with_columns(name=pl.col("doc_id") + passage_of(manifest))
         .with_columns(copy=pl.int_range(pl.len()).over("source", "name", order_by="origin"))
-        .select("source", "name", "copy", "split", "length")
+        .select("source", "name", "copy", "split", "length", "hash")
     )
 
 
@@ -235,17 +241,18 @@ def _turnover(
         "went": pl.col("split_b").is_null(),
         "moved": pl.col("split") != pl.col("split_b"),
         "resized": (pl.col("length") != pl.col("length_b")) & same_tokenizer,
+        "edited": pl.col("hash") != pl.col("hash_b"),
     }
     found = {}
     for source in sources:
         own = both.filter(pl.col("source") == pl.lit(source))
         names = {kind: own.filter(test)["name"] for kind, test in kinds.items()}
-        came, went, moved, resized = map(len, names.values())
+        came, went, moved, resized, edited = map(len, names.values())
         examples = {
             k: each.sort().head(EXAMPLES).to_list() for k, each in names.items() if len(each)
         }
         stayed = len(own) - came - went
         found[source] = Turnover(
-            stayed, came, went, moved, resized if same_tokenizer else None, examples
+            stayed, came, went, moved, resized if same_tokenizer else None, edited, examples
         )
     return found

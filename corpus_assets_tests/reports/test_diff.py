@@ -17,6 +17,7 @@ def test_the_documents_that_came_went_and_changed_are_counted(shop, corpus):
     rows["short"] = prose(1, seed=1, words=40)[0]
     before = build(rows, ["gopher_quality"])
     rows["doc3"] += " More of it."
+    rows["doc4"] = rows["doc4"].replace("the", "and", 1)
     del rows["doc0"], rows["doc1"]
     after = build(rows, [{"gopher_quality": {"min_words": 30}}], seed=5)
     found = corpus("diff", before, after, "--json").json
@@ -26,7 +27,13 @@ def test_the_documents_that_came_went_and_changed_are_counted(shop, corpus):
         "went": 2,
         "moved": 0,
         "resized": 1,
-        "examples": {"came": ["short"], "went": ["doc0", "doc1"], "resized": ["doc3"]},
+        "edited": 2,
+        "examples": {
+            "came": ["short"],
+            "went": ["doc0", "doc1"],
+            "resized": ["doc3"],
+            "edited": ["doc3", "doc4"],
+        },
     }
     assert {change["option"] for change in found["recipe"]} == {
         *("seed", "sources.a.clean.gopher_quality.min_words")

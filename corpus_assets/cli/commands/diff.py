@@ -90,7 +90,13 @@ def _print_documents(found: "Comparison") -> None:
     from corpus_assets.reports.excerpts import openings
 
     _section("Documents", [])
-    titles = {"came": "Came", "went": "Went", "moved": "Changed split", "resized": "Changed length"}
+    titles = {
+        "came": "Came",
+        "went": "Went",
+        "moved": "Changed split",
+        "resized": "Changed length",
+        "edited": "Edited",
+    }
     kinds = [kind for kind in titles if kind != "resized" or found.same_tokenizer]
     rows = [
         (source, f"{each.stayed:,}", *(f"{getattr(each, kind):,}" for kind in kinds))
