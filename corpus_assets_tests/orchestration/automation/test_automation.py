@@ -58,7 +58,7 @@ def test_nightly_builds_keep_the_ids_and_a_bounded_store(deployment):
         stored.append(len(list(shop.data.glob("store/*/*/*/result.json"))))
     assert len(tokenizers) == 1
     assert stored[1] == stored[2] == stored[3]
-    assert len(list(shop.data.glob("packs/recipe/main/*"))) == 3  # two folders, and the link
+    assert len(list(shop.data.glob("packs/recipe/main/*"))) == 5  # every recent one, and the link
     assert "up to date" in tick(deployment).skip_message
     assert shop.pack().files() == clean_build(shop)
 
