@@ -14,7 +14,7 @@ from corpus_assets.recipe.starters import STARTERS
 from corpus_assets_tests.workshop import CHECKOUT
 from docs import reference
 
-PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 
 
 def blocks(*languages):
