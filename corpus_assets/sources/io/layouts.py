@@ -52,7 +52,7 @@ def splits_of(path: str) -> set[str]:
 
 
 def _named_in(name: str) -> set[str]:
-    return {_KEYWORDS[word] for word in re.split(r"[-._ 0-9]+", name) if word in _KEYWORDS}
+    return {_KEYWORDS[word] for word in re.split(r"[-._ 0-9=]+", name) if word in _KEYWORDS}
 
 
 class SplitChoice:

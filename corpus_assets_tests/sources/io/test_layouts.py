@@ -145,3 +145,10 @@ def test_a_readme_is_a_document_among_texts_or_when_it_is_named(shop):
     assert len(build_source(shop, {"files": "d", "separator": "\n"})[0]) == 1
     shop.jsonl("d/b.jsonl", ["Two."])
     assert texts_of(shop, {"files": ["d", "d/README.md"]}) == ["About.", "One.", "Two."]
+
+
+def test_a_table_that_is_partitioned_by_split_is_divided_too(shop, place):
+    source = place(rows("split=train/0.jsonl", "split=test/0.jsonl"))
+    with pytest.raises(DataError, match="holds the splits test, train"):
+        texts_of(shop, source)
+    assert texts_of(shop, source | {"split": "train"}) == ["split=train/0.jsonl"]
