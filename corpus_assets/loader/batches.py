@@ -11,7 +11,8 @@ from corpus_assets.loader.order import Order
 
 
 class Loader:
-    """Each pass is the next epoch. After a resume, those that were finished are empty."""
+    """Each pass is the next epoch, unless it was a look at one batch. After a resume, the epochs
+    that were finished are empty."""
 
     def __init__(
         self,
@@ -23,6 +24,8 @@ class Loader:
     ) -> None:
         if (rank is None) != (world_size is None):
             raise ValueError("Give both rank and world_size, or neither.")
+        if taken := options.keys() & {"shuffle", "sampler", "batch_sampler", "drop_last"}:
+            raise ValueError(f"This loader shuffles and batches by itself. Remove {min(taken)}.")
         self.dataset, self._order, self._options = examples, order, options
         self._ranks, self._epoch = (rank, world_size), 0
         self._resume: Mapping[str, Any] | None = None
@@ -64,7 +67,7 @@ class Loader:
         steps, before = len(order), self._done[2] if self._done else order.first_step
         self._epoch += not steps
         for step, batch in enumerate(batches if steps else (), 1):
-            self._done, self._epoch = (epoch, step, before + step), epoch + (step == steps)
+            self._done, self._epoch = (epoch, step, before + step), epoch + (step > 1 or steps == 1)
             yield batch
 
     def state_dict(self) -> dict[str, Any]:

@@ -88,7 +88,8 @@ class Order:
         self._identity = {"format_version": STATE_VERSION, **identity, "seed": seed}
         self._count, self._seed, self._epoch = count, seed, Epoch(0, 0, [count])
         self._batch_size, self._rank, self._ranks = batch_size, rank, world_size
-        self._epochs, self._short_steps, self._pass = epochs, short_steps, 0
+        self._epochs, self._short_steps = epochs, short_steps
+        self._pass = self._begun = 0  # the pass that comes next, and the last one that gave a batch
         self.first_step, self._first_row = 0, 0
         if resume is not None:
             self._require_same(resume, earlier)
@@ -130,8 +131,9 @@ class Order:
             wanted = np.minimum(starts[:, None] + np.arange(self._batch_size), stops[:, None] - 1)
             batches = self._rows_at(wanted.astype(np.uint64)).tolist()
             for batch, start, stop in zip(batches, starts.tolist(), stops.tolist(), strict=True):
-                if first + at_once >= steps and start == starts[-1]:
-                    self._pass = number + 1  # here, since a loop may not ask beyond the last batch
+                # A loop may stop early. One that takes the first batch alone only had a look.
+                if first or start > starts[len(ranks) - 1] or steps == 1:
+                    self._begun, self._pass = number, number + 1
                 yield batch[: stop - start]
         if not steps:
             self._pass = number + 1
@@ -151,6 +153,12 @@ class Order:
                 raise ValueError(f"This split has too few rows for a step, so none is {step}.")
             passes, before = divmod(beyond - 1, self.whole_pass)
             number, steps = number + 1 + passes, before + 1
+        if number + (steps == self._steps(self.places(number))) < self._begun:
+            raise ValueError(
+                f"Step {step} lies in pass {number}, and pass {self._begun} has begun. Count the "
+                "steps through all passes, and take each pass whole. Or use rows.loader(...), "
+                "which keeps its own place."
+            )
         return self.state_within(number, steps, step)
 
     def state_within(self, number: int, steps: int, step: int) -> dict[str, Any]:

@@ -279,5 +279,5 @@ class Reader(ABC):
 
 
 READERS: Plugins[Reader] = Plugins("corpus_assets.sources.readers", Reader, instances=True)
-VERSION = 5
+VERSION = 6
 """Of all that turns a file's bytes into cuts and rows. It keys both listings and stored pieces."""

@@ -26,7 +26,7 @@ from corpus_assets.sources.reader import ENCODING_HINT, MissingColumn, missing_c
 from corpus_assets.sources.rows.conversion import convert, named_columns
 from corpus_assets.store.results import Stats
 
-VERSION = 8
+VERSION = 9
 BAD_ROWS_SHOWN = 3
 WARNINGS_SHOWN = 3
 ROW_BYTES = 16  # what a row weighs besides its text, so that a part of empty rows ends too

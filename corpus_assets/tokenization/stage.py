@@ -32,7 +32,7 @@ from corpus_assets.tokenization.chunk import cut_passages
 from corpus_assets.tokenization.encoder import free_mark, open_encoder
 from corpus_assets.tokenization.fim import encode_with_fim
 
-VERSION = 5
+VERSION = 6
 NAMES = ["file", "record", "doc_id"]
 
 Encode = Callable[[pa.Array], tuple[Ids, Numbers]]

@@ -23,7 +23,7 @@ LINES = [
     *("Home", " Home\t", "\u3000Home\u00a0", "home", "Home\0", "", " ", "Пока", "a\rb", "\r"),
     *("9 replies", "12 replies", "٣ replies", "replies", "x1", "x123", "x1y2", "x12y"),
     *("1234567", "12345678", "A line of more than fourteen bytes"),
-    *("```", "```c", "````", "~~~", "```a```", "}", "    Home", "\tHome"),
+    *("```", "1. ```c", "> ````", "~~~", "```a```", "}", "    Home", "\tHome"),
 ]
 FOOTER = "All rights reserved."
 
@@ -37,13 +37,14 @@ def twin(texts, min_documents, fold_digits=False):
     def keys(text):
         fence = None
         for line in text.split("\n"):
-            marks = re.fullmatch(r"(`{3,})[^`]*|(~{3,})[^~]*", line.strip())
+            bare = line.strip().lstrip(" >-*+.)0123456789")
+            marks = re.fullmatch(r"(`{3,})[^`]*|(~{3,})[^~]*", bare)
             indent = line[: len(line) - len(line.lstrip())]
             is_code = fence or marks or 4 * indent.count("\t") + indent.count(" ") >= 4
             yield "" if is_code or not any(map(str.isalnum, line)) else key(line)
             if not fence:
                 fence = marks and (marks[1] or marks[2])
-            elif re.fullmatch(f"{fence}+", line.strip()):
+            elif re.fullmatch(f"{fence}+", bare):
                 fence = None
 
     pages = {}

@@ -2,6 +2,7 @@ import json
 import pickle
 import subprocess
 import sys
+from itertools import islice
 
 import numpy as np
 import psutil
@@ -168,7 +169,7 @@ def test_each_pass_is_a_new_epoch_and_a_resumed_loop_gets_the_rest(count, size, 
             length, steps = len(orders[0]), list(zip(*orders, strict=True))
             assert length == len(steps) and all(0 < len(b) <= size for s in steps for b in s)
             passes.append(steps)
-        return passes, orders[0]
+        return passes, lambda: Order({"pack": "p"}, count, rank=0, **options)
 
     passes, order = loop()
     lost = count % (size * ranks)
@@ -178,10 +179,17 @@ def test_each_pass_is_a_new_epoch_and_a_resumed_loop_gets_the_rest(count, size, 
         whole = shuffled(np.arange(count, dtype=np.uint64), count, 1, epoch).tolist()
         assert [row for step in steps for batch in step for row in batch] == whole[: count - lost]
     done = data.draw(st.integers(0, 3 * len(passes[0])))
-    rest, resumed = loop(order.state(done))
+    rest, resumed = loop(order().state(done))
     assert rest == [steps[max(done - n * len(steps), 0) :] for n, steps in enumerate(passes)]
     later = data.draw(st.integers(done, 3 * len(passes[0])))
-    assert resumed.state(later) == order.state(later)
+    assert resumed().state(later) == order().state(later)
+
+
+def test_a_pass_that_is_left_early_is_not_repeated_and_a_wrong_count_is_refused(home):
+    order = open_pack(home).order(batch_size=2)
+    assert list(islice(order, 3)) != list(islice(order, 3))
+    with pytest.raises(ValueError, match="Count the steps through all passes"):
+        order.state(3)
 
 
 def test_set_epoch_chooses_the_pass_and_a_peek_does_not_move_it(home):

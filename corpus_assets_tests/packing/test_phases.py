@@ -164,9 +164,10 @@ def test_a_trained_text_does_not_give_way_to_its_copy_in_a_ready_split(shop):
     assert shop.pack().ledger["exam"]["dropped"] == {"duplicate.exact": 1}
 
 
-def test_kin_that_no_search_could_find_stop_the_build_until_the_advice_is_taken(shop):
+@pytest.mark.parametrize("option", [{"chunk": {"words": 20}}, {"fim": 1}])
+def test_kin_that_no_search_could_find_stop_the_build_until_the_advice_is_taken(shop, option):
     shop.jsonl("old.jsonl", texts := prose(8, words=100))
-    old = earlier_pack(shop, {"files": "old.jsonl", "chunk": {"words": 20}})
+    old = earlier_pack(shop, {"files": "old.jsonl", **option})
     shop.jsonl("new.jsonl", prose(3, seed=1))
     shop.jsonl("exam.jsonl", ["unseen", f"{texts[0]} end"])
     sources = {"web": "new.jsonl", "exam": {"files": "exam.jsonl", "into": "val"}}
@@ -192,6 +193,27 @@ def test_a_search_for_near_copies_needs_every_pack_of_a_chain_that_the_inputs_la
     shop.recipe({"web": "c.jsonl"}, packs={"main": {**ROWS, "after": after}}, dedup="near")
     shop.build()
     assert shop.pack().texts() == ["unseen"]
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "told"),
+    [
+        ({}, {"dedup": "near"}, 'Set "dedup: near"'),
+        ({"group": "site"}, {}, 'Set "group"'),
+        ({}, {"tokenizer": {"load": "bytes", "eos": "<|im_end|>"}}, 'another "eos"'),
+    ],
+)
+def test_a_later_phase_does_not_drop_what_the_earlier_one_asked_for(shop, source, options, told):
+    shop.jsonl("a.jsonl", [{"text": text, "site": n % 9} for n, text in enumerate(TEXTS)])
+    shop.recipe({"web": "a.jsonl"})
+    source |= {"files": "a.jsonl"}
+    old = earlier_pack(shop, source, {**ROWS, "tokens": 500}, holdout={"val": 0.3}, **options)
+    packs = {"main": {**ROWS, "after": str(old.folder)}}
+    shop.recipe({"web": "a.jsonl"}, packs=packs)
+    with pytest.raises(DataError, match=told):
+        shop.build()
+    shop.recipe({"web": source}, packs=packs, **options)
+    assert shop.build().built
 
 
 def test_a_trained_tokenizer_is_that_of_the_earlier_pack_unless_another_is_asked_for(shop, first):

@@ -27,7 +27,7 @@ from corpus_assets.dedup.packed import match_packed
 from corpus_assets.errors import CorpusError, DataError, RecipeError, suggest
 from corpus_assets.formats.format import Entry, Manifest
 from corpus_assets.formats.growth import Version
-from corpus_assets.formats.manifest import MANIFEST_FILE, open_manifest, pack_id
+from corpus_assets.formats.manifest import MANIFEST_FILE, open_manifest, pack_id, sha256
 from corpus_assets.loader.checked import open_checked
 from corpus_assets.pipeline.asset import Asset, Graph
 from corpus_assets.pipeline.partitions import (
@@ -46,6 +46,7 @@ from corpus_assets.schemas.earlier import OWN, Held, Recovered
 from corpus_assets.schemas.verdicts import TRAIN
 from corpus_assets.store.fingerprint import fingerprint
 from corpus_assets.store.results import Part, Stats, require_sound
+from corpus_assets.tokenization.files import TOKENIZER_FILE
 
 
 class EarlierAsset(Asset):
@@ -149,6 +150,24 @@ class EarlierAsset(Asset):
             require_usable_splits(self.recipe, given, part.stats["used"])
             require_comparable(self.recipe, given, manifest, part.stats, named)
         return parts
+
+    def require_same_frame(self, tokenizer: Part) -> None:
+        """Stop where the same tokenizer would start or end documents with other ids, unasked."""
+        for given, (_, manifest) in self.packs.items():
+            made, now = manifest["tokenizer"], tokenizer.stats["vocabulary"]
+            for role in ("bos", "eos"):
+                is_asked = getattr(self.recipe.tokenizer, role, "trained") is not None
+                if is_asked or made[f"{role}_id"] == now[f"{role}_id"]:
+                    continue
+                if sha256(tokenizer.folder / TOKENIZER_FILE) == manifest["sha256"].get(
+                    TOKENIZER_FILE
+                ):
+                    stated = manifest["recipe"].get("tokenizer", {}).get(role, "its token")
+                    raise DataError(
+                        f'"{given}" has the same tokenizer, but another "{role}". Set "{role}" on '
+                        f"the tokenizer: to {stated}, or to the token that is meant.",
+                        "after",
+                    )
 
     def absent(self, upstream: Outputs) -> Planning[list[Recovered]]:
         """Recover the shards that hold documents which are not among the recipe's."""

@@ -32,6 +32,16 @@ def require_comparable(
     if recipe.leaks == "keep" or not splits - {TRAIN, None}:
         return
     is_near = recipe.threshold is not None
+    was_near = isinstance(manifest["recipe"].get("dedup"), dict)
+    if was_near and not is_near:
+        cause = (
+            f'"{given}" was made with "dedup: near", and this recipe does not seek near-duplicates'
+        )
+        raise _refusal(cause, 'Set "dedup: near"')
+    was_grouped = any(options.get("group") for options in manifest["recipe"]["sources"].values())
+    if was_grouped and matched["documents"] and not matched["has_groups"]:
+        cause = f'"{given}" has documents of this recipe, which here lack their groups'
+        raise _refusal(cause, 'Set "group" on their source')
     hidden = dict.fromkeys(unrecoverable(manifest) if is_near else (), "near-duplicates")
     if matched["has_groups"] and "groups" not in manifest:
         sources = manifest["recipe"]["sources"]

@@ -7,7 +7,7 @@ from typing import Any
 
 from corpus_assets.assets.chats import packed_chats, require_few_unencoded
 from corpus_assets.assets.ledger import ledger_of
-from corpus_assets.assets.pack.earlier import own_shards, packs_after
+from corpus_assets.assets.pack.earlier import EarlierAsset, own_shards, packs_after
 from corpus_assets.assets.pack.growing import require_same_ids
 from corpus_assets.assets.pack.of_pack import OfPack
 from corpus_assets.assets.pack.old_chats import require_same_chats
@@ -99,6 +99,8 @@ class MixAsset(OfPack):
             chats = packed_chats(self.project, self.layout.sources, upstream)
             require_same_ids(growing.last.manifest, upstream, chats)
         after = [each.matched for each in (yield from packs_after(self.graph, self.name, upstream))]
+        if isinstance(folders := self.graph.assets.get(f"earlier/{self.name}"), EarlierAsset):
+            folders.require_same_frame(upstream.one("tokenizer"))
         own = own_shards(self.name, upstream)
         talks = {n: parts for n, parts in tokens.items() if self.recipe.sources[n].holds == "chat"}
         if growing and growing.last and own and talks and self.format.tokens:

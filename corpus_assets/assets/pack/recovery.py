@@ -37,14 +37,13 @@ def unrecoverable(manifest: Manifest) -> list[str]:
     return [
         name
         for name, options in manifest["recipe"]["sources"].items()
-        if has_words or any(options.get(key) for key in ("messages", "parallel", "chunk"))
+        if has_words or any(options.get(key) for key in ("messages", "parallel", "chunk", "fim"))
     ]
 
 
 def decodes_exactly(folder: Path, manifest: Manifest) -> bool:
     """Say whether every document comes back byte for byte."""
-    sources = manifest["recipe"]["sources"].values()
-    if unrecoverable(manifest) or any(options.get("fim") for options in sources):
+    if unrecoverable(manifest):
         return False
     if not FORMATS[manifest["format"]].tokens:
         return True

@@ -28,6 +28,7 @@ LINE = np.dtype(
 Lines = npt.NDArray[np.void]
 
 _LF, _CR, _ZERO, _TAB, _BLANK, _BACKTICK, _TILDE = map(ord, "\n\r0\t `~")
+_MARKERS = tuple(map(np.uint8, b" >-*+.)"))
 _SPACE, _DIGIT, _LETTER = 1, 2, 3
 _HIGH = np.uint64(0xBF58476D1CE4E5B9)
 _LOW = np.uint64(0x94D049BB133111EB)
@@ -80,12 +81,13 @@ def _find(
         while start < end:
             stop = min(breaks[passed], end)
             first, last = _trimmed(data, start, stop, kinds)
-            marks = _fence_marks(data, first, last)
+            at = _past_markers(data, first, last)
+            marks = _fence_marks(data, at, last)
             if fence:
-                if marks >= fence and first + marks == last and data[first] == fence_mark:
+                if marks >= fence and at + marks == last and data[at] == fence_mark:
                     fence = 0
             elif marks:
-                fence, fence_mark = marks, data[first]
+                fence, fence_mark = marks, data[at]
             elif _is_prose(data, start, first, last, kinds):
                 high, low = _key(data, first, last, kinds, fold_digits)
                 line = lines[found]
@@ -96,6 +98,14 @@ def _find(
             passed += stop < end
             start, break_before = stop + 1, 1 + (start < stop and data[stop - 1] == _CR)
     return found
+
+
+@inlined
+def _past_markers(data: Bytes, at: int, last: int) -> int:
+    """Pass the marks of quotes and list items, behind which a fence may stand."""
+    while at < last and (data[at] in _MARKERS or _ZERO <= data[at] <= _ZERO + 9):
+        at += 1
+    return at
 
 
 @inlined

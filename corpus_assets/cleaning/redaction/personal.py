@@ -36,15 +36,15 @@ def _is_email(match: re.Match[str]) -> bool:
 
 _LETTERS = "0-9A-Za-zÀ-ӿḀ-ỿ"  # not of scripts without spaces, or a sentence would go with it
 # Markdown escapes marks, HTML writes "&amp;", and a quote after one letter opens a string literal.
-_OF_A_USER = (
-    rf"(?:[{_LETTERS}_.+-]|\\[_.+-]|&(?:amp;)?|(?:(?<=[OoDd])|(?<=[A-Za-z]{{2}}))['’](?=\w))"
-)
+_ESCAPED = r"\\u(?:00[c-fC-F]|0[1-4][0-9a-fA-F])[0-9a-fA-F]"  # a letter, as JSON may write it
+_HEX = "u[0-9a-fA-F]{4}"
+_OF_A_USER = rf"(?:[{_LETTERS}_.+-]|{_ESCAPED}|\\[_.+-]|&(?:amp;)?|(?:(?<=[OoDd])|(?<=[A-Za-z]{{2}}))['’](?=\w))"
 
 EMAIL = Shape(
     "<EMAIL>",
     hint=r"(?:[^\s]@|%40)[^\s@.]+\.",
-    pattern=START
-    + rf"[{_LETTERS}_]{_OF_A_USER}{{0,63}}+(?:\\?@|%40)"
+    pattern=rf"(?:(?<=\\{_HEX})|{START}(?!(?<=\\){_HEX}))"
+    + rf"(?:[{_LETTERS}_]|{_ESCAPED}){_OF_A_USER}{{0,63}}+(?:\\?@|%40)"
     + rf"(?:(?:[{_LETTERS}-]|\\-){{1,63}}+\\?\.){{1,8}}"
     # Text taken from a page often runs an address into the phone number after it.
     + rf"(?:xn--[0-9a-z]{{2,24}}|[A-Za-zЀ-ӿ]{{2,24}}(?![0-9A-Za-z])|{_GENERIC}(?=[0-9]{{3}}))",
@@ -174,7 +174,7 @@ def _is_dialled(match: re.Match[str]) -> bool:
 
 
 def _is_labelled_number(match: re.Match[str]) -> bool:
-    number, year = match["found"], "(?:19|20)[0-9]{2}"
+    number, year = match["found"], "(?:1[5-9]|20)[0-9]{2}"
     others = (
         rf"\d+\.\d+$|{year}-[01][0-9]-|{year}\D{year}$|(?:\d{{1,2}} ){{5}}|\d{{1,3}}(?:\D000)+$"
     )
@@ -210,8 +210,8 @@ PHONES = (
         hint=f"(?:{_LABEL}|{_TELEPHONE})[^0-9\n]{{0,24}}"
         f"[{_DIGITS}][{_DIGITS} \u00a0.()/\u2011\u2013-]{{6}}",
         pattern=rf"(?:{START}|(?<=[a-z])(?=Phone))"
-        rf"(?P<label>{_TELEPHONE}[^\s\d:：.,=\"'(]{{0,12}}|(?<![Ͱ-ӿ]){_LABEL})"
-        rf"(?:[ _]?{_NUMBER_IS}){{0,3}}[ \u00a0\u200e\u200f.:：=#\"'\\]{{0,8}}"
+        rf"(?P<label>{_TELEPHONE}[^\s\d:：.,=*|\\\"'(]{{0,12}}|(?<![Ͱ-ӿ]){_LABEL})"
+        rf"(?:[ _]?{_NUMBER_IS}){{0,3}}(?:\\n|[ \u00a0\u200e\u200f.:：=#*|\"'\\]){{0,8}}"
         rf"(?P<found>(?:(?:\d ?)?\(\d{{1,5}}\) ?)?\d{{1,12}}"
         rf"(?:(?:{_GAP}|/)\d{{2,8}}){{0,4}}){_END}",
         accepts=_is_labelled_number,

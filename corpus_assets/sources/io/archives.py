@@ -52,12 +52,15 @@ def members(stream: BinaryIO, kind: str, cut: Cut, request: Request) -> Iterator
     """Yield those that a folder of the same files would give. Read each before the next."""
     first, stop = cut.groups or (0, 2**63)
     exclude, split = request.selection
-    if len(layouts.splits_of(request.file.rpartition("/")[2])) == 1:  # as train.tar is one split
-        split = ALL_SPLITS
+    # One such as train.tar is all of one split, but for tables that are named for another.
+    named = layouts.splits_of(request.file.rpartition("/")[2])
+    is_one_split = len(named) == 1
     own_splits = layouts.splits_of(request.file) if split else set()
     excluded = GitIgnoreSpec.from_lines(exclude).match_file
     choice, is_dataset, has_archives = layouts.SplitChoice(request.file, split), False, False
     seen: Counter[str] = Counter()
+    if is_one_split:
+        choice.takes(request.file, named)
     with _reporting(request, kind):
         entries = _of_zip(stream, request) if kind == "zip" else _of_tar(stream, request)
         for index, (stored, open_member) in enumerate(entries):
@@ -76,18 +79,21 @@ def members(stream: BinaryIO, kind: str, cut: Cut, request: Request) -> Iterator
             is_dataset = is_dataset or layouts.is_dataset([path], request.options)
             describes = is_dataset and layouts.is_description(path)
             splits = layouts.splits_of(path) or own_splits
-            may_hold_splits = not splits and extension_of(path) in ARCHIVES
-            has_archives |= may_hold_splits
-            if not (describes or may_hold_splits or choice.takes(path, splits)) or index < first:
+            if is_one_split:
+                splits = layouts.named_for(path) - named if layouts.holds_rows(path) else set()
+            is_unjudged = not splits and (is_one_split or extension_of(path) in ARCHIVES)
+            has_archives |= is_unjudged
+            if not (describes or is_unjudged or choice.takes(path, splits)) or index < first:
                 continue
             if describes:
                 yield Reject(name, 0, *layouts.DESCRIPTION)
             elif open_member is None:
                 yield Reject(name, 0, "archive.link", "it is not a regular file")
             else:
-                within = Selection(exclude, ALL_SPLITS if split and splits else split)
+                is_settled = split and (splits or is_one_split) and not layouts.splits_of(parts[-1])
+                within = Selection(exclude, ALL_SPLITS if is_settled else split)
                 yield Member(name, _chunks(open_member, request, kind), within)
-    if not has_archives:
+    if not (has_archives or is_one_split):
         choice.require_found()
 
 

@@ -31,7 +31,7 @@ _ANY_KEYWORD = re.compile("train|val|dev|test")
 _SHARDED = re.compile(r"(?:^|/)data/(\w+(?:\.\w+)*)-\d{5}-of-\d{5}[^/]*\.[^/]*$")
 _DESCRIPTION = re.compile(
     r"(readme|licen[cs]e|copying|copyright|notice|citation|changelog|authors|contributing|datasheet"
-    r"|checksums?|(md5|sha\d*)sums?)([-_.].*)?|.*\.(md5|sha\d*|cff|bib|cdxj?|py|sh|ya?ml)",
+    r"|data(set)?[-_]?card|requirements|checksums?|(md5|sha\d*)sums?)([-_.].*)?|.*\.(md5|sha\d*|cff|bib|cdxj?|py|sh|ya?ml)",
     re.IGNORECASE,
 )
 _METADATA = ("datapackage.json", "dataset-metadata.json", "croissant.json", "config.json")
@@ -45,10 +45,15 @@ def splits_of(path: str) -> set[str]:
     if not _ANY_KEYWORD.search(path.lower()):
         return set()
     *folders, name = path.split("/")
-    for whole in (*folders, name.partition(".")[0]):
-        if split := _KEYWORDS.get(whole.lower()):
-            return {split}
-    return _named_in(name) or _named_in("-".join(folders))
+    bare = re.sub(r"(?<=[a-z])(?:[sS]et|[dD]ata)(?![a-z])", "", name)  # as in trainset.jsonl
+    return named_for(path) or _named_in(bare) or _named_in("-".join(folders))
+
+
+def named_for(path: str) -> set[str]:
+    """Return the split that is the whole name of the file, or of a folder above it."""
+    *folders, name = path.lower().split("/")
+    wholes = (*folders, name.partition(".")[0])
+    return next(({_KEYWORDS[whole]} for whole in wholes if whole in _KEYWORDS), set())
 
 
 def _named_in(name: str) -> set[str]:
@@ -139,8 +144,13 @@ class Picker:
         if on_hub or matter.keys() & {"configs", "dataset_info"} or is_dataset(paths, self.options):
             paths = [path for path in paths if not is_description(path)] or paths
             self.descriptions.update(names[path] for path in names.keys() - set(paths))
-        splits = _declared_splits(matter, paths) or {path: splits_of(path) for path in paths}
-        choice = SplitChoice(f'"{entry}"', self.options.selection.split)
+        split, declared = self.options.selection.split, _declared_splits(matter, paths)
+        splits = {path: splits_of(path) for path in paths}
+        is_library = not is_dataset(paths, self.options) and split is None
+        if is_library and 2 * sum(map(bool, splits.values())) < len(paths):
+            splits = {path: named_for(path) for path in paths}  # "test" is a word of a title
+        splits = declared if declared and split else splits | declared
+        choice = SplitChoice(f'"{entry}"', split)
         taken = [path for path in sorted(paths) if choice.takes(path, splits.get(path, ()))]
         archives = [path for path in paths if extension_of(path) in ARCHIVES]
         if archives and not (taken or any(splits.values())):

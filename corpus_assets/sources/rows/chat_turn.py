@@ -9,7 +9,10 @@ from corpus_assets.sources.rows.cells import fitting, spell, unpack
 WHO = ("role", "from", "speaker", "author")
 WHAT = ("content", "value", "text", "parts", "utterance", "message", "refusal")
 CALLERS = ("function_call", "tool_call")  # roles whose content is a call
-MEDIA_KEYS = ("image", "images", "audio", "audios", "video", "videos")  # of a turn or a row
+MEDIA_KEYS = (  # of a turn or a row
+    *(f"{kind}{end}" for kind in ("image", "audio", "video") for end in ("", "s", "_path", "_url")),
+    *("img", "attachments"),
+)
 _CALLS = ("tool_calls", "function_call", "toolCalls")
 _ARGUMENTS = ("arguments", "input", "parameters", "args")
 
@@ -56,8 +59,17 @@ def take_apart(turn: dict[str, Any], number: int) -> Said:
         raise BadChat(f'turn {number} has no "content" or "value". It has: {keys}')
     if who.lower() in CALLERS and isinstance(content, str | dict):
         content = [{"type": "tool_call", "value": content}]
+    marked = [*_listed(content), *_listed(extra.get("train_detail"))]
+    if any(isinstance(each, dict) and each.get("train") is False for each in marked):
+        raise BadChat(
+            f"turn {number} is to be trained on only in part, and a mask covers whole turns"
+        )
     _gather_calls(extra)
     return Said(who, name, content, extra, key in ("speaker", "author"))
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
 
 
 def _take(fields: dict[str, Any], keys: tuple[str, ...]) -> tuple[str | None, Any]:

@@ -64,10 +64,11 @@ class Beside(NamedTuple):
     def doubt(self, has_system: bool) -> str | None:
         """Say what the recipe must settle before this row can be trained on."""
         for name, value in self.values.items():
-            if name in LABELS and str(value).lower() == "false":
+            if name in LABELS and (bad := str(value).lower()) in ("false", "0"):
+                good = "1" if bad == "0" else "true"
                 return (
-                    f'has "{name}: false", which marks a bad answer in preference data. Leave such '
-                    f'rows out with "where: {name} = true", or take them all with "keep: [{name}]".'
+                    f'has "{name}: {bad}", which marks a bad answer in preference data. Leave such '
+                    f'rows out with "where: {name} = {good}", or take them all with "keep: [{name}]".'
                 )
             if name in SYSTEM and not has_system and value and str(value).strip():
                 return (

@@ -28,8 +28,8 @@ from corpus_assets.tokenization.encoder import Encoder
 from corpus_assets.tokenization.files import read_config
 from corpus_assets.tokenization.stage import Encoding
 
-# How OpenAI, LLaMA-Factory, Axolotl and ms-swift mark a turn that is only context.
-WEIGHT_KEYS = ("weight", "loss_weight", "train", "training", "loss")
+# How OpenAI, LLaMA-Factory, Axolotl, ms-swift and others mark a turn that is only context.
+WEIGHT_KEYS = ("weight", "loss_weight", "train", "training", "loss", "loss_mask", "step_loss_mask")
 _READ_BY_US = {
     *("role", "content", "name", "tool_calls", "tool_call_id", "masked"),
     *REASONING_KEYS,

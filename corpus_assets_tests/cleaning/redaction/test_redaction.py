@@ -60,6 +60,10 @@ def test_each_shape_is_replaced_in_each_setting(placeholder):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
+        (json.dumps("给maría.garcía@example.com"), '"\\u7ed9<EMAIL>"'),
+        ("**Phone:** 9876543210", "**Phone:** <PHONE>"),
+        ("| Phone | 9876543210 |", "| Phone | <PHONE> |"),
+        ("Telefon:\\n9876543210", "Telefon:\\n<PHONE>"),
         ("ping 1.2.3.4", "ping <IP_ADDRESS>"),
         ("http://93.184.216.34:80/a", "http://<IP_ADDRESS>:80/a"),
         ("visitor-93.184.216.34", "visitor-<IP_ADDRESS>"),
@@ -129,7 +133,7 @@ def test_versions_and_ordinary_code_are_left_alone():
         *("x@weights.to(device)", "x@layer.data", "node@18.0.0-rc.ts", "logo@2x.en.png"),
         *("1700000000", "x = a+12345678901", "+3.14159265358", "+2024-01-15", "100 200 3000"),
         *("Try batch sizes 256 512 1024 in turn.", "shape: 512 512 1024", "widths of 320 640 1280"),
-        *("telephones 2019-2020", "Telefon 1 000 000", "учитель 1234567"),
+        *("telephones 1876-1900", "Telefon 1 000 000", "учитель 1234567"),
         *("ISBN 978-3-16-148410-0", "512 256 1024 2048", "call 4199400", "hotel 1234567"),
         *("sk-learn-is-a-library-for-machine-learning", "hf_hub_download", f"sha = {noise(40)}"),
         f'if line == "{KEY[0]}": read_until("{KEY[-1]}")',

@@ -152,3 +152,32 @@ def test_a_table_that_is_partitioned_by_split_is_divided_too(shop, place):
     with pytest.raises(DataError, match="holds the splits test, train"):
         texts_of(shop, source)
     assert texts_of(shop, source | {"split": "train"}) == ["split=train/0.jsonl"]
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_an_archive_that_is_named_for_training_may_still_hold_a_test_split(shop, is_nested):
+    archive = zipped(rows("train.jsonl", "test.jsonl", "test_cases.jsonl").items())
+    name, content = ("a.tar", tar([("training-data.zip", archive)]))
+    shop.write(*((name, content) if is_nested else (name := "training-data.zip", archive)))
+    with pytest.raises(DataError, match="holds the splits test, train"):
+        texts_of(shop, {"files": name})
+    assert texts_of(shop, {"files": name, "split": "train"}) == ["test_cases.jsonl", "train.jsonl"]
+
+
+def test_splits_that_a_card_leaves_out_or_that_end_in_set_are_seen(shop):
+    card = "---\nconfigs:\n- data_files:\n  - {split: train, path: a.jsonl}\n---\n"
+    for name, content in {**rows("c/a.jsonl", "c/test.jsonl"), "c/README.md": card}.items():
+        shop.write(name, content)
+    for name, content in rows("s/trainset.jsonl", "s/testData.jsonl").items():
+        shop.write(name, content)
+    for folder, wanted in (("c", "c/a.jsonl"), ("s", "s/trainset.jsonl")):
+        with pytest.raises(DataError, match="holds the splits test, train"):
+            texts_of(shop, {"files": folder})
+        assert texts_of(shop, {"files": folder, "split": "train"}) == [wanted]
+
+
+def test_titles_in_a_folder_of_books_are_no_splits(shop):
+    titles = ["a", "b", "c", "the-acid-test", "the-night-train"]
+    for title in titles:
+        shop.write(f"books/{title}.txt", title)
+    assert texts_of(shop, {"files": "books"}) == titles

@@ -62,3 +62,22 @@ def test_a_column_that_the_recipe_names_must_still_be_there(shop):
 def test_what_is_no_set_of_variables_is_a_bad_row(shop, given):
     _, dropped = chats(shop, [ROW | {"chat_template_kwargs": given}])
     assert reasons(dropped) == [(1, "bad_row.messages")]
+
+
+def test_other_ways_to_mark_a_picture_or_a_bad_answer(shop):
+    asked, answer = {"role": "user", "content": "Q"}, {"role": "assistant", "content": "A"}
+    partly = [
+        answer | {"content": [{"type": "text", "text": "A", "train": False}]},
+        answer | {"train_detail": [{"begin_offset": 0, "end_offset": 1, "train": False}]},
+    ]
+    rows = [{"turns": [asked, each]} for each in (answer, *partly)]
+    rows += [{"turns": [asked | {"attachments": ["a.png"]}, answer]}, rows[0] | {"image_path": "a"}]
+    expected = [
+        (2, "bad_row.messages"),
+        (3, "bad_row.messages"),
+        (4, "chat.media"),
+        (5, "chat.media"),
+    ]
+    assert reasons(chats(shop, rows)[1]) == expected
+    with pytest.raises(DataError, match=r'"label: 0".*"where: label = 1"'):
+        chats(shop, [rows[0] | {"label": 0}])

@@ -185,6 +185,7 @@ def test_a_list_of_parts_is_never_printed(shop):
         {"weight": -1},
         {"train": False},
         {"masked": True},
+        {"step_loss_mask": 0},
     ],
 )
 def test_an_answer_that_is_only_context_is_out_of_the_mask(shop, mark):
