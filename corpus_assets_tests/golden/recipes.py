@@ -140,7 +140,7 @@ CAPTURES = [
     crawls.response(crawls.html("Grüße", head='<meta charset="latin1">', encoding="latin1")),
     crawls.response(crawls.html("Gone."), status=404),
     crawls.response(b"%PDF-1.4", {"Content-Type": "application/pdf"}),
-    crawls.response(crawls.html(PAGES[1]), warc={"WARC-Truncated": "length"}),
+    crawls.response(crawls.html(PAGES[1])[:-9], warc={"WARC-Truncated": "length"}),
     crawls.response(crawls.html()),
 ]
 MEMBERS = {"b/rows.jsonl": jsonl(PAGES[2:4]), "a.txt": PAGES[4], ".hidden": "Skipped."}

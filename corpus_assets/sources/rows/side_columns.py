@@ -68,7 +68,7 @@ class Beside(NamedTuple):
                 good = "1" if bad == "0" else "true"
                 return (
                     f'has "{name}: {bad}", which marks a bad answer in preference data. Leave such '
-                    f'rows out with "where: {name} = {good}", or take them all with "keep: [{name}]".'
+                    f'rows out with "where: {name} = {good}", or take all with "keep: [{name}]".'
                 )
             if name in SYSTEM and not has_system and value and str(value).strip():
                 return (
