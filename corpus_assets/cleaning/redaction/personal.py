@@ -38,8 +38,10 @@ _LETTERS = "0-9A-Za-zÀ-ӿḀ-ỿ"  # not of scripts without spaces, or a senten
 # Markdown escapes marks, HTML writes "&amp;", and a quote after one letter opens a string literal.
 _ESCAPED = r"\\u(?:00[c-fC-F]|0[1-4][0-9a-fA-F])[0-9a-fA-F]"  # a letter, as JSON may write it
 _HEX = "u[0-9a-fA-F]{4}"
-_OF_A_USER = rf"(?:[{_LETTERS}_.+-]|{_ESCAPED}|\\[_.+-]|&(?:amp;)?"
+_OF_A_USER = (
+    rf"(?:[{_LETTERS}_.+-]|{_ESCAPED}|\\[_.+-]|&(?:amp;)?"
     rf"|(?:(?<=[OoDd])|(?<=[A-Za-z]{{2}}))['’](?=\w))"
+)
 
 EMAIL = Shape(
     "<EMAIL>",
