@@ -33,5 +33,7 @@ def _version(package: str) -> str | None:
 
 def identity(extractor: Extractor | None) -> list[object]:
     """For a fingerprint. Resiliparse parses every page, whichever extractor is used."""
-    used = dict.fromkeys(["resiliparse", extractor] if extractor else [])
+    used = ["resiliparse"] * bool(extractor) + ["trafilatura", "lxml"] * (
+        extractor == "trafilatura"
+    )
     return [VERSION, *([package, _version(package)] for package in used)]

@@ -207,7 +207,7 @@ def test_a_later_phase_does_not_drop_what_the_earlier_one_asked_for(shop, source
     shop.jsonl("a.jsonl", [{"text": text, "site": n % 9} for n, text in enumerate(TEXTS)])
     shop.recipe({"web": "a.jsonl"})
     source |= {"files": "a.jsonl"}
-    old = earlier_pack(shop, source, {**ROWS, "tokens": 500}, holdout={"val": 0.3}, **options)
+    old = earlier_pack(shop, source, {**ROWS, "tokens": 500}, holdout={"val": "30 docs"}, **options)
     packs = {"main": {**ROWS, "after": str(old.folder)}}
     shop.recipe({"web": "a.jsonl"}, packs=packs)
     with pytest.raises(DataError, match=told):

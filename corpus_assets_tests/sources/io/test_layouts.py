@@ -173,7 +173,8 @@ def test_splits_that_a_card_leaves_out_or_that_end_in_set_are_seen(shop):
     for folder, wanted in (("c", "c/a.jsonl"), ("s", "s/trainset.jsonl")):
         with pytest.raises(DataError, match="holds the splits test, train"):
             texts_of(shop, {"files": folder})
-        assert texts_of(shop, {"files": folder, "split": "train"}) == [wanted]
+        documents, _ = build_source(shop, {"files": folder, "split": "train"})
+        assert [each["text"] for each in documents] == [wanted]
 
 
 def test_titles_in_a_folder_of_books_are_no_splits(shop):
