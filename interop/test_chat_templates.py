@@ -51,7 +51,8 @@ def test_chats_equal_apply_chat_template(shop, samples, hub_tokenizer, style):
     if style in STYLES:
         write_style(shop, style, hub_tokenizer)
     folder = hub_tokenizer(SMOL) if style == "smol" else shop.root / style
-    files = [name for name in FILES if "glaive" not in name or style not in ("smol", "phi")]
+    shows_tools = style not in ("smol", "phi", "mistral")
+    files = [name for name in FILES if "glaive" not in name or shows_tools]
     shop.recipe(
         {
             f"s{n}": {"files": str(samples / "chat" / name), "loss": "assistant", **FILES[name][0]}
