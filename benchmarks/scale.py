@@ -18,12 +18,12 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks.harness import ROOT, timed
-from corpus_assets.chance import scramble
 from corpus_assets.dedup import stage
 from corpus_assets.dedup.corpus import Corpus, SignedPart
 from corpus_assets.dedup.near import bands, families, links, twins
 from corpus_assets.dedup.signatures import SIGNATURES_FILE, SKETCHES_FILE
 from corpus_assets.packing.stage import plan_mix
+from corpus_assets.packs.chance import scramble
 from corpus_assets.recipe.sections.dedup import DedupOptions
 from corpus_assets.recipe.sections.pack import Layout, PackOptions
 from corpus_assets.recipe.sections.source import SplitOptions

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from corpus_assets.errors import CorpusError, DataError, RecipeError
-    from corpus_assets.loader.pack import open_pack
     from corpus_assets.orchestration.build import build
     from corpus_assets.orchestration.definitions import load_definitions
+    from corpus_assets.packs.rows import open_pack
     from corpus_assets.reports.queries.table import documents
     from corpus_assets.streaming.documents import stream
 
@@ -33,7 +33,7 @@ _HOMES = {
     "build": "orchestration.build",
     "documents": "reports.queries.table",
     "load_definitions": "orchestration.definitions",
-    "open_pack": "loader.pack",
+    "open_pack": "packs.rows",
     "stream": "streaming.documents",
 }
 

@@ -1,22 +1,10 @@
-"""Errors that a person can act on. The command prints them without a traceback."""
+"""The errors of a build. Those that a reader of packs raises too are defined with it."""
 
 import re
-from collections.abc import Iterable
-from difflib import get_close_matches
 
+from corpus_assets.packs.errors import CorpusError, DataError, suggest
 
-class CorpusError(Exception):
-    """`option` names the recipe key to look at; the pipeline turns it into a line number."""
-
-    exit_status = 1
-
-    def __init__(self, message: str, option: str | None = None) -> None:
-        super().__init__(message)
-        self.option = option
-
-
-class DataError(CorpusError):
-    """The data or the machine let the build down."""
+__all__ = ["CorpusError", "DataError", "RecipeError", "require_local", "suggest"]
 
 
 class RecipeError(CorpusError):
@@ -32,11 +20,3 @@ def require_local(path: object, what: str) -> None:
             f'{what} takes a path on this machine, and "{url[1]}://…" is a URL. Name a local path. '
             'A source reads URLs by "files", and a pack is uploaded by "publish".'
         )
-
-
-def suggest(name: object, valid: Iterable[str]) -> str:
-    """A sentence that offers the valid name nearest to `name`, or else all of them."""
-    names = sorted(valid)
-    if nearest := get_close_matches(str(name).lower(), names, n=1, cutoff=0.6):
-        return f'Did you mean "{nearest[0]}"?'
-    return f"Choose from: {', '.join(names)}." if names else "There is nothing to choose from."

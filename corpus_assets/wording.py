@@ -11,6 +11,7 @@ REBASE = (
     "That draws the splits anew, so a model that was trained on the old pack cannot be judged on "
     "the new one's held-out text."
 )
+RESTORE = f"Restore what is damaged from a copy of the pack, or {REBASE}"
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _MEANINGS = {

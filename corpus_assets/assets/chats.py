@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from corpus_assets.assets.tokens import TokensAsset
 from corpus_assets.errors import DataError
+from corpus_assets.packs.tokenizer import CONFIG_FILE
 from corpus_assets.pipeline.partitions import Outputs
 from corpus_assets.pipeline.project import Project
 from corpus_assets.recipe.model import Recipe
@@ -15,7 +16,6 @@ from corpus_assets.store.results import Part, Stats
 from corpus_assets.tokenization.chat.choice import chat_templates, shipped_config, shipped_names
 from corpus_assets.tokenization.chat.notes import TEMPLATE_FAILED, note_sentences
 from corpus_assets.tokenization.chat.stage import CHATS_VERSION, encode_chats
-from corpus_assets.tokenization.files import CONFIG_FILE
 from corpus_assets.tokenization.stage import VERSION, Encoding
 
 ANOTHER_TEMPLATE = (

@@ -15,13 +15,13 @@ from corpus_assets.cleaning import stage as pool
 from corpus_assets.cleaning.stage import heavy_loss
 from corpus_assets.cleaning.step import Step
 from corpus_assets.errors import DataError, RecipeError
+from corpus_assets.packs.manifest import TRAIN
 from corpus_assets.pipeline.asset import Asset, Graph
 from corpus_assets.pipeline.changes import by_step
 from corpus_assets.pipeline.notices import has_kernels, notice_of_compiling
 from corpus_assets.pipeline.partitions import Dependency, Outputs, Plan, ShardIndex, result_each
 from corpus_assets.schemas.lines import use_key
 from corpus_assets.schemas.tables import add_counts
-from corpus_assets.schemas.verdicts import TRAIN
 from corpus_assets.store.results import Part, Work
 
 if TYPE_CHECKING:

@@ -13,6 +13,8 @@ import xxhash
 from corpus_assets.assets.freezing import freezes, in_use, write_frozen
 from corpus_assets.assets.inherited import Inherited, inherited, of_growing_pack
 from corpus_assets.errors import DataError
+from corpus_assets.packs.manifest import TRAIN
+from corpus_assets.packs.tokenizer import CONFIG_FILE
 from corpus_assets.pipeline.asset import Asset, Graph, Prospect
 from corpus_assets.pipeline.last_build import LastBuild
 from corpus_assets.pipeline.partitions import (
@@ -32,9 +34,7 @@ from corpus_assets.recipe.sections.tokenizer import (
     TrainedOptions,
 )
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
-from corpus_assets.schemas.verdicts import TRAIN
 from corpus_assets.store.results import Part, Result
-from corpus_assets.tokenization.files import CONFIG_FILE
 from corpus_assets.tokenization.tokenizer import bpe, freeze, load, sample
 from corpus_assets.tokenization.tokenizer.locate import locate
 

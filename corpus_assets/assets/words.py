@@ -9,10 +9,10 @@ import xxhash
 from corpus_assets.assets.tokenizer import SampleAsset, TrainedTokenizer
 from corpus_assets.assets.tokens import TokensAsset
 from corpus_assets.errors import RecipeError
+from corpus_assets.packs.manifest import TRAIN
 from corpus_assets.pipeline.partitions import Outputs, ShardIndex, Task
 from corpus_assets.recipe.sections.tokenizer import TrainWords
 from corpus_assets.schemas.documents import DOCUMENTS_FILE, DROPPED_FILE
-from corpus_assets.schemas.verdicts import TRAIN
 from corpus_assets.store.results import Part
 from corpus_assets.tokenization.words import stage
 from corpus_assets.tokenization.words import training as words

@@ -9,13 +9,10 @@ from rich import progress as bars
 from rich.table import Column, Table
 
 from corpus_assets.cli.terminal import console
-from corpus_assets.formats.format import Manifest
-from corpus_assets.formats.growth import history
-from corpus_assets.formats.manifest import open_manifest
+from corpus_assets.packs.manifest import TRAIN, Manifest
+from corpus_assets.packs.pack import Pack
 from corpus_assets.pipeline.execution.tasks import Progress
 from corpus_assets.reports.summary import BuildResult
-from corpus_assets.schemas.shards import by_source
-from corpus_assets.tokenization.words.vocabularies import unknown_shares
 from corpus_assets.wording import counted, percent, visible
 
 
@@ -52,10 +49,10 @@ def print_summary(result: BuildResult, seconds: float, report: str) -> None:
     out = console()
     new = [name for name in result.packs if f"pack/{name}" in result.built]
     for name, path in result.packs.items():
-        manifest = open_manifest(path)[1]
+        manifest = Pack.open(path, trusts_links=True).manifest
         if name in new:
             _print_contents(manifest, with_drops=name == new[0])
-        total = sum(split["tokens"] for split in manifest["splits"].values())
+        total = sum(split.tokens for split in manifest.splits.values())
         out.print(f"Pack {name}, {total:,} tokens: {visible(path.removesuffix('/manifest.json'))}")
     built, reused = sum(result.built.values()), sum(result.reused.values())
     out.print(f"Built {built:,} partitions and reused {reused:,}, in {seconds:.1f} s.")
@@ -64,36 +61,37 @@ def print_summary(result: BuildResult, seconds: float, report: str) -> None:
 
 
 def _print_contents(manifest: Manifest, with_drops: bool) -> None:
-    out, splits = console(), manifest["splits"]
+    out, splits = console(), manifest.splits
     counts = ("Read", "Dropped", "Kept", *(f"{split} tokens" for split in splits))
     table = Table(
         Column("Source", overflow="fold"),
         *(Column(title, justify="right", overflow="fold") for title in counts),
         box=box.SIMPLE_HEAD,
     )
-    for source, entry in manifest["ledger"].items():
-        tokens = [by_source(split).get(source, {}).get("tokens", 0) for split in splits.values()]
-        row = [entry["read"], sum(entry["dropped"].values()), entry["kept"], *tokens]
+    for source, entry in manifest.ledger.items():
+        tokens = [split.by_source("tokens")[source] for split in splits.values()]
+        row = [entry.read, sum(entry.dropped.values()), entry.kept, *tokens]
         table.add_row(source, *(f"{count:,}" for count in row))
     out.print(table)
-    for source, entry in manifest["ledger"].items() if with_drops else ():
-        for reason, count in sorted(entry["dropped"].items(), key=lambda drop: -drop[1]):
+    for source, entry in manifest.ledger.items() if with_drops else ():
+        for reason, count in sorted(entry.dropped.items(), key=lambda drop: -drop[1]):
             out.print(f"  {count:>11,} dropped from {source}: {visible(reason)}")
-    for part, entry in splits["train"]["sources"].items():
-        if about := entry.get("slice"):
-            ends = "" if about["lowest"] is None else ", {by} from {lowest:.4g} to {highest:.4g}"
-            held = counted(about["documents"], "document") + ends.format(**about)
-            used = f"{entry['tokens']:,} train tokens, {entry['epochs']:.2f} epochs"
-            out.print(visible(f"  Slice {part} of {entry['source']}: {held}; {used}"))
-    for source, sides in unknown_shares(manifest).items():
+    for part, share in splits[TRAIN].sources.items():
+        if about := share.slice:
+            held = counted(about.documents, "document")
+            if about.lowest is not None:
+                held += f", {about.by} from {about.lowest:.4g} to {about.highest:.4g}"
+            used = f"{share.tokens:,} train tokens, {share.epochs:.2f} epochs"
+            out.print(visible(f"  Slice {part} of {share.source}: {held}; {used}"))
+    for source, sides in manifest.tokenizer.unknown_shares.items():
         shares = (f"{percent(share, 1)} of {side}" for side, share in sides.items())
         out.print(f"  Unknown words in {source}: {', '.join(shares)}")
-    total = sum(split["tokens"] for split in splits.values())
+    total = sum(split.tokens for split in splits.values())
     if len(splits) > 1:
-        shares = (f"{percent(each['tokens'], total)} {split}" for split, each in splits.items())
+        shares = (f"{percent(each.tokens, total)} {split}" for split, each in splits.items())
         out.print(f"\nShares of the tokens: {', '.join(shares)}.", end="")
-    if earlier := manifest.get("appended_to"):
-        count = sum(len(split["shards"]) for split in splits.values())
-        added = count - sum(history(manifest)[-1]["shards"].values())
+    if earlier := manifest.appended_to:
+        count = sum(len(split.shards) for split in splits.values())
+        added = count - sum(manifest.history[-1].shards.values())
         out.print(f"\nIt adds {counted(added, 'shard')} to the pack {earlier}.", end="")
     out.print()

@@ -3,21 +3,23 @@
 It holds about 40 bytes for each document of either, and 16 for each passage.
 """
 
-import hashlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.chance import Keys
 from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.signatures import NO_GROUP
 from corpus_assets.errors import DataError
+from corpus_assets.packs.chance import Keys
+from corpus_assets.packs.manifest import TRAIN
+from corpus_assets.packs.pack import Pack, Shard
+from corpus_assets.packs.spans import HASHES
 from corpus_assets.schemas.documents import TEXT, origins
 from corpus_assets.schemas.earlier import (
     ABSENT_FILE,
@@ -29,57 +31,63 @@ from corpus_assets.schemas.earlier import (
     read_groups,
 )
 from corpus_assets.schemas.hashes import hash_strings
-from corpus_assets.schemas.shards import HASHES
 from corpus_assets.schemas.tables import count_values, read_table, write_table
-from corpus_assets.schemas.verdicts import NO_SPLIT, TRAIN
+from corpus_assets.schemas.verdicts import NO_SPLIT
 from corpus_assets.store.results import Stats
 from corpus_assets.text.buffers import Flags, Numbers
 
 VERSION = 3
 ABSENT = -1
-_LISTED = ["hash", "split"]
 
 
 class Finished(NamedTuple):
     """As much of a pack as says which documents it holds."""
 
     label: str  # as the recipe names it
-    folder: Path
-    spans: dict[str, list[str]]  # by split
-    known: list[str]  # the files that list the documents of the packs before it
-    sha256: dict[str, str]  # of those files
-    chunked: list[str]  # the sources whose origins end in the number of a passage
-    groups: str | None  # the file that lists its groups
-    recovered: dict[str, list[Path]]  # by the name of the spans, where those have no hashes
+    pack: Pack
+    shards: list[Shard]
+    known: Sequence[str] = ()  # the files that list the documents of the packs before it
+    groups: str | None = None  # the file that lists its groups
+    recovered: Mapping[str, list[Path]] = {}  # by shard, where spans have no hashes
 
-    def read(self, name: str, columns: list[str]) -> pa.Table:
-        path = self.folder / name
-        content = path.read_bytes() if path.is_file() else b""
-        if hashlib.sha256(content).hexdigest() != self.sha256[name]:
-            raise DataError(f"{path} is missing or damaged. Copy or build that pack again.")
-        return read_table(pa.BufferReader(content), columns)
+    @classmethod
+    def whole(cls, label: str, pack: Pack) -> Self:
+        known = [before.file for before in pack.manifest.after]
+        return cls(label, pack, pack.shards(), known, pack.manifest.groups)
 
-    def documents(self, *columns: str) -> Iterator[tuple[str, str, pa.Table]]:
-        """Shard by shard, with its split and name: a row for each sequence, and the origin of its
-        whole. Where there are passages, `passage` has the number of each.
+    @property
+    def identity(self) -> list[object]:
+        """All that a match depends on."""
+        manifest = self.pack.manifest
+        lists = [[name, manifest.sha256.get(name or "")] for name in (*self.known, self.groups)]
+        shards = [[shard.split, shard.name, shard.hashes] for shard in self.shards]
+        return [self.label, shards, lists, manifest.chunked, sorted(self.recovered)]
+
+    def listed(self, name: str) -> pa.Table:
+        return read_table(self.pack.files.path(name), ["hash", "split"])
+
+    def documents(self, *columns: str) -> Iterator[tuple[Shard, pa.Table]]:
+        """Yield each shard with a row for each of its sequences, and the origin of its whole.
+
+        Where there are passages, `passage` has the number of each.
         """
-        for split, names in self.spans.items():
-            for name in names:
-                if name in self.recovered:
-                    files = (folder / RECOVERED_FILE for folder in self.recovered[name])
-                    yield from ((split, name, read_table(file, columns)) for file in files)
-                    continue
-                rows = self.read(name, [*columns, "offset", "epoch"])
-                rows = rows.filter((pc.field("offset") == 0) & (pc.field("epoch") == 0))
-                if "origin" in columns and self.chunked:
-                    is_passage = pc.is_in(rows["source"], pa.array(self.chunked))
-                    whole = pc.replace_substring_regex(rows["origin"], r"#\d+$", "")
-                    origin = pc.if_else(is_passage, whole, rows["origin"])
-                    ends = pc.struct_field(pc.extract_regex(rows["origin"], r"#(?P<n>\d+)$"), "n")
-                    numbers = pc.if_else(is_passage, ends, None).cast(pa.uint32())
-                    rows = rows.append_column("passage", numbers)
-                    rows = rows.drop_columns("origin").append_column("origin", origin)
-                yield split, name, rows
+        chunked = self.pack.manifest.chunked
+        for shard in self.shards:
+            if shard.name in self.recovered:
+                files = (folder / RECOVERED_FILE for folder in self.recovered[shard.name])
+                yield from ((shard, read_table(file, columns)) for file in files)
+                continue
+            rows = shard.spans(*columns, "offset", "epoch")
+            rows = rows.filter((pc.field("offset") == 0) & (pc.field("epoch") == 0))
+            if "origin" in columns and chunked:
+                is_passage = pc.is_in(rows["source"], pa.array(chunked))
+                whole = pc.replace_substring_regex(rows["origin"], r"#\d+$", "")
+                origin = pc.if_else(is_passage, whole, rows["origin"])
+                ends = pc.struct_field(pc.extract_regex(rows["origin"], r"#(?P<n>\d+)$"), "n")
+                numbers = pc.if_else(is_passage, ends, None).cast(pa.uint32())
+                rows = rows.append_column("passage", numbers)
+                rows = rows.drop_columns("origin").append_column("origin", origin)
+            yield shard, rows
 
 
 class Index:
@@ -107,16 +115,16 @@ def match_contents(corpus: Corpus, pack: Finished, out: Path) -> Stats:
     here = Index(np.concatenate([hashes, as_read]))
     listed, absent, shards = [], [np.empty(0, np.uint64)], []
     sources: Counter[str] = Counter()
-    for split, name, rows in pack.documents("source", *HASHES):
-        listed += [(split, rows[each].drop_null().to_numpy()) for each in HASHES]
+    for shard, rows in pack.documents("source", *HASHES):
+        listed += [(shard.split, rows[each].drop_null().to_numpy()) for each in HASHES]
         cleaned, raw = rows["hash"].to_numpy(), hashes_as_read(rows)
         if (is_absent := ~here.holds(cleaned) & ~here.holds(raw)).any():
             absent.append(cleaned[is_absent])
             sources.update(count_values(rows["source"].filter(is_absent)))
-            shards.append(name)
+            shards.append(shard.name)
     if pack.recovered and sources:
         _require_unchanged(corpus, pack, here)
-    before = [each for name in pack.known for each in by_split(pack.read(name, _LISTED)).items()]
+    before = [each for name in pack.known for each in by_split(pack.listed(name)).items()]
     # Its own held-out text stays held out. Else a text that any pack trained on counts as trained.
     listed.sort(key=lambda entry: entry[0] == TRAIN)
     listed += sorted(before, key=lambda entry: entry[0] != TRAIN)
@@ -133,7 +141,7 @@ def match_contents(corpus: Corpus, pack: Finished, out: Path) -> Stats:
     write_table(pa.table(known), out / KNOWN_FILE)
     (groups,), used = corpus.columns(group=np.uint64), set(splits_in(held, names))
     if pack.groups:
-        write_table(pack.read(pack.groups, _LISTED), out / GROUPS_FILE)
+        write_table(pack.listed(pack.groups), out / GROUPS_FILE)
         used |= {name for name, keys in read_groups(out).items() if Index(keys).holds(groups).any()}
     return {
         "splits": names,
@@ -157,7 +165,7 @@ def splits_in(held: npt.NDArray[np.int8], names: list[str]) -> list[str]:
 def _require_unchanged(corpus: Corpus, pack: Finished, here: Index) -> None:
     """Without the hash of a text as it was read, one that is now cleaned otherwise looks new."""
     places = Index(origin_keys(corpus)[0] ^ source_keys(corpus))
-    for _, _, rows in pack.documents("source", "origin", "hash"):
+    for _, rows in pack.documents("source", "origin", "hash"):
         is_there = places.holds(string_keys(rows["origin"]) ^ string_keys(rows["source"]))
         if (differs := is_there & ~here.holds(rows["hash"].to_numpy())).any():
             origin, source = (rows.filter(differs)[name][0] for name in ("origin", "source"))

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpus_assets.chance import Keys
 from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.precedence import Ranks
+from corpus_assets.packs.chance import Keys
 from corpus_assets.store.spill import Rows, by_hash
 from corpus_assets.text.buffers import Numbers
 

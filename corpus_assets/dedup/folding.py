@@ -15,7 +15,7 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from corpus_assets.chance import Keys
+from corpus_assets.packs.chance import Keys
 from corpus_assets.text.buffers import Bytes, Offsets, string_buffers
 from corpus_assets.text.kernel import kernel, subkernel
 from corpus_assets.text.spelling import OPTIONAL_MARKS

@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.chance import Keys, scramble
 from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.earlier import (
     ABSENT,
@@ -22,8 +21,9 @@ from corpus_assets.dedup.earlier import (
     splits_in,
     string_keys,
 )
+from corpus_assets.packs.chance import Keys, scramble
+from corpus_assets.packs.spans import HASHES
 from corpus_assets.schemas.earlier import HELD_FILE, PASSAGE, PASSAGES_FILE
-from corpus_assets.schemas.shards import HASHES
 from corpus_assets.schemas.verdicts import NO_SPLIT
 from corpus_assets.store.results import Stats
 from corpus_assets.store.spill import Rows, join_rows
@@ -36,9 +36,9 @@ SEQUENCE = np.dtype(
 
 def match_packed(corpus: Corpus, pack: Finished, out: Path) -> Stats:
     """The stats give `faults` where documents are gone or not as they were: a count, and one."""
-    names = list(pack.spans)
+    names = list(dict.fromkeys(shard.split for shard in pack.shards))
     listed = pack.documents("source", "origin", "hash")
-    old = join_rows((_sequences(rows, names.index(split)) for split, _, rows in listed), SEQUENCE)
+    old = join_rows((_sequences(rows, names.index(s.split)) for s, rows in listed), SEQUENCE)
     # The passages of one document stand or fall together.
     named = old["text"] ^ scramble(old["origin"])
     copies = _counted(named ^ scramble(old["passage"].astype(np.uint64)))
@@ -102,7 +102,7 @@ def _faults(corpus: Corpus, pack: Finished, is_lost: Flags, places: Keys) -> Sta
     index, (as_read,) = Index(places), corpus.columns(as_read=np.uint64)
     as_read, start = np.append(as_read, np.uint64(0)), 0
     faults: Stats = {}
-    for _, _, rows in pack.documents("source", "origin", *HASHES):
+    for _, rows in pack.documents("source", "origin", *HASHES):
         rows, start = rows.filter(is_lost[start : start + len(rows)]), start + len(rows)
         numbers = index.find(string_keys(rows["origin"]) ^ string_keys(rows["source"]))
         is_there, was_read = numbers != ABSENT, as_read[numbers] == hashes_as_read(rows)

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from corpus_assets.dedup.corpus import BLOCK, Corpus, SignedPart
 from corpus_assets.dedup.signatures import SIGNATURES_FILE
-from corpus_assets.schemas.verdicts import TRAIN
+from corpus_assets.packs.manifest import TRAIN
 from corpus_assets.text.buffers import Numbers
 
 Ranks = npt.NDArray[np.uint32]

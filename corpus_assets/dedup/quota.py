@@ -3,7 +3,7 @@
 import numpy as np
 import numpy.typing as npt
 
-from corpus_assets.chance import Keys
+from corpus_assets.packs.chance import Keys
 from corpus_assets.text.buffers import Flags, Numbers
 from corpus_assets.text.kernel import kernel
 

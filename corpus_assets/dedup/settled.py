@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from corpus_assets.chance import Keys
 from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.signatures import NO_GROUP
+from corpus_assets.packs.chance import Keys
 from corpus_assets.schemas.earlier import read_groups
 from corpus_assets.schemas.verdicts import NO_SPLIT
 from corpus_assets.text.buffers import Flags

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.chance import Keys, draw, name_key
 from corpus_assets.dedup.folding import Starts, fold, hash_letters, stir
+from corpus_assets.packs.chance import Keys, draw, name_key
 from corpus_assets.schemas.documents import TEXT
 from corpus_assets.schemas.hashes import without_metadata
 from corpus_assets.text.buffers import Bytes, Offsets

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import numpy.typing as npt
 
-from corpus_assets.chance import Keys, draw
 from corpus_assets.dedup.corpus import Corpus
+from corpus_assets.packs.chance import Keys, draw
 from corpus_assets.recipe.sections.dedup import DedupOptions, Size
 from corpus_assets.store.results import Stats
 from corpus_assets.store.spill import Rows, sorted_by

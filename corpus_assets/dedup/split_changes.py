@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.chance import Keys, name_key, scramble
 from corpus_assets.dedup.corpus import Corpus
+from corpus_assets.packs.chance import Keys, name_key, scramble
 from corpus_assets.schemas.tables import count_values
 from corpus_assets.schemas.tokens import map_array
 from corpus_assets.schemas.verdicts import IDENTITIES_FILE, NO_SPLIT, Verdicts

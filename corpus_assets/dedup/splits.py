@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.chance import Keys, draw, fraction
 from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.settled import Settled, Splits
 from corpus_assets.dedup.signatures import NO_GROUP
 from corpus_assets.dedup.sized import draw_sized
 from corpus_assets.errors import DataError
+from corpus_assets.packs.chance import Keys, draw, fraction
+from corpus_assets.packs.manifest import TRAIN
 from corpus_assets.recipe.sections.dedup import DedupOptions
 from corpus_assets.schemas.earlier import GROUPS_FILE, read_groups
 from corpus_assets.schemas.tables import write_table
-from corpus_assets.schemas.verdicts import NO_SPLIT, TRAIN
+from corpus_assets.schemas.verdicts import NO_SPLIT
 from corpus_assets.store.results import Stats
 from corpus_assets.text.buffers import Flags
 

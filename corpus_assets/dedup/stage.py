@@ -14,7 +14,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from corpus_assets.chance import scramble
 from corpus_assets.dedup.conclusion import conclude, twinned
 from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.exact import copies_in
@@ -23,6 +22,7 @@ from corpus_assets.dedup.settled import Settled, settle
 from corpus_assets.dedup.signatures import MATCHES_FILE
 from corpus_assets.dedup.split_changes import write_identities
 from corpus_assets.dedup.splits import assign_splits, split_names
+from corpus_assets.packs.chance import scramble
 from corpus_assets.recipe.sections.dedup import DedupOptions
 from corpus_assets.schemas.documents import DROPPED_FILE, TEXT
 from corpus_assets.schemas.tables import fill_table, read_table

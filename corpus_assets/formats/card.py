@@ -9,23 +9,22 @@ from typing import Any
 
 import yaml
 
-from corpus_assets.formats.format import FORMATS, Manifest
-from corpus_assets.schemas.shards import by_source
-from corpus_assets.schemas.verdicts import TRAIN
+from corpus_assets.formats.format import FORMATS
+from corpus_assets.packs.manifest import TRAIN, Manifest
 
 _HUB_LICENSE = re.compile(r"[a-z0-9][a-z0-9.-]*")
 _SIZES = ("1K", "10K", "100K", "1M", "10M", "100M", "1B", "10B", "100B", "1T")
 
 
 def data_card(manifest: Manifest) -> str:
-    warnings = list(FORMATS[manifest["format"]].warnings(manifest))
+    warnings = list(FORMATS[manifest.format].warnings(manifest))
     sections = [
         f"---\n{_yaml(_front_matter(manifest))}---",
         f"# {_plain(_title(manifest))}",
         _summary(manifest),
         *(["## Warnings", *map(_plain, warnings)] if warnings else []),
         "## Loading",
-        _fenced(FORMATS[manifest["format"]].usage(manifest), "python"),
+        _fenced(FORMATS[manifest.format].usage(manifest), "python"),
         "## Mixture",
         _mixture(manifest),
         *_earlier_packs(manifest),
@@ -40,19 +39,19 @@ def data_card(manifest: Manifest) -> str:
         _ledger(manifest),
         "## Recipe",
         "Options at their defaults are left out.",
-        _fenced(_yaml(manifest["recipe"]).rstrip("\n"), "yaml"),
+        _fenced(_yaml(manifest.written_recipe).rstrip("\n"), "yaml"),
     ]
     return "\n\n".join(sections) + "\n"
 
 
 def _title(manifest: Manifest) -> str:
-    return f"{manifest['recipe']['name']}: {manifest['name']}"
+    return f"{manifest.recipe.name}: {manifest.name}"
 
 
 def _front_matter(manifest: Manifest) -> dict[str, Any]:
-    sources = [manifest["sources"].get(name, {}) for name in _sources_in_use(manifest)]
+    sources = [manifest.sources.get(name, {}) for name in _sources_in_use(manifest)]
     licenses = sorted({source.get("license", "") for source in sources})
-    documents = sum(split["documents"] for split in manifest["splits"].values())
+    documents = sum(split.documents for split in manifest.splits.values())
     matter: dict[str, Any] = {"pretty_name": _title(manifest)}
     # A list that left out one source's licence would claim more than is known.
     if licenses and all(map(_HUB_LICENSE.fullmatch, licenses)):
@@ -60,15 +59,15 @@ def _front_matter(manifest: Manifest) -> dict[str, Any]:
     if datasets := sorted({source["dataset"] for source in sources if "dataset" in source}):
         matter["source_datasets"] = datasets
     matter |= {"size_categories": [_size_category(documents)], "tags": ["corpus-assets"]}
-    return matter | (FORMATS[manifest["format"]].front_matter(manifest) or {"viewer": False})
+    return matter | (FORMATS[manifest.format].front_matter(manifest) or {"viewer": False})
 
 
 def _sources_in_use(manifest: Manifest) -> list[str]:
-    splits = manifest["splits"].values()
+    splits = manifest.splits.values()
     return [
         name
-        for name in manifest["ledger"]
-        if any(by_source(split).get(name, {}).get("documents") for split in splits)
+        for name in manifest.ledger
+        if any(split.by_source("documents")[name] for split in splits)
     ]
 
 
@@ -80,12 +79,12 @@ def _size_category(documents: int) -> str:
 
 
 def _summary(manifest: Manifest) -> str:
-    splits = manifest["splits"].values()
-    tokens, documents = (sum(split[key] for split in splits) for key in ("tokens", "documents"))
-    rows = f", in rows of {manifest['seq_len']:,}" if manifest.get("seq_len") else ""
+    splits = manifest.splits.values()
+    tokens, documents = sum(each.tokens for each in splits), sum(each.documents for each in splits)
+    rows = f", in rows of {manifest.seq_len:,}" if manifest.seq_len else ""
     return (
-        f"{tokens:,} tokens in {documents:,} documents, in the `{manifest['format']}` format"
-        f"{rows}, with a vocabulary of {manifest['tokenizer']['vocab_size']:,} ids. "
+        f"{tokens:,} tokens in {documents:,} documents, in the `{manifest.format}` format"
+        f"{rows}, with a vocabulary of {manifest.tokenizer.vocab_size:,} ids. "
         "Made with Corpus Assets.\n\n"
         "`manifest.json` lists every file with its SHA-256, and `corpus verify .` checks a copy "
         "against it. Each shard's spans say which document lies where, and `corpus trace` follows "
@@ -95,15 +94,15 @@ def _summary(manifest: Manifest) -> str:
 
 def _mixture(manifest: Manifest) -> str:
     rows = []
-    for name, split in manifest["splits"].items():
-        planned = sum(each.get("planned_tokens", 0) for each in split["sources"].values())
-        for source, each in split["sources"].items():
+    for name, split in manifest.splits.items():
+        planned = sum(each.planned_tokens for each in split.sources.values())
+        for source, each in split.sources.items():
             is_train = name == TRAIN and planned
-            counts = [f"{each['documents']:,}", f"{each['tokens']:,}"]
+            counts = [f"{each.documents:,}", f"{each.tokens:,}"]
             shares = [
-                f"{each['tokens'] / max(split['tokens'], 1):.1%}",
-                f"{each['planned_tokens'] / planned:.1%}" if is_train else "",
-                f"{each['epochs']:.2f}" if is_train else "",
+                f"{each.tokens / max(split.tokens, 1):.1%}",
+                f"{each.planned_tokens / planned:.1%}" if is_train else "",
+                f"{each.epochs:.2f}" if is_train else "",
             ]
             rows.append([name, source, *counts, *shares])
     header = ("Split", "Source", "Documents", "Tokens", "Share", "Planned", "Epochs")
@@ -111,50 +110,37 @@ def _mixture(manifest: Manifest) -> str:
 
 
 def _earlier_packs(manifest: Manifest) -> Iterator[str]:
-    if named := [f"`{each['id']}`" for each in manifest.get("after", ())]:
+    if named := [f"`{each.id}`" for each in manifest.after]:
         yield f"It trains on no document of the packs that it comes after: {', '.join(named)}."
-    if earlier := manifest.get("appended_to"):
+    if earlier := manifest.appended_to:
         yield f"It was appended to the pack `{earlier}`, whose shards are its first, unchanged."
 
 
 def _slices(manifest: Manifest) -> Iterator[str]:
     rows = []
-    for name, entry in manifest["splits"][TRAIN]["sources"].items():
-        if about := entry.get("slice"):
-            ranks = "{:.4g}% to {:.4g}%".format(*(100 * n for n in about["top"] or (0, 1)))
-            ends = (
-                "" if about["lowest"] is None else "{highest:.4g} to {lowest:.4g}".format(**about)
-            )
-            by = about["by"] and f"{ranks} by {about['by']}"
-            rows.append(
-                [
-                    name,
-                    entry["source"],
-                    about["where"] or "",
-                    by or "",
-                    ends,
-                    f"{about['documents']:,}",
-                ]
-            )
+    for name, entry in manifest.splits[TRAIN].sources.items():
+        if about := entry.slice:
+            ranks = "{:.4g}% to {:.4g}%".format(*(100 * n for n in about.top or (0, 1)))
+            ends = "" if about.lowest is None else f"{about.highest:.4g} to {about.lowest:.4g}"
+            by = about.by and f"{ranks} by {about.by}"
+            texts = [name, str(entry.source), about.where or "", by or "", ends]
+            rows.append([*texts, f"{about.documents:,}"])
     if rows:
         yield "Some of these are slices of a source. Held-out splits are the whole source's."
         yield _table(("Slice", "Source", "Where", "Ranks", "Scores", "Documents"), rows, texts=5)
 
 
 def _unknown_words(manifest: Manifest) -> Iterator[str]:
-    for source, counts in manifest["tokenizer"].get("words", {}).items():
-        sides = [side for side in ("source", "target") if counts.get(side)]
-        shares = (
-            f"{counts[f'unknown_{side}'] / counts[side]:.1%} of the {side} side" for side in sides
-        )
+    for source, sides in manifest.tokenizer.unknown_shares.items():
+        shares = (f"{share:.1%} of the {side} side" for side, share in sides.items())
         yield f"Unknown words in {_plain(source)}: {', '.join(shares)}."
 
 
 def _chats(manifest: Manifest) -> Iterator[str]:
-    if not (chats := manifest.get("chats")):
+    if not (chats := manifest.chats):
         return
     yield "## Chats"
-    if {entry["template"] for entry in chats.values()} == {"default"}:
+    if {entry.template for entry in chats.values()} == {"default"}:
         yield "The chat template in `tokenizer_config.json` is the one that wrote them."
     else:
         yield (
@@ -164,9 +150,9 @@ def _chats(manifest: Manifest) -> Iterator[str]:
     rows = [
         [
             source,
-            entry["template"],
-            ", ".join(f"{note}: {count:,}" for note, count in entry["notes"].items()),
-            f"{entry['encoded']:,}",
+            entry.template,
+            ", ".join(f"{note}: {count:,}" for note, count in entry.notes.items()),
+            f"{entry.encoded:,}",
         ]
         for source, entry in chats.items()
     ]
@@ -175,8 +161,8 @@ def _chats(manifest: Manifest) -> Iterator[str]:
 
 def _sources(manifest: Manifest) -> str:
     rows = []
-    for name in manifest["ledger"]:
-        known = manifest["sources"].get(name, {})
+    for name in manifest.ledger:
+        known = manifest.sources.get(name, {})
         dataset, revision = known.get("dataset", "see the recipe"), known.get("revision", "")
         rows.append([name, dataset, revision, known.get("license", "not known")])
     return _table(("Source", "Dataset", "Pinned revision", "Licence"), rows, texts=4)
@@ -184,10 +170,10 @@ def _sources(manifest: Manifest) -> str:
 
 def _ledger(manifest: Manifest) -> str:
     rows = []
-    for source, entry in manifest["ledger"].items():
-        dropped = sorted(entry["dropped"].items(), key=lambda drop: -drop[1])
-        for fate, count in [("read", entry["read"]), *dropped, ("kept", entry["kept"])]:
-            rows.append([source, fate, f"{count:,}", f"{count / max(entry['read'], 1):.1%}"])
+    for source, entry in manifest.ledger.items():
+        dropped = sorted(entry.dropped.items(), key=lambda drop: -drop[1])
+        for fate, count in [("read", entry.read), *dropped, ("kept", entry.kept)]:
+            rows.append([source, fate, f"{count:,}", f"{count / max(entry.read, 1):.1%}"])
     return _table(("Source", "Fate", "Documents", "Share"), rows, texts=2)
 
 

@@ -6,18 +6,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from corpus_assets.errors import DataError
+from corpus_assets.packs.arrays import little
+from corpus_assets.packs.manifest import Entry
 from corpus_assets.schemas.shards import Block
-
-
-def little(dtype: npt.DTypeLike) -> np.dtype[Any]:
-    return np.dtype(dtype).newbyteorder("<")
 
 
 def write_blocks(
@@ -39,24 +34,6 @@ def write_blocks(
                 masks.write(block.mask.data)
 
 
-def map_values(path: Path, dtype: npt.DTypeLike, offset: int = 0) -> npt.NDArray[Any]:
-    """The bare values of a file, from a byte offset on."""
-    try:
-        return np.asarray(np.memmap(path, little(dtype), "r", offset))
-    except ValueError:
-        raise _damaged(path) from None
-
-
-def require_intact(agrees: object, path: Path) -> None:
-    """`agrees` says whether a file is as its header or its index describes it."""
-    if not agrees:
-        raise _damaged(path)
-
-
-def _damaged(path: Path) -> DataError:
-    return DataError(f"{path} is cut short or damaged. Copy or build the pack again.")
-
-
 def write_tables(tables: Iterable[pa.Table], path: Path, **options: Any) -> None:
     """One Parquet file of one or more tables, with bytes that depend on their rows alone."""
     options = {
@@ -72,9 +49,7 @@ def write_tables(tables: Iterable[pa.Table], path: Path, **options: Any) -> None
             writer.write_table(table.combine_chunks())
 
 
-def join_shards(
-    folder: Path, entries: list[dict[str, Any]], split: str, suffix: str
-) -> dict[str, Any]:
+def join_shards(folder: Path, entries: list[Entry], split: str, suffix: str) -> Entry:
     """Replace a split's unpadded shards by one file, with spans that count through it."""
     joined = {"tokens": split + suffix, "spans": f"{split}.spans.parquet"}
     with (folder / joined["tokens"]).open("wb") as target:
@@ -86,7 +61,7 @@ def join_shards(
     return joined
 
 
-def _shifted_spans(folder: Path, entries: list[dict[str, Any]]) -> Iterator[pa.Table]:
+def _shifted_spans(folder: Path, entries: list[Entry]) -> Iterator[pa.Table]:
     end = 0
     for entry in entries:
         shift = end

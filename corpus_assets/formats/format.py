@@ -1,25 +1,19 @@
-"""What a pack format provides."""
+"""What the writer of a pack format provides. `packs.layouts` reads what it writes."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
-import numpy.typing as npt
-
 from corpus_assets.errors import RecipeError
 from corpus_assets.formats.files import join_shards
+from corpus_assets.packs.layouts import LAYOUTS
+from corpus_assets.packs.manifest import Entry, Manifest
+from corpus_assets.packs.pack import Pack
 from corpus_assets.plugins import Plugins
-from corpus_assets.schemas.shards import Counts, Shard
-from corpus_assets.schemas.tokens import Ids, Mask, Vocabulary
+from corpus_assets.schemas.shards import NewShard
+from corpus_assets.schemas.tokens import Vocabulary
 
-Entry = dict[str, Any]
-"""A shard's files by their roles: `tokens` holds its ids, and `spans` its spans."""
-
-Manifest = dict[str, Any]
-
-NO_LOSS = -100  # the label that torch's cross entropy ignores
 USUAL_SEQ_LEN = 1024
 GPT2_VOCAB_SIZE, GPT2_SEPARATOR = 50_257, 50_256  # which several trainers take for granted
 
@@ -39,13 +33,14 @@ class Format(ABC):
     """Whether it can hold pairs. They come flat, with `source_lengths`."""
     documents: ClassVar[bool] = True
     """Whether it can hold anything but pairs."""
-    tokens: ClassVar[bool] = True
-    """False where it holds text, and no ids."""
-    separator_first: ClassVar[bool] = False
-    """Whether a document with no start token has its end token moved to its front."""
     joined_suffix: ClassVar[str | None] = None
     """Where set, a split's shards are put end to end in one file, such as `train.bin`."""
     max_vocab_size: ClassVar[int | None] = None
+
+    @property
+    def has_ids(self) -> bool:
+        """False where it holds text. A writer's module has its format's name."""
+        return LAYOUTS[type(self).__module__.rpartition(".")[2]].has_ids
 
     def max_shard_size(self, vocabulary: Vocabulary, seq_len: int | None) -> int | None:
         """The most ids that one shard can hold."""
@@ -59,43 +54,23 @@ class Format(ABC):
         """How many times over a build stores each id, for estimates of disk space."""
         return 2 if self.joined_suffix else 1
 
-    def format_version(self, folder: Path, manifest: Manifest) -> int:
+    def format_version(self, pack: Pack) -> int:
         """The first version of the pack format whose readers take this pack for what it is."""
         return 1
 
     @abstractmethod
-    def write(self, shard: Shard, folder: Path) -> Entry:
+    def write(self, shard: NewShard, folder: Path) -> Entry:
         """Write a shard's files under `folder`, and name them by their roles."""
 
-    def join(self, folder: Path, split: str, manifest: Manifest) -> list[Entry]:
-        """Finish a split whose shards are all in `folder`, and give its entries.
+    def join(self, pack: Pack, split: str) -> list[Entry]:
+        """Finish a split whose shards are all in the pack's folder, and give its entries.
 
         Those files are links into the store: they may be removed, and never written to.
         """
-        entries: list[Entry] = manifest["splits"][split]["shards"]
+        entries = pack.manifest.splits[split].shards
         if self.joined_suffix is None:
             return entries
-        return [join_shards(folder, entries, split, self.joined_suffix)]
-
-    @abstractmethod
-    def read(self, folder: Path, entry: Entry, manifest: Manifest) -> Ids:
-        """A shard's ids, flat as its spans count them, and memory-mapped where that can be."""
-
-    def read_mask(self, folder: Path, entry: Entry, manifest: Manifest) -> Mask | None:
-        """A shard's loss mask, flat like its ids, or None where loss applies to every document."""
-        return None
-
-    def read_labels(self, folder: Path, entry: Entry) -> npt.NDArray[np.int32] | None:
-        """The labels that are stored beside documents' ids, flat like them, if there are any."""
-        return None
-
-    def read_source_lengths(self, folder: Path, entry: Entry, manifest: Manifest) -> Counts | None:
-        """How many ids of each pair are its source side, or None where the shard has no pairs."""
-        return None
-
-    def count_rows(self, folder: Path, entry: Entry, manifest: Manifest) -> int | None:
-        """A shard's rows, from a format that cannot map its ids and so should not read them."""
-        return None
+        return [join_shards(pack.folder, entries, split, self.joined_suffix)]
 
     @abstractmethod
     def usage(self, manifest: Manifest) -> str:
@@ -112,18 +87,18 @@ class Format(ABC):
 
 def first_split(manifest: Manifest) -> tuple[str, list[Entry]]:
     """The split to show in examples, with its shards: train, unless that is empty."""
-    return next((name, s["shards"]) for name, s in manifest["splits"].items() if s["shards"])
+    return next((name, s.shards) for name, s in manifest.splits.items() if s.shards)
 
 
 def has_split(manifest: Manifest, split: str) -> bool:
-    return bool(manifest["splits"].get(split, {}).get("shards"))
+    return split in manifest.splits and bool(manifest.splits[split].shards)
 
 
 def splits_under(manifest: Manifest, tokens: int) -> Iterator[str]:
     """The start of a sentence for each split that holds something, but fewer tokens than this."""
-    for name, split in manifest["splits"].items():
-        if 0 < split["tokens"] < tokens:
-            yield f"The {name} split has only {split['tokens']:,} tokens"
+    for name, split in manifest.splits.items():
+        if 0 < split.tokens < tokens:
+            yield f"The {name} split has only {split.tokens:,} tokens"
 
 
 def asked_seq_len(manifest: Manifest) -> int:
@@ -131,8 +106,8 @@ def asked_seq_len(manifest: Manifest) -> int:
 
     Unless the recipe names one, it is a length of which every split holds a sample.
     """
-    asked = manifest["recipe"]["packs"][manifest["name"]].get("seq_len")
-    sizes = (split["tokens"] - 1 for split in manifest["splits"].values() if split["tokens"] > 1)
+    asked = manifest.recipe.pack.get("seq_len")
+    sizes = (split.tokens - 1 for split in manifest.splits.values() if split.tokens > 1)
     return int(asked or min([USUAL_SEQ_LEN, *sizes]))
 
 

@@ -5,7 +5,6 @@ people do edit, are copies. Nothing here deletes what a build did not write.
 """
 
 import errno
-import json
 import logging
 import os
 import shutil
@@ -17,7 +16,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from corpus_assets.errors import DataError
-from corpus_assets.formats.manifest import LATEST, MANIFEST_FILE, pack_id, sha256
+from corpus_assets.packs.files import LATEST, sha256
+from corpus_assets.packs.manifest import MANIFEST_FILE
+from corpus_assets.packs.pack import Pack
 from corpus_assets.store.atomic import DRAFTS, beside, link_file, point_link, sync
 from corpus_assets.store.fingerprint import hash_file
 from corpus_assets.store.results import Result, require_sound
@@ -93,7 +94,7 @@ def _is_shard(name: str, splits: Collection[str]) -> bool:
 
 
 def _put(pack: Result, names: list[str], folder: Path) -> None:
-    splits = json.loads((pack.folder / MANIFEST_FILE).read_bytes())["splits"]
+    splits = Pack.open(pack.folder).manifest.splits
     draft = beside(folder)
     for name in names:
         if _is_shard(name, splits):
@@ -135,14 +136,14 @@ def _set_aside(path: Path, home: Path) -> None:
 
 def _unshare(folder: Path) -> None:
     """The first release linked every file of a pack, and left them all writable."""
-    with suppress(OSError, ValueError, LookupError, TypeError):
+    with suppress(OSError, DataError):
         if (folder / MANIFEST_FILE).stat().st_nlink == 1 and not _links_small_files(folder):
             return
-        manifest = json.loads((folder / MANIFEST_FILE).read_bytes())
+        manifest = Pack.open(folder, trusts_links=True).manifest
         for name, path in _files(folder):
-            if name not in (*manifest["sha256"], MANIFEST_FILE) or path.stat().st_nlink == 1:
+            if name not in (*manifest.sha256, MANIFEST_FILE) or path.stat().st_nlink == 1:
                 continue
-            if _is_shard(name, manifest["splits"]):
+            if _is_shard(name, manifest.splits):
                 _protect(path)
             else:
                 _copy(path, draft := beside(folder))
@@ -182,14 +183,14 @@ def _files(folder: Path) -> Iterator[tuple[str, Path]]:
 def written_files(folder: Path) -> list[Path]:
     """What a build wrote in a pack's folder and nobody has edited since, the manifest first."""
     try:
-        manifest = json.loads((folder / MANIFEST_FILE).read_bytes())
-        hashes, splits = manifest["sha256"], manifest["splits"]
-        return [folder / MANIFEST_FILE] * (pack_id(manifest) == manifest["id"]) + [
+        manifest = Pack.open(folder, trusts_links=True).manifest
+        hashes, splits = manifest.sha256, manifest.splits
+        return [folder / MANIFEST_FILE] * (not manifest.is_edited) + [
             path
             for name, path in _files(folder)
             if name in hashes and (_is_shard(name, splits) or sha256(path) == hashes[name])
         ]
-    except (OSError, ValueError, LookupError, TypeError):
+    except (OSError, DataError):
         return []
 
 

@@ -1,22 +1,23 @@
 """Writes a shard with its spans, and joins shards into a pack."""
 
-import copy
 from collections.abc import Iterable
 from pathlib import Path
 
 from corpus_assets.formats.card import data_card
 from corpus_assets.formats.files import write_tables
-from corpus_assets.formats.format import FORMATS, Entry, Manifest
-from corpus_assets.formats.growth import Version, grow
-from corpus_assets.formats.manifest import CARD_FILE, MANIFEST_FILE, manifest_text, pack_id, sha256
-from corpus_assets.schemas.shards import Shard
+from corpus_assets.formats.format import FORMATS
+from corpus_assets.packs.files import Files, sha256
+from corpus_assets.packs.growth import appended
+from corpus_assets.packs.manifest import CARD_FILE, MANIFEST_FILE, Entry, Json, Manifest
+from corpus_assets.packs.pack import Pack
+from corpus_assets.schemas.shards import NewShard
 from corpus_assets.store.atomic import link_file
 from corpus_assets.store.results import Part, Stats
 
 VERSION = 5
 
 
-def write_shard(shard: Shard, format: str, out: Path) -> Stats:
+def write_shard(shard: NewShard, format: str, out: Path) -> Stats:
     (out / shard.stem).parent.mkdir()
     entry: Entry = {**FORMATS[format].write(shard, out), "spans": f"{shard.stem}.spans.parquet"}
     write_tables(shard.spans(), out / entry["spans"])
@@ -30,13 +31,13 @@ def write_shard(shard: Shard, format: str, out: Path) -> Stats:
 
 
 def assemble(
-    described: Manifest,
+    described: Json,
     tokenizer: Part,
     shards: Iterable[Part],
     replaced: dict[str, str],
     warnings: list[str],
     more: dict[str, Path],
-    old: Version | None,
+    old: Pack | None,
     out: Path,
 ) -> Stats:
     """Link the files into `out`, let the format join them, and add the card and the manifest.
@@ -44,7 +45,10 @@ def assemble(
     `replaced` holds files that take the place of the tokenizer's. `warnings` are passed on,
     with the format's own. `more` are further files, and `old` is the pack that the shards add to.
     """
-    described, hashes = grow(old, described, out) if old else (described, {})
+    manifest, hashes = Manifest.draft(described), {}
+    if old:
+        manifest = appended(old.manifest, manifest)
+        hashes = _link(old, [name for shard in old.shards() for name in shard.entry.values()], out)
     for name, path in more.items():
         link_file(path, out / name)
     for part in (tokenizer, *shards):
@@ -53,17 +57,28 @@ def assemble(
             link_file(part.folder / name, out / name)
     for name, content in replaced.items():
         (out / name).write_text(content, "utf-8")
-    format = FORMATS[described["format"]]
-    version = format.format_version(out, described)
-    manifest = {"format_version": version, "id": None, **copy.deepcopy(described)}
-    for name, split in manifest["splits"].items():
-        if split["shards"]:
-            hashed = manifest | {"sha256": hashes}
-            split["shards"] = format.join(out, name, hashed)
+    format, files = FORMATS[manifest.format], Files(out)
+    version = format.format_version(Pack(manifest, files))
+    manifest = manifest.replaced(format_version=version, sha256=hashes)
+    for name in [name for name, split in manifest.splits.items() if split.shards]:
+        manifest = manifest.with_shards(name, format.join(Pack(manifest, files), name))
     (out / CARD_FILE).write_text(data_card(manifest), "utf-8")
     warnings = [*warnings, *format.warnings(manifest)]
-    files = sorted(path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file())
-    manifest["sha256"] = {name: hashes.get(name) or sha256(out / name) for name in files}
-    manifest["id"] = pack_id(manifest)
-    (out / MANIFEST_FILE).write_text(manifest_text(manifest), "utf-8")
-    return {"id": manifest["id"], **({"warnings": warnings} if warnings else {})}
+    names = sorted(path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file())
+    manifest = manifest.sealed({name: hashes.get(name) or sha256(out / name) for name in names})
+    (out / MANIFEST_FILE).write_text(manifest.text, "utf-8")
+    return {"id": manifest.id, **({"warnings": warnings} if warnings else {})}
+
+
+def keep(old: Pack, out: Path) -> Stats:
+    """Store the same pack again."""
+    _link(old, list(old.manifest.sha256), out)
+    (out / MANIFEST_FILE).write_text(old.manifest.text, "utf-8")
+    return {"id": old.manifest.id}
+
+
+def _link(old: Pack, names: list[str], out: Path) -> dict[str, str]:
+    """Link these files of a pack into `out`, and give their hashes."""
+    for name in names:
+        link_file(old.files.path(name), out / name)
+    return {name: old.manifest.sha256[name] for name in names}

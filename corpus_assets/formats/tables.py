@@ -1,26 +1,21 @@
 """What the formats that Hugging Face `datasets` loads have in common."""
 
 from abc import ABC
-from pathlib import Path
 from typing import Any
 
-import pyarrow.parquet as pq
-
-from corpus_assets.formats.format import Entry, Format, Manifest, first_split
+from corpus_assets.formats.format import Format, first_split
+from corpus_assets.packs.manifest import Manifest
 
 
 class TableFormat(Format, ABC):
     """One Parquet file a shard."""
 
-    def count_rows(self, folder: Path, entry: Entry, manifest: Manifest) -> int:
-        return int(pq.read_metadata(folder / entry["tokens"]).num_rows)
-
     def front_matter(self, manifest: Manifest) -> dict[str, Any]:
         """Without a list of files, `datasets` would take the spans for data too."""
         files = [
-            {"split": _hub_name(name), "path": [entry["tokens"] for entry in split["shards"]]}
-            for name, split in manifest["splits"].items()
-            if split["shards"]
+            {"split": _hub_name(name), "path": [entry["tokens"] for entry in split.shards]}
+            for name, split in manifest.splits.items()
+            if split.shards
         ]
         return {"configs": [{"config_name": "default", "data_files": files}]}
 

@@ -18,8 +18,8 @@ import yaml
 
 from corpus_assets.assets.graph import recipe_graph
 from corpus_assets.errors import CorpusError, DataError, RecipeError
-from corpus_assets.formats.format import Manifest
-from corpus_assets.formats.manifest import open_manifest
+from corpus_assets.packs.pack import Pack
+from corpus_assets.packs.tokenizer import VOCABULARY_FILES
 from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.execution.build import build_partitions
 from corpus_assets.pipeline.execution.tasks import Progress
@@ -27,9 +27,7 @@ from corpus_assets.pipeline.execution.workers import LocalWorkers
 from corpus_assets.pipeline.project import open_project
 from corpus_assets.recipe.sections.tokenizer import SIDES
 from corpus_assets.store.atomic import beside, link_file, sync
-from corpus_assets.streaming.records import write_records
-from corpus_assets.tokenization.files import VOCABULARY_FILES
-from corpus_assets.tokenization.words.vocabularies import unknown_shares
+from corpus_assets.streaming.records import Written, write_records
 
 NAME = "seq2seq"
 SMALL_INPUT_BYTES = 30_000_000  # under this, starting workers takes longer than the work
@@ -60,26 +58,25 @@ def prepare(
         with _without_places_in(recipe):
             graph = recipe_graph(open_project(recipe, data or Path(scratch) / "data"))
             if data is None:
-                folder, manifest = Path(scratch), write_records(graph, Path(scratch), progress)
+                folder, written = Path(scratch), write_records(graph, Path(scratch), progress)
             else:
-                folder, manifest = _build(graph, 1 if is_small else workers, progress)
+                folder, written = _build(graph, 1 if is_small else workers, progress)
         for split, (source, target) in pairs.items():
-            if not manifest["splits"].get(split, {}).get("documents"):
+            if not written.pairs.get(split):
                 raise DataError(f"No line has words in both {source} and {target}. Check them.")
         _deliver({folder / name: path for name, path in outputs.items()}, may_link=data is None)
-    shares = unknown_shares(manifest)
     return {
         "splits": {
             split: {
                 "file": str(records[split]),
-                "pairs": manifest["splits"][split]["documents"],
-                "dropped": manifest["ledger"][split]["dropped"],
-                "unknown": shares[split],
+                "pairs": written.pairs[split],
+                "dropped": written.dropped[split],
+                "unknown": written.unknown[split],
             }
             for split in pairs
         },
         "vocabularies": {
-            side: {"file": file, "size": manifest["tokenizer"][f"{side}_vocab_size"]}
+            side: {"file": file, "size": written.sizes[side]}
             for side, file in VOCABULARY_FILES.items()
         },
     }
@@ -117,14 +114,21 @@ def _check_paths(inputs: list[Path], outputs: list[Path]) -> None:
         taken.add(path.resolve())
 
 
-def _build(graph: Graph, workers: int | None, progress: Progress) -> tuple[Path, Manifest]:
+def _build(graph: Graph, workers: int | None, progress: Progress) -> tuple[Path, Written]:
     with ThreadPoolExecutor(1) if workers == 1 else LocalWorkers(workers) as executor:
         try:
             list(build_partitions(graph, set(graph.partitions()), executor, progress=progress))
         except BaseException:
             executor.shutdown(cancel_futures=True)
             raise
-    return open_manifest(graph.project.data.pack(NAME, "main"))
+    pack = Pack.open(graph.project.data.pack(NAME, "main"))
+    manifest, tokenizer = pack.manifest, pack.manifest.tokenizer
+    return pack.folder, Written(
+        {name: split.documents for name, split in manifest.splits.items()},
+        {name: account.dropped for name, account in manifest.ledger.items()},
+        tokenizer.unknown_shares,
+        {"source": tokenizer.source_vocab_size, "target": tokenizer.target_vocab_size},
+    )
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
-from corpus_assets.chance import Keys, scramble
+from corpus_assets.packs.chance import Keys, scramble
 from corpus_assets.schemas.tokens import map_array, read_index
 from corpus_assets.schemas.verdicts import CONTENTS_FILE, IDENTITIES_FILE, NO_SPLIT, Verdicts
 from corpus_assets.store.results import Part

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpus_assets.chance import Keys
 from corpus_assets.errors import DataError
 from corpus_assets.packing.candidates import sequence_keys
+from corpus_assets.packs.chance import Keys
 from corpus_assets.schemas.documents import DROPPED_FILE
 from corpus_assets.schemas.earlier import PASSAGES_FILE, Held
 from corpus_assets.schemas.tables import count_values, read_table

@@ -18,7 +18,9 @@ import pyarrow as pa
 from corpus_assets.errors import DataError
 from corpus_assets.packing.placement import Stretches, count_within, groups
 from corpus_assets.packing.texts import gather_texts
-from corpus_assets.schemas.shards import HASHES, SPANS, Block, Counts, Shard
+from corpus_assets.packs.arrays import Counts
+from corpus_assets.packs.spans import HASHES, SPANS
+from corpus_assets.schemas.shards import Block, NewShard
 from corpus_assets.schemas.tokens import IDS_FILE, MASK_FILE, Vocabulary, map_array, read_index
 
 BLOCK_IDS = 1 << 23
@@ -43,14 +45,14 @@ class Encodings:
 
 def gather(
     stem: str, stretches: Stretches, size: int, seq_len: int | None, stock: Encodings, scratch: Path
-) -> Shard:
+) -> NewShard:
     gatherer = _Gatherer(stretches, size, seq_len, stock)
 
     def texts() -> Iterator[pa.Table]:
         parts = list(zip(stock.sources, stock.encodings, stock.pools, strict=True))
         return gather_texts(stretches, parts, stock.segments, scratch)
 
-    return Shard(
+    return NewShard(
         stem=stem,
         size=size,
         seq_len=seq_len,

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from corpus_assets.chance import Keys, draw, scramble
 from corpus_assets.packing.best_fit import best_fit
+from corpus_assets.packs.chance import Keys, draw, scramble
+from corpus_assets.packs.spans import HASHES
 from corpus_assets.recipe.sections.pack import Layout
-from corpus_assets.schemas.shards import HASHES
 from corpus_assets.store.spill import Rows, join_rows
 
 STRETCH = np.dtype(

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from corpus_assets.chance import draw
 from corpus_assets.packing.candidates import CANDIDATE, Stock
+from corpus_assets.packs.chance import draw
 from corpus_assets.store.spill import Rows, Spill, buckets_for, sorted_by
 
 Epochs = list[Stock]

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from corpus_assets.chance import Keys, draw
 from corpus_assets.errors import DataError
+from corpus_assets.packs.chance import Keys, draw
 from corpus_assets.recipe.sections.slices import SliceOptions
 from corpus_assets.schemas.scores import FAILS_WHERE, JUDGED, JUDGED_FILE, PASSES, UNSCORED
 from corpus_assets.schemas.tokens import map_array

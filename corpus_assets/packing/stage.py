@@ -23,11 +23,12 @@ from corpus_assets.packing.slices import (
     select,
     slice_warnings,
 )
+from corpus_assets.packs.manifest import TRAIN
 from corpus_assets.recipe.sections.pack import Layout, PackOptions
 from corpus_assets.schemas.earlier import BARRED_FILE, Held
 from corpus_assets.schemas.scores import members_file
 from corpus_assets.schemas.tables import add_counts
-from corpus_assets.schemas.verdicts import TRAIN, Verdicts
+from corpus_assets.schemas.verdicts import Verdicts
 from corpus_assets.store.results import Part, Stats
 from corpus_assets.store.spill import Spill
 from corpus_assets.wording import counted

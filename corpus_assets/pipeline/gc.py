@@ -15,7 +15,8 @@ from typing import Literal
 
 from corpus_assets.errors import DataError
 from corpus_assets.formats import install
-from corpus_assets.formats.manifest import LATEST, MANIFEST_FILE
+from corpus_assets.packs.files import LATEST
+from corpus_assets.packs.manifest import MANIFEST_FILE
 from corpus_assets.pipeline.last_build import LastBuild
 from corpus_assets.store.atomic import DRAFTS, beside
 from corpus_assets.store.data_folder import DataFolder

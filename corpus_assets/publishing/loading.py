@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from corpus_assets.formats.format import FORMATS
-from corpus_assets.formats.manifest import open_manifest
+from corpus_assets.packs.pack import Pack
 from corpus_assets.recipe.sections.publish import HUB_URL
 
 
@@ -18,9 +18,9 @@ def loading_lines(pack: str | Path, url: str) -> list[str]:
     """Python, for the pack's copy at `url`. None where it is not on the Hub."""
     if not (found := HUB_URL.fullmatch(url)):
         return []
-    _, manifest = open_manifest(pack)
+    manifest = Pack.open(pack).manifest
     repository, folder = found[1], "/".join(filter(None, found[2].split("/")))
-    configs = FORMATS[manifest["format"]].front_matter(manifest).get("configs")
+    configs = FORMATS[manifest.format].front_matter(manifest).get("configs")
     if not (configs and (splits := configs[0]["data_files"])):
         return [
             "from huggingface_hub import snapshot_download",
@@ -35,7 +35,7 @@ def loading_lines(pack: str | Path, url: str) -> list[str]:
         f'rows = load_dataset("{reader}", data_files={{',
     ]
     for split in splits:
-        patterns = _patterns(split["path"], list(manifest["sha256"]))
+        patterns = _patterns(split["path"], list(manifest.sha256))
         named = ", ".join(f"pack + {_quoted(pattern)}" for pattern in patterns)
         lines.append(f"    {_quoted(split['split'])}: [{named}],")
     return [*lines, "})"]

@@ -1,6 +1,5 @@
 """Uploads a pack under its id. The manifest goes last, so half a pack never looks whole."""
 
-import json
 import logging
 import re
 from collections.abc import Iterator, Sequence
@@ -8,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from corpus_assets.errors import DataError
-from corpus_assets.formats.format import Manifest
-from corpus_assets.formats.growth import history
-from corpus_assets.formats.manifest import LATEST, MANIFEST_FILE, open_manifest, pack_id, sha256
+from corpus_assets.packs.errors import MEND
+from corpus_assets.packs.files import LATEST, sha256
+from corpus_assets.packs.manifest import MANIFEST_FILE, Manifest
+from corpus_assets.packs.pack import Pack
 from corpus_assets.publishing.destination import Destination, PackFile
 from corpus_assets.recipe.sections.publish import HUB_URL, S3_URL, Target
 from corpus_assets.wording import REBASE, listed
 
 MAX_EARLIER = 32
-MEND = "Build or copy the pack again."
 
 log = logging.getLogger(__name__)
 
@@ -31,16 +30,16 @@ class Published:
     copied: int = 0  # within the destination, from a pack that this one was appended to
 
 
-def publish(pack: str | Path, target: Target, base: Path) -> Published:
+def publish(given: str | Path, target: Target, base: Path) -> Published:
     """`base` is what a relative folder is relative to."""
-    folder, manifest = open_manifest(pack)
-    files, last = _files_of(folder, manifest), _manifest_file(folder)
-    destination = _destination(target, manifest["id"], base)
+    pack = Pack.open(given)
+    manifest, files, last = pack.manifest, _files_of(pack), _manifest_file(pack.folder)
+    destination = _destination(target, manifest.id, base)
     with destination.explaining():
         destination.prepare()
         lacking = destination.lacking([*files, last])
         skipped, copied = len(files) + 1 - len(lacking), set[PackFile]()
-        for earlier, held in _earlier_versions(manifest):
+        for earlier, held in _earlier_versions(pack):
             if wanted := [file for file in lacking if file.name in held and file not in copied]:
                 copied.update(destination.copy(_destination(target, earlier, base), wanted))
         lacking = [file for file in lacking if file not in copied]
@@ -48,30 +47,30 @@ def publish(pack: str | Path, target: Target, base: Path) -> Published:
         if last in lacking:
             destination.upload([last])
     sent = sum(file.size for file in lacking)
-    return Published(manifest["id"], destination.url, len(lacking), skipped, sent, len(copied))
+    return Published(manifest.id, destination.url, len(lacking), skipped, sent, len(copied))
 
 
 def require_continues(pack: Path, target: Target, base: Path, home: Path) -> None:
     """Stop where a growing pack would not go on from the one that is published under its name."""
-    manifest = open_manifest(pack)[1]
-    line = [*(each["id"] for each in history(manifest)), manifest["id"]]
-    own = _destination(target, manifest["id"], base)
+    manifest = Pack.open(pack).manifest
+    line = [*(each.id for each in manifest.history), manifest.id]
+    own = _destination(target, manifest.id, base)
     with own.explaining():
         there = set(filter(re.compile("[0-9a-f]{12}").fullmatch, own.neighbours()))
         last = next((each for each in reversed(line) if each in there), None)
-        others = [] if last == manifest["id"] else sorted(there - set(line))
-        read = (_destination(target, each, base).read(MANIFEST_FILE) for each in others)
+        others = [] if last == manifest.id else sorted(there - set(line))
+        places = (_destination(target, each, base) for each in others)
         rivals = [
             other
-            for other in map(json.loads, filter(None, read))
+            for place in places
+            if (content := place.read(MANIFEST_FILE))
+            for other in [Manifest.parse(content, f"{place.url}/{MANIFEST_FILE}")]
             if _name(other) == _name(manifest)
-            if last is None or last in (each["id"] for each in history(other))
+            if last is None or last in (each.id for each in other.history)
         ]
     if rivals:
-        older = {each["id"] for other in rivals for each in history(other)}
-        newest = [
-            other["id"] for other in rivals if other["id"] not in older
-        ]  # one for each rebase
+        older = {each.id for other in rivals for each in other.history}
+        newest = [other.id for other in rivals if other.id not in older]  # one for each rebase
         urls = listed([f"{target.shown.rstrip('/')}/{each}" for each in newest])
         raise DataError(
             f"Nothing was published, since this pack does not go on from {urls}, and no trainer "
@@ -81,23 +80,22 @@ def require_continues(pack: Path, target: Target, base: Path, home: Path) -> Non
 
 
 def _name(manifest: Manifest) -> tuple[object, object]:
-    return manifest["recipe"].get("name"), manifest["name"]
+    return manifest.recipe.name, manifest.name
 
 
-def _earlier_versions(manifest: Manifest) -> Iterator[tuple[str, set[str]]]:
+def _earlier_versions(pack: Pack) -> Iterator[tuple[str, set[str]]]:
     """The last few packs that this one grew from, newest first, with the files they may share."""
-    for earlier in reversed(history(manifest)[-MAX_EARLIER:]):
-        shards = (manifest["splits"][name]["shards"][:n] for name, n in earlier["shards"].items())
-        names = {name for entries in shards for entry in entries for name in entry.values()}
-        yield earlier["id"], {*names, manifest["tokenizer"]["file"]}
+    for earlier in reversed(pack.manifest.history[-MAX_EARLIER:]):
+        names = {name for shard in pack.shards_from(earlier) for name in shard.entry.values()}
+        yield earlier.id, {*names, pack.manifest.tokenizer.file}
 
 
-def is_published(pack: Path, target: Target, base: Path) -> bool:
+def is_published(folder: Path, target: Target, base: Path) -> bool:
     """Asks for the manifest alone, which is there only once all else is."""
-    folder, manifest = open_manifest(pack)
-    destination = _destination(target, manifest["id"], base)
+    pack = Pack.open(folder)
+    destination = _destination(target, pack.manifest.id, base)
     with destination.explaining():
-        return not destination.lacking([_manifest_file(folder)])
+        return not destination.lacking([_manifest_file(pack.folder)])
 
 
 def _destination(target: Target, pack: str, base: Path) -> Destination:
@@ -128,18 +126,15 @@ def _manifest_file(folder: Path) -> PackFile:
     return PackFile(MANIFEST_FILE, path, path.stat().st_size, sha256(path))
 
 
-def _files_of(folder: Path, manifest: Manifest) -> list[PackFile]:
+def _files_of(pack: Pack) -> list[PackFile]:
     """What the manifest lists, and nothing else that lies in the folder."""
     # An edited manifest would overwrite the pack whose id it still bears.
-    if manifest.get("id") != pack_id(manifest) or not isinstance(manifest.get("sha256"), dict):
-        raise DataError(
-            f"{folder / MANIFEST_FILE} has been edited: it does not match its id. {MEND}"
-        )
+    if pack.manifest.is_edited:
+        file = pack.folder / MANIFEST_FILE
+        raise DataError(f"{file} has been edited: it does not match its id. {MEND}")
     files = []
-    for name, digest in manifest["sha256"].items():
-        path = folder / name
-        if {"", ".", ".."} & set(name.split("/")) or not path.resolve().is_relative_to(folder):
-            raise DataError(f'The manifest of {folder} lists "{name}", outside the pack. {MEND}')
+    for name, digest in pack.manifest.sha256.items():
+        path = pack.files.path(name)
         if not path.is_file():
             raise DataError(f"{path} is missing. {MEND}")
         files.append(PackFile(name, path, path.stat().st_size, digest))

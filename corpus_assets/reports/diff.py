@@ -4,22 +4,22 @@ A document is known by its source, its id and its passage. All their names are h
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from corpus_assets.cleaning.step import STEPS
-from corpus_assets.formats.format import Manifest
-from corpus_assets.loader.checked import open_checked
+from corpus_assets.packs.manifest import Manifest, Split
+from corpus_assets.packs.pack import Pack
+from corpus_assets.packs.tokenizer import VOCABULARY_FILES
 from corpus_assets.pipeline.changes import Change, by_step, changes
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.options import Options
 from corpus_assets.recipe.sections.pack import PackOptions
-from corpus_assets.reports.held_out import HeldOut, Pack, held_out, numbered, same_validation
-from corpus_assets.reports.pack_files import has_hashes, passage_of, read_spans
-from corpus_assets.tokenization.files import VOCABULARY_FILES
+from corpus_assets.reports.held_out import HeldOut, held_out, numbered, same_validation
+from corpus_assets.reports.pack_files import passage_of, read_spans
 
 EXAMPLES = 3
 
@@ -73,18 +73,16 @@ class Overview:
 
 
 def overview(folders: Sequence[str | Path]) -> Overview:
-    packs = list(map(open_checked, folders))
-    manifests, splits = [manifest for _, manifest in packs], held_out(packs)
+    packs = list(map(Pack.open, folders))
+    manifests, splits = [pack.manifest for pack in packs], held_out(packs)
     recipes = [_recipe(each) | {"name": None} for each in manifests]
     return Overview(
-        names=[f"{each['recipe'].get('name')}/{each.get('name')}" for each in manifests],
-        ids=[each["id"] for each in manifests],
+        names=[f"{each.recipe.name}/{each.name}" for each in manifests],
+        ids=[each.id for each in manifests],
         recipe=dict(_differing(recipes)),
         tokenizers=numbered([tuple(_vocabulary(each)) for each in manifests]),
         mixture=_side_by_side(*map(_tokens, manifests)),
-        documents={
-            name: [each.get("documents", 0) for each in own] for name, own in _splits(packs).items()
-        },
+        documents={name: [each.documents for each in own] for name, own in _splits(packs).items()},
         bytes_per_token=_bytes_per_token(packs),
         held_out=splits,
         same_validation=same_validation(splits),
@@ -109,43 +107,40 @@ def _differing(values: list[Any], path: str = "") -> Iterator[tuple[str, list[An
         yield order, [each and list(each) for each in values]
 
 
-def _splits(packs: Sequence[Pack]) -> dict[str, list[dict[str, Any]]]:
-    names = dict.fromkeys(name for _, manifest in packs for name in manifest["splits"])
-    return {name: [manifest["splits"].get(name, {}) for _, manifest in packs] for name in names}
+def _splits(packs: Sequence[Pack]) -> dict[str, list[Split]]:
+    names = dict.fromkeys(name for pack in packs for name in pack.manifest.splits)
+    empty = Split(tokens=0, padding=0, documents=0, sources={})
+    return {name: [pack.manifest.splits.get(name, empty) for pack in packs] for name in names}
 
 
 def _bytes_per_token(packs: Sequence[Pack]) -> dict[str, list[float | None]]:
     """None for an empty split, and for an older pack, whose manifest has no bytes."""
     return {
-        name: [s["bytes"] / s["tokens"] if "bytes" in s and s["tokens"] else None for s in own]
+        name: [s.bytes / s.tokens if s.bytes is not None and s.tokens else None for s in own]
         for name, own in _splits(packs).items()
     }
 
 
 def compare(first: str | Path, second: str | Path) -> Comparison:
-    packs = open_checked(first), open_checked(second)
-    a, b = (manifest for _, manifest in packs)
+    packs = Pack.open(first), Pack.open(second)
+    a, b = (pack.manifest for pack in packs)
     same_tokenizer = _vocabulary(a) == _vocabulary(b)
     ledger = {
         source: {fate: pair for fate, pair in fates.items() if pair[0] != pair[1]}
         for source, fates in _side_by_side(_fates(a), _fates(b)).items()
     }
-    shared = [source for source in a["sources"] if source in b["sources"]]
+    shared = [source for source in a.sources if source in b.sources]
     splits = held_out(packs)
     return Comparison(
-        ids=(a["id"], b["id"]),
+        ids=(a.id, b.id),
         same=a == b,
         recipe=list(changes(_recipe(a), _recipe(b))),
-        sources=[
-            c for name in shared for c in changes(a["sources"][name], b["sources"][name], name)
-        ],
+        sources=[c for name in shared for c in changes(a.sources[name], b.sources[name], name)],
         same_tokenizer=same_tokenizer,
-        tokenizer=list(changes(a["tokenizer"] | _NO_COUNTS, b["tokenizer"] | _NO_COUNTS)),
+        tokenizer=list(changes(asdict(a.tokenizer) | _NO_COUNTS, asdict(b.tokenizer) | _NO_COUNTS)),
         mixture=_side_by_side(_tokens(a), _tokens(b)),
         ledger={source: fates for source, fates in ledger.items() if fates},
-        documents=_turnover(
-            _documents(*packs[0]), _documents(*packs[1]), [*ledger], same_tokenizer
-        ),
+        documents=_turnover(_documents(packs[0]), _documents(packs[1]), [*ledger], same_tokenizer),
         bytes_per_token=_bytes_per_token(packs),
         held_out=splits,
         same_validation=same_validation(splits),
@@ -154,7 +149,7 @@ def compare(first: str | Path, second: str | Path) -> Comparison:
 
 def _recipe(manifest: Manifest) -> dict[str, Any]:
     """With its one pack under one key, so that packs of two names compare option by option."""
-    recipe = _with_defaults(Recipe, manifest["recipe"])
+    recipe = _with_defaults(Recipe, manifest.written_recipe)
     (pack,) = recipe.pop("packs").values()
     recipe["pack"] = _with_defaults(PackOptions, pack)
     recipe["sources"] = {
@@ -181,21 +176,21 @@ def _with_defaults(group: type[Options], given: dict[str, Any]) -> dict[str, Any
 
 
 def _vocabulary(manifest: Manifest) -> list[str | None]:
-    files = (manifest["tokenizer"]["file"], *VOCABULARY_FILES.values())
-    return [manifest["sha256"].get(file) for file in files]
+    files = (manifest.tokenizer.file, *VOCABULARY_FILES.values())
+    return [manifest.sha256.get(file) for file in files]
 
 
 def _tokens(manifest: Manifest) -> dict[str, dict[str, int]]:
     return {
-        name: {source: share["tokens"] for source, share in split["sources"].items()}
-        for name, split in manifest["splits"].items()
+        name: {source: share.tokens for source, share in split.sources.items()}
+        for name, split in manifest.splits.items()
     }
 
 
 def _fates(manifest: Manifest) -> dict[str, dict[str, int]]:
     return {
-        source: {"read": entry["read"], **entry["dropped"], "kept": entry["kept"]}
-        for source, entry in manifest["ledger"].items()
+        source: {"read": entry.read, **entry.dropped, "kept": entry.kept}
+        for source, entry in manifest.ledger.items()
     }
 
 
@@ -209,20 +204,20 @@ def _side_by_side(*packs: dict[str, dict[str, int]]) -> Counts:
     }
 
 
-def _documents(folder: Path, manifest: Manifest) -> pl.DataFrame:
-    """Ids need not be unique, so those that share one are numbered in order of origin."""
-    columns = "source", "doc_id", "origin", "length", "epoch"
+def _documents(pack: Pack) -> pl.DataFrame:
+    """List its documents. Those that share an id are numbered in order of origin."""
+    manifest = pack.manifest
+    columns = "source", "doc_id", "origin", "length", "epoch", *["hash"] * manifest.has_hashes
     frames = [
-        read_spans(folder, entry, *columns, *["hash"] * (hashed := has_hashes(folder, entry)))
+        read_spans(shard, *columns)
         .filter(pl.col("epoch") == 0)
         .group_by("source", "doc_id", "origin")
         .agg(
             pl.sum("length"),
-            split=pl.lit(name),
-            hash=pl.first("hash") if hashed else pl.lit(None, pl.UInt64),
+            split=pl.lit(shard.split),
+            hash=pl.first("hash") if manifest.has_hashes else pl.lit(None, pl.UInt64),
         )
-        for name, split in manifest["splits"].items()
-        for entry in split["shards"]
+        for shard in pack.shards()
     ]
     return (
         pl.concat(frames, how="vertical_relaxed")

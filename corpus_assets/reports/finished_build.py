@@ -1,10 +1,9 @@
 """A recipe's last build, as the reports read it. It reads no input and takes no lock."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import count, pairwise, takewhile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,7 @@ import xxhash
 
 from corpus_assets.assets.ledger import Ledger, ledger_of
 from corpus_assets.errors import DataError
-from corpus_assets.formats.format import Manifest
-from corpus_assets.formats.manifest import open_manifest
+from corpus_assets.packs.pack import Pack
 from corpus_assets.pipeline.last_build import TELL_APART, LastBuild
 from corpus_assets.pipeline.partitions import Partition
 from corpus_assets.pipeline.project import Project
@@ -154,8 +152,9 @@ class FinishedBuild:
     @cached_property
     def ledger(self) -> Ledger:
         """A pack's own, or where there is none, as far as the build got."""
-        own = next((dict(manifest["ledger"]) for _, manifest in self.packs.values()), None)
-        return own or ledger_of(self.chains, self.outputs)
+        for pack in self.packs.values():
+            return {name: asdict(account) for name, account in pack.manifest.ledger.items()}
+        return ledger_of(self.chains, self.outputs)
 
     @cached_property
     def dropped_verdicts(self) -> pa.Table:
@@ -189,10 +188,10 @@ class FinishedBuild:
         return None
 
     @cached_property
-    def packs(self) -> dict[str, tuple[Path, Manifest]]:
-        """Each pack's folder in the store, and its manifest; but none that is from before."""
+    def packs(self) -> dict[str, Pack]:
+        """Each pack as the store has it, but none that is from before."""
         keys = [key for key in self.outputs.partitions if key.startswith("pack/")]
-        return {key.partition("/")[2]: open_manifest(self.outputs.one(key).folder) for key in keys}
+        return {key.partition("/")[2]: Pack.open(self.outputs.one(key).folder) for key in keys}
 
 
 def _packs(record: LastBuild) -> set[tuple[str, str]]:

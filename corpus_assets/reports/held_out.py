@@ -2,17 +2,14 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 import polars as pl
 
-from corpus_assets.formats.format import Manifest
-from corpus_assets.reports.pack_files import has_hashes, passage_of, read_spans
-from corpus_assets.schemas.verdicts import TRAIN
+from corpus_assets.packs.manifest import TRAIN
+from corpus_assets.packs.pack import Pack
+from corpus_assets.reports.pack_files import passage_of, read_spans
 from corpus_assets.store.fingerprint import fingerprint
-
-Pack = tuple[Path, Manifest]
 
 
 @dataclass(frozen=True)
@@ -28,13 +25,10 @@ class HeldOut:
 def held_out(packs: Sequence[Pack]) -> dict[str, HeldOut]:
     """For each split but train that holds anything."""
     found = {}
-    for split in dict.fromkeys(name for _, manifest in packs for name in manifest["splits"]):
-        entries = [manifest["splits"].get(split, {}).get("shards", []) for _, manifest in packs]
-        if split == TRAIN or not any(entries):
-            continue
-        held = list(zip(packs, entries, strict=True))
-        by_content = all(has_hashes(folder, entry) for (folder, _), own in held for entry in own)
-        digests = [_digest(*pack, split, by_content) if own else None for pack, own in held]
+    splits = dict.fromkeys(shard.split for pack in packs for shard in pack.shards())
+    for split in (name for name in splits if name != TRAIN):
+        by_content = all(pack.manifest.has_hashes for pack in packs if pack.shards(split))
+        digests = [_digest(p, split, by_content) if p.shards(split) else None for p in packs]
         found[split] = HeldOut(numbered(digests), "content" if by_content else "ids")
     return found
 
@@ -50,12 +44,11 @@ def numbered(values: Sequence[Hashable]) -> list[int | None]:
     return [None if each is None else distinct.index(each) for each in values]
 
 
-def _digest(folder: Path, manifest: Manifest, split: str, by_content: bool) -> str:
+def _digest(pack: Pack, split: str, by_content: bool) -> str:
     """A hash is of a whole document, so a passage has its number beside it."""
     key = ["hash"] if by_content else ["source", "doc_id"]
     columns = dict.fromkeys(["source", "origin", *key])
-    own = manifest["splits"][split]
-    spans = pl.concat(read_spans(folder, entry, *columns) for entry in own["shards"])
-    names = spans.unique(["source", "origin"]).select(*key, passage=passage_of(manifest))
+    spans = pl.concat(read_spans(shard, *columns) for shard in pack.shards(split))
+    names = spans.unique(["source", "origin"]).select(*key, passage=passage_of(pack.manifest))
     text = names.sort(pl.all()).write_csv()
-    return fingerprint(text, own.get("bytes") if by_content else None)
+    return fingerprint(text, pack.manifest.splits[split].bytes if by_content else None)

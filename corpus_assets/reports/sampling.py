@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.assets.source.asset import SourceAsset
-from corpus_assets.chance import draw, name_key
 from corpus_assets.errors import CorpusError
+from corpus_assets.packs.chance import draw, name_key
 from corpus_assets.pipeline.execution.failures import explain
 from corpus_assets.recipe.sections.rows import RowOptions
 from corpus_assets.schemas.documents import DOCUMENTS, DOCUMENTS_FILE, DROPPED, DROPPED_FILE

@@ -7,10 +7,10 @@ from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from corpus_assets.formats.format import FORMATS
-from corpus_assets.loader.pack import PackRows
-from corpus_assets.reports.trace import Decode, Tracer
-from corpus_assets.tokenization.files import TOKENIZER_FILE, read_spec
+from corpus_assets.packs.rows import PackRows
+from corpus_assets.packs.tokenizer import Decode
+from corpus_assets.reports.trace import Tracer
+from corpus_assets.tokenization.files import read_spec
 from corpus_assets.wording import shared_start
 
 
@@ -34,8 +34,8 @@ class RowViewer:
         self._tracer = tracer = Tracer(pack, split)
         spans = tracer.spans_of_row(number)
         self._middle: int | None = None
-        if FORMATS[tracer.manifest["format"]].tokens:
-            rows = PackRows(tracer.folder, tracer.manifest, split, None)
+        if tracer.pack.layout.has_ids:
+            rows = PackRows(tracer.pack, split, None)
             ids, mask = rows[number].tolist(), rows.mask(number).tolist()
             self.row = Row(rows.decode(number), ids, mask, spans)
             self._middle = rows.source_length(number)
@@ -76,7 +76,7 @@ class RowViewer:
 
     @cached_property
     def _markers(self) -> set[int]:
-        if self._tracer.manifest["tokenizer"]["file"] != TOKENIZER_FILE:
+        if self._tracer.pack.manifest.tokenizer.is_of_words:
             return set()
-        added = read_spec(self._tracer.folder).get("added_tokens") or ()
+        added = read_spec(self._tracer.pack.folder).get("added_tokens") or ()
         return {token["id"] for token in added if token.get("special")}

@@ -3,7 +3,6 @@
 It reads one shard's spans, and the ids of the documents that it finds.
 """
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,15 +12,10 @@ import numpy as np
 import polars as pl
 
 from corpus_assets.errors import DataError, RecipeError, suggest
-from corpus_assets.formats.format import FORMATS, Entry
-from corpus_assets.formats.manifest import shard_number
-from corpus_assets.loader.checked import open_checked
+from corpus_assets.packs.pack import Pack, Shard
+from corpus_assets.packs.tokenizer import SEGMENT_JOINER, Decode
 from corpus_assets.reports.pack_files import count_rows, read_spans
-from corpus_assets.schemas.documents import SEGMENT_JOINER
-from corpus_assets.tokenization.decoding import decoder
 from corpus_assets.wording import shared_start
-
-Decode = Callable[[Iterable[int]], str]
 
 
 @dataclass(frozen=True)
@@ -41,21 +35,21 @@ class Traced:
 
 class Tracer:
     def __init__(self, pack: str | Path, split: str) -> None:
-        self.folder, self.manifest = open_checked(pack)
-        splits = self.manifest["splits"]
+        self.pack = Pack.open(pack)
+        splits = self.pack.manifest.splits
         if split not in splits:
             raise RecipeError(f'{pack} has no split "{split}". {suggest(split, splits)}')
-        self.split, self.seq_len = split, self.manifest["seq_len"]
-        self.entries = {shard_number(entry): entry for entry in splits[split]["shards"]}
-        if not self.entries:
+        self.split, self.seq_len = split, self.pack.manifest.seq_len
+        self.shards = {shard.number: shard for shard in self.pack.shards(split)}
+        if not self.shards:
             raise RecipeError(f"The {split} split of {pack} is empty.")
         self._shard: _Shard | None = None
 
     def at_position(self, shard: int | None, position: int) -> Traced:
         """`position` counts through the shard's ids, flat. A split's only shard needs no number."""
-        if shard is None and len(self.entries) > 1:
+        if shard is None and len(self.shards) > 1:
             raise RecipeError(f"Name the shard with --shard: {self._shards_there()}.")
-        opened = self._open(min(self.entries) if shard is None else shard)
+        opened = self._open(min(self.shards) if shard is None else shard)
         if position >= opened.size:
             raise RecipeError(
                 f"Shard {opened.number} of {self.split} has positions 0 to {opened.size - 1}, "
@@ -95,8 +89,8 @@ class Tracer:
     def _row(self, shard: int | None, row: int) -> tuple["_Shard", int, int]:
         """Without a shard, rows count through the split, as `open_pack` counts them."""
         before = 0
-        for number in self.entries if shard is None else [self._open(shard).number]:
-            spans = read_spans(self.folder, self.entries[number], "start", "length")
+        for number in self.shards if shard is None else [self._open(shard).number]:
+            spans = read_spans(self.shards[number], "start", "length")
             if row < before + (rows := count_rows(spans, self.seq_len)):
                 own = row - before
                 start, length = (
@@ -108,35 +102,34 @@ class Tracer:
         raise RecipeError(f"{within} has rows 0 to {before - 1}, so {row} is past its end.")
 
     def _open(self, number: int) -> "_Shard":
-        if number not in self.entries:
+        if number not in self.shards:
             raise RecipeError(f"There is no shard {number}: {self._shards_there()}.")
         if self._shard is None or self._shard.number != number:
-            self._shard = _Shard(self, number, self.entries[number])
+            self._shard = _Shard(self, self.shards[number])
         return self._shard
 
     def _shards_there(self) -> str:
-        first, *rest = self.entries
+        first, *rest = self.shards
         if not rest:
             return f"{self.split} has only shard {first}"
         if rest[-1] - first == len(rest):
             return f"{self.split} has shards {first} to {rest[-1]}"
-        return f"{self.split} has shards {', '.join(map(str, self.entries))}"
+        return f"{self.split} has shards {', '.join(map(str, self.shards))}"
 
     @cached_property
     def decode(self) -> Decode:
-        return decoder(self.folder, self.manifest)
+        return self.pack.decoder()
 
     @cached_property
     def decode_target(self) -> Decode:
-        return decoder(self.folder, self.manifest, "target")
+        return self.pack.decoder("target")
 
 
 class _Shard:
-    def __init__(self, tracer: Tracer, number: int, entry: Entry) -> None:
-        self.number, self._tracer, self._entry = number, tracer, entry
-        self._folder, self._manifest = tracer.folder, tracer.manifest
-        self._format = FORMATS[self._manifest["format"]]
-        self._spans = read_spans(self._folder, entry).with_row_index("number")
+    def __init__(self, tracer: Tracer, shard: Shard) -> None:
+        self.number, self._tracer, self._shard = shard.number, tracer, shard
+        self._layout = shard.pack.layout
+        self._spans = read_spans(shard).with_row_index("number")
         self._starts = self._spans["start"].to_numpy()
         self._stops = self._starts + self._spans["length"].to_numpy()
         seq_len = tracer.seq_len or 1
@@ -148,12 +141,12 @@ class _Shard:
 
     def trace(self, span: dict[str, Any], position: int) -> Traced:
         offset = span["offset"] + position - span["start"]
-        if self._format.tokens:
+        if self._layout.has_ids:
             ids = self._document(span)
             text, characters = self._text(span, ids, offset)
             tokens, token_id = len(ids), ids[offset]
         else:
-            texts = pl.scan_parquet(self._folder / self._entry["tokens"], glob=False)
+            texts = pl.scan_parquet(self._shard.path, glob=False)
             text = texts.select("text").slice(span["number"], 1).collect().item()
             tokens, token_id, characters = span["length"], None, None
         names = span["source"], span["doc_id"], span["origin"]
@@ -162,10 +155,10 @@ class _Shard:
 
     @cached_property
     def _ids(self) -> Any:
-        ids = self._format.read(self._folder, self._entry, self._manifest)
+        ids = self._shard.ids()
         if len(ids) != self.size:
             raise DataError(
-                f"{self._entry['tokens']} holds {len(ids):,} ids, and its spans count "
+                f"{self._shard.name} holds {len(ids):,} ids, and its spans count "
                 f'{self.size:,}. "corpus verify" says what is damaged.'
             )
         return ids
@@ -202,11 +195,12 @@ class _Shard:
         return text, characters
 
     def _unframed(self, ids: list[int], start: int, stop: int) -> tuple[int, int]:
-        bos, eos = (self._manifest["tokenizer"][key] for key in ("bos_id", "eos_id"))
-        if self._format.separator_first and bos is None:
+        tokenizer = self._shard.pack.manifest.tokenizer
+        bos, eos = tokenizer.bos_id, tokenizer.eos_id
+        if self._layout.separator_first and bos is None:
             return start + (ids[start] == eos), stop
         return start + (ids[start] == bos), stop - (ids[stop - 1] == eos)
 
     @cached_property
     def _source_lengths(self) -> Any:
-        return self._format.read_source_lengths(self._folder, self._entry, self._manifest)
+        return self._shard.source_lengths()

@@ -12,6 +12,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.packs.tokenizer import SEGMENT_JOINER
 from corpus_assets.schemas.chats import spelt_out, whole_turn
 from corpus_assets.schemas.tables import count_values, write_table
 
@@ -19,7 +20,6 @@ DOCUMENTS_FILE = "documents.parquet"
 DROPPED_FILE = "dropped.parquet"  # only where something was dropped
 
 MAX_DOCUMENT_BYTES = 64_000_000
-SEGMENT_JOINER = "\n\n"
 TEXT = pa.large_string()
 
 SEGMENT = pa.struct(

@@ -8,7 +8,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.chance import Keys
+from corpus_assets.packs.chance import Keys
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.schemas.tokens import map_array
 from corpus_assets.schemas.verdicts import NO_SPLIT

@@ -1,32 +1,12 @@
-"""A shard as packing hands it to a format, and the spans that say what lies where in it."""
+"""A shard as packing hands it to a format's writer."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 
-from corpus_assets.schemas.tokens import Ids, Mask, Vocabulary
-
-SPANS = pa.schema(
-    [
-        ("start", pa.int64()),  # in the shard's ids, counted flat; rising
-        ("length", pa.int64()),
-        ("source", pa.string()),
-        ("doc_id", pa.string()),
-        ("origin", pa.string()),
-        ("offset", pa.int64()),  # of the stretch in its document
-        ("epoch", pa.int32()),
-        ("hash", pa.uint64()),  # of its whole document, as cleaned
-        ("hash_as_read", pa.uint64()),  # null where no step edited the document
-    ]
-)
-
-HASHES = ["hash", "hash_as_read"]  # packs from before these columns lack them
-
-Counts = npt.NDArray[np.int64]
+from corpus_assets.packs.arrays import Counts, Ids, Mask
+from corpus_assets.schemas.tokens import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -41,7 +21,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Shard:
+class NewShard:
     """Its content comes in order and a block at a time, so its size does not decide memory."""
 
     stem: str  # "train/00000"
@@ -54,13 +34,3 @@ class Shard:
     blocks: Callable[[], Iterator[Block]]
     spans: Callable[[], Iterator[pa.Table]]
     texts: Callable[[], Iterator[pa.Table]]  # one row for each span
-
-
-def by_source(split: dict[str, Any]) -> dict[str, dict[str, int]]:
-    """A split's `tokens` and `documents` in a manifest, with each slice's under its source."""
-    totals: dict[str, dict[str, int]] = {}
-    for name, entry in split["sources"].items():
-        total = totals.setdefault(entry.get("source", name), {"tokens": 0, "documents": 0})
-        for key in total:
-            total[key] += entry[key]
-    return totals

@@ -16,6 +16,7 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
+from corpus_assets.packs.arrays import Ids, Mask
 from corpus_assets.schemas.documents import TEXT
 
 IDS_FILE = "ids.npy"
@@ -23,8 +24,6 @@ MASK_FILE = "mask.npy"  # uint8, 1 where loss applies; without the file it appli
 INDEX_FILE = "index.arrow"
 UNENCODED_FILE = "unencoded.parquet"  # only where there are any
 
-Ids = npt.NDArray[np.unsignedinteger[Any]]
-Mask = npt.NDArray[np.uint8]
 
 INDEX = pa.schema(
     [

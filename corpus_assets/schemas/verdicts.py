@@ -21,7 +21,6 @@ IDENTITIES_FILE = "identities.npy"  # two rows: each document's text as read, an
 CONTENTS_FILE = "contents.npy"
 
 NO_SPLIT = -1
-TRAIN = "train"  # always split 0
 
 # Reasons, as in the ledger. The last is followed by a dot and the benchmark's name.
 EXACT, NEAR, LEAK, CONTAMINATED = "duplicate.exact", "duplicate.near", "leak", "contaminated"
@@ -32,7 +31,7 @@ VERDICT = np.dtype(
     [
         ("key", "<u8"),  # stands for the document in every draw; differs between copies of a text
         ("rank", "<u4"),  # its place in order of source, file and record
-        ("split", "i1"),  # an index into the splits' names, or NO_SPLIT
+        ("split", "i1"),  # an index into the splits' names, where train is 0; or NO_SPLIT
     ]
 )
 

@@ -15,7 +15,7 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from corpus_assets.chance import name_key
+from corpus_assets.packs.chance import name_key
 from corpus_assets.plugins import Plugins
 from corpus_assets.recipe.lock import Lock
 from corpus_assets.recipe.sections.source import SourceOptions

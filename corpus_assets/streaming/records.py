@@ -9,7 +9,7 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO, NamedTuple, cast
 
 import numpy as np
 
@@ -18,13 +18,13 @@ from corpus_assets.assets.source.asset import SourceAsset
 from corpus_assets.assets.words import WordsTokenizer
 from corpus_assets.errors import CorpusError, DataError
 from corpus_assets.formats.records import Ids32, encode_records
+from corpus_assets.packs.manifest import TRAIN, unknown_shares
 from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.execution.failures import explain
 from corpus_assets.pipeline.execution.tasks import Progress
 from corpus_assets.recipe.sections.tokenizer import SIDES
 from corpus_assets.schemas.documents import segment_texts
 from corpus_assets.schemas.tables import add_counts
-from corpus_assets.schemas.verdicts import TRAIN
 from corpus_assets.sources.stage import ReadPart, read_in_parts
 from corpus_assets.store.results import Stats
 from corpus_assets.tokenization.words import training
@@ -36,8 +36,17 @@ Counters = dict[str, training.WordCounter]
 log = logging.getLogger(__name__)
 
 
-def write_records(graph: Graph, out: Path, progress: Progress) -> dict[str, Any]:
-    """Each source is named for its split. Gives what a pack's manifest would say of them."""
+class Written(NamedTuple):
+    """What `corpus seq2seq` reports, by split and by side."""
+
+    pairs: dict[str, int]
+    dropped: dict[str, dict[str, int]]
+    unknown: dict[str, dict[str, float]]
+    sizes: dict[str, int | None]
+
+
+def write_records(graph: Graph, out: Path, progress: Progress) -> Written:
+    """Write a file for each source, which is named for its split."""
     tokenizer = asset = graph.assets["tokenizer"]
     assert isinstance(tokenizer, WordsTokenizer)
     counters = {side: training.WordCounter() for side in SIDES}
@@ -60,13 +69,12 @@ def write_records(graph: Graph, out: Path, progress: Progress) -> dict[str, Any]
             }
     except (CorpusError, OSError) as error:
         raise explain(error, asset) from error
-    return {
-        "splits": {name: {"documents": sum(p["documents"] for p in read[name])} for name in read},
-        "ledger": {
-            name: {"dropped": add_counts(p["dropped"] for p in read[name])} for name in read
-        },
-        "tokenizer": trained["manifest"] | {"words": words},
-    }
+    return Written(
+        {name: sum(part["documents"] for part in parts) for name, parts in read.items()},
+        {name: add_counts(part["dropped"] for part in parts) for name, parts in read.items()},
+        {name: unknown_shares(counts) for name, counts in words.items()},
+        {side: trained["manifest"][f"{side}_vocab_size"] for side in SIDES},
+    )
 
 
 def _parts(source: SourceAsset) -> Iterator[ReadPart]:

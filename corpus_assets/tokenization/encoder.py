@@ -19,8 +19,8 @@ import pyarrow.compute as pc
 import tokenizers
 import xxhash
 
+from corpus_assets.packs.arrays import Ids
 from corpus_assets.schemas.documents import TEXT
-from corpus_assets.schemas.tokens import Ids
 from corpus_assets.text.buffers import Bytes, Numbers, string_buffers, strings_from
 from corpus_assets.tokenization.controls import (
     PLAIN,

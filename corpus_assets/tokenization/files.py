@@ -5,12 +5,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from corpus_assets.packs.tokenizer import CONFIG_FILE, TOKENIZER_FILE
 from corpus_assets.schemas.tokens import Vocabulary
 from corpus_assets.store.results import Stats
-
-TOKENIZER_FILE = "tokenizer.json"
-CONFIG_FILE = "tokenizer_config.json"
-VOCABULARY_FILES = {"source": "vocab.src.json", "target": "vocab.trg.json"}  # of words
 
 
 def token_ids(spec: dict[str, Any]) -> dict[str, int]:

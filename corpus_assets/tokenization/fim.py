@@ -12,10 +12,10 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import xxhash
 
-from corpus_assets.chance import fraction
+from corpus_assets.packs.arrays import Ids
+from corpus_assets.packs.chance import fraction
 from corpus_assets.recipe.sections.encoding import EncodeOptions
 from corpus_assets.recipe.sections.tokenizer import FIM_TOKENS
-from corpus_assets.schemas.tokens import Ids
 from corpus_assets.text.buffers import Numbers
 from corpus_assets.tokenization.encoder import Encoder
 

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.packs.arrays import Ids, Mask
 from corpus_assets.recipe.sections.encoding import EncodeOptions
 from corpus_assets.schemas.documents import (
     DOCUMENTS_FILE,
@@ -19,13 +20,7 @@ from corpus_assets.schemas.documents import (
     text_bytes,
 )
 from corpus_assets.schemas.tables import fill_table, read_table
-from corpus_assets.schemas.tokens import (
-    INDEX,
-    Ids,
-    Mask,
-    Vocabulary,
-    write_encoding,
-)
+from corpus_assets.schemas.tokens import INDEX, Vocabulary, write_encoding
 from corpus_assets.store.results import Stats
 from corpus_assets.text.buffers import Numbers
 from corpus_assets.tokenization.chunk import cut_passages

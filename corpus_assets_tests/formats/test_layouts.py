@@ -12,6 +12,7 @@ import pytest
 from corpus_assets import DataError, RecipeError, open_pack
 from corpus_assets.formats.format import FORMATS
 from corpus_assets.packing import gather, texts
+from corpus_assets.packs.pack import Pack
 from corpus_assets.tokenization.files import write_tokenizer
 from corpus_assets.tokenization.tokenizer.bpe import classic_spec
 from corpus_assets_tests.workshop import EOS, PAD, SPECIALS, Workshop, byte_ids
@@ -80,8 +81,8 @@ def test_every_format_has_the_same_documents_and_lists_its_files(built, name):
 def test_read_gives_the_ids_that_the_spans_count(built, wide, name):
     for shop, before, shift in [(built, [], 0), (wide, [7], 65300)][: 1 + (name != "nanogpt")]:
         pack = shop.pack(name)
-        for entry in pack.manifest["splits"]["train"]["shards"]:
-            ids = FORMATS[name].read(pack.folder, entry, pack.manifest)
+        for shard in Pack.open(pack.folder).shards("train"):
+            ids, entry = shard.ids(), shard.entry
             assert ids.dtype == ("uint32" if shift else "uint16")
             for span in pq.read_table(pack.folder / entry["spans"]).to_pylist():
                 body = [i + shift for i in byte_ids(TEXTS[int(span["origin"].split(":")[1]) - 1])]

@@ -16,6 +16,7 @@ from corpus_assets import RecipeError, open_pack
 from corpus_assets.formats.format import FORMATS
 from corpus_assets.packing import gather
 from corpus_assets.packing.placement import deal
+from corpus_assets.packs.pack import Pack
 from corpus_assets.reports.pack_files import read_spans
 from corpus_assets.reports.verify.pack import verify_pack
 from corpus_assets.reports.verify.shard import check_shard
@@ -216,9 +217,8 @@ def test_parquet_labels_are_those_of_the_examples(shop, warned, packing, loss, m
     shard = pq.read_table(path)
     path.unlink()
     pq.write_table(shard.drop_columns("labels").append_column("labels", shard["input_ids"]), path)
-    _, faults = check_shard(
-        pack.folder, pack.manifest, entries[0], read_spans(pack.folder, entries[0])
-    )
+    first = Pack.open(pack.folder).shards()[0]
+    _, faults = check_shard(first, read_spans(first))
     assert [fault for *_, fault in faults] == [
         "has labels that do not follow from its ids, mask and spans"
     ]

@@ -59,7 +59,7 @@ def test_a_lost_workers_pieces_are_redone(shop, cluster):
 def test_unfit_workers_are_told_apart_before_any_work(shop, cluster, tmp_path_factory):
     older = tmp_path_factory.mktemp("older")
     shutil.copytree(CHECKOUT / "corpus_assets", older / "corpus_assets")
-    with (older / "corpus_assets/chance.py").open("a") as file:
+    with (older / "corpus_assets/packs/chance.py").open("a") as file:
         file.write("# another version\n")
     # This one lives as if on a machine that lacks the mount.
     blind = tmp_path_factory.mktemp("blind")

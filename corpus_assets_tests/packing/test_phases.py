@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from corpus_assets.errors import DataError, RecipeError
-from corpus_assets.formats.manifest import pack_id, sha256
+from corpus_assets.packs.files import sha256
+from corpus_assets.packs.manifest import pack_id
 from corpus_assets.pipeline.gc import collect
 from corpus_assets.reports.finished_build import FinishedBuild
 from corpus_assets.reports.verify.pack import verify_pack

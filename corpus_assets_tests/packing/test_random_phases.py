@@ -16,10 +16,10 @@ import yaml
 
 from corpus_assets.assets.graph import recipe_graph
 from corpus_assets.errors import DataError
+from corpus_assets.packs.pack import Pack
 from corpus_assets.pipeline.execution.build import build_partitions
 from corpus_assets.pipeline.gc import collect
 from corpus_assets.reports.verify.pack import verify_pack
-from corpus_assets.tokenization.decoding import decoder
 from corpus_assets_tests.workshop import InlineExecutor, Workshop, prose
 
 HOLDOUTS = [{"val": 0.3}, {"val": "4 docs"}, {"test": 0.3}, {}]
@@ -201,7 +201,7 @@ class Life:
         assert self.shards.items() <= pack.files().items()
         self.shards = {name: content for name, content in pack.files().items() if "/" in name}
 
-        decode, found = decoder(pack.folder, pack.manifest), []
+        decode, found = Pack.open(pack.folder).decoder(), []
         for split in pack.manifest["splits"]:
             found += [(decode(ids[:-1]), split) for ids in pack.documents(split, "hash").values()]
         now = dict(found)

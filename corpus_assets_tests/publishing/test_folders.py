@@ -6,7 +6,7 @@ import pytest
 from fsspec.implementations.local import LocalFileSystem
 
 from corpus_assets.errors import DataError, RecipeError
-from corpus_assets.formats.manifest import pack_id
+from corpus_assets.packs.manifest import pack_id
 from corpus_assets.publishing.publish import publish
 from corpus_assets.recipe.sections.publish import Target
 from corpus_assets_tests.workshop import Pack, prose

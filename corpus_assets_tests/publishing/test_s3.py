@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from corpus_assets.errors import DataError
-from corpus_assets.formats.manifest import pack_id
+from corpus_assets.packs.manifest import pack_id
 from corpus_assets.publishing import s3 as uploader
 from corpus_assets.publishing.publish import publish
 from corpus_assets.recipe.sections.publish import Target

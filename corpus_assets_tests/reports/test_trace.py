@@ -6,7 +6,7 @@ import pytest
 from corpus_assets import open_pack
 from corpus_assets.errors import DataError
 from corpus_assets.formats.format import FORMATS
-from corpus_assets.formats.manifest import shard_number
+from corpus_assets.packs.pack import Pack
 from corpus_assets.reports.trace import Tracer
 from corpus_assets.reports.verify.pack import verify_pack
 from corpus_assets_tests.reports.layouts import PACKS, PAIRS_ONLY
@@ -17,23 +17,23 @@ from corpus_assets_tests.workshop import EOS, PAD, byte_ids, prose
 def test_seeded_positions_lead_to_the_true_record(layouts, name):
     folder, rng = layouts.folder / name, random.Random(name)
     manifest = json.loads((folder / "manifest.json").read_text())
-    format, traced = FORMATS[manifest["format"]], 0
+    pack, traced = Pack.open(folder), 0
     wanted = 1000 if name == "best_fit" else 100
     for split, entry in manifest["splits"].items():
         tracer = Tracer(folder, split)
-        for shard in entry["shards"]:
-            ids = format.read(folder, shard, manifest) if format.tokens else None
-            size = len(ids) if format.tokens else 100
+        for shard in pack.shards(split):
+            ids = shard.ids() if pack.layout.has_ids else None
+            size = len(ids) if pack.layout.has_ids else 100
             for position in rng.sample(range(size), min(size, wanted // len(entry["shards"]))):
-                if format.tokens and ids[position] == PAD:
+                if pack.layout.has_ids and ids[position] == PAD:
                     with pytest.raises(DataError, match="is padding"):
-                        tracer.at_position(shard_number(shard), position)
+                        tracer.at_position(shard.number, position)
                     continue
-                found = tracer.at_position(shard_number(shard), position)
+                found = tracer.at_position(shard.number, position)
                 text = layouts.records[found.source, found.origin]
                 assert found.text == text
                 assert found.doc_id == (found.origin if found.source == "a" else "same")
-                if format.tokens:
+                if pack.layout.has_ids:
                     own = [EOS, *byte_ids(text)] if name == "llmc" else [*byte_ids(text), EOS]
                     assert own[found.offset] == ids[position] == found.token_id
                     start, stop = found.characters

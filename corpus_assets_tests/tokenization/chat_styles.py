@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 import pyarrow.parquet as pq
 
-from corpus_assets.tokenization.decoding import decoder
+from corpus_assets.packs.pack import Pack
 
 LLAMA3 = r"""{{- bos_token }}
 {%- if messages[0].role == 'system' %}
@@ -152,5 +152,5 @@ def encode(shop, chats, tokenizer=None, **source):
         **({"tokenizer": tokenizer} if tokenizer else {}),
     )
     shop.build()
-    decode = decoder(shop.pack().folder, shop.pack().manifest)
+    decode = Pack.open(shop.pack().folder).decoder()
     return [(ids, decode(ids), list(map(decode, runs))) for ids, runs in sequences(shop.pack())]

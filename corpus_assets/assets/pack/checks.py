@@ -14,9 +14,9 @@ import numpy.typing as npt
 
 from corpus_assets.assets.ledger import ledger_of
 from corpus_assets.dedup.signatures import SIGNATURES_FILE
+from corpus_assets.packs.manifest import splits_from
 from corpus_assets.pipeline.asset import Asset, Check
 from corpus_assets.pipeline.partitions import Finding, Outputs, Planning, Task
-from corpus_assets.schemas.shards import by_source
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.schemas.tokens import IDS_FILE, map_array
 from corpus_assets.schemas.verdicts import Verdicts
@@ -70,19 +70,17 @@ def _mixture(asset: Asset, upstream: Outputs) -> Planning[Finding]:
     work = partial(packed_tokens, shards)
     (result,) = yield [_audit("the mixture", [[s.name, s.digest] for s in shards], work)]
     errors = {}
-    for split, entry in upstream.one(f"mix/{asset.name}").stats["splits"].items():
-        sources, packed = entry["sources"], Counter(result.stats["splits"].get(split, {}))
-        planned = sum(each["planned_tokens"] for each in sources.values())
-        totals = by_source(entry)
-        for name in sorted(totals.keys() | packed.keys()):
-            chosen = totals.get(name, {"tokens": 0})
-            if packed[name] != chosen["tokens"]:
+    for split, entry in splits_from(upstream.one(f"mix/{asset.name}").stats["splits"]).items():
+        packed, chosen = Counter(result.stats["splits"].get(split, {})), entry.by_source("tokens")
+        planned = sum(each.planned_tokens for each in entry.sources.values())
+        for name in sorted(chosen.keys() | packed.keys()):
+            if packed[name] != chosen[name]:
                 return Finding(
                     f'The {split} shards hold {packed[name]:,} tokens of "{name}", and the mix '
-                    f"chose {chosen['tokens']:,}. {OUR_FAULT}"
+                    f"chose {chosen[name]:,}. {OUR_FAULT}"
                 )
-        for name, each in sources.items() if planned and packed.total() else ():
-            errors[split, name] = each["tokens"] / packed.total(), each["planned_tokens"] / planned
+        for name, each in entry.sources.items() if planned and packed.total() else ():
+            errors[split, name] = each.tokens / packed.total(), each.planned_tokens / planned
     if not errors:
         return Finding()
     (split, _), (share, meant) = max(errors.items(), key=lambda e: abs(e[1][0] - e[1][1]))

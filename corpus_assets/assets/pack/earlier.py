@@ -18,17 +18,17 @@ from corpus_assets.assets.pack.growing import (
 )
 from corpus_assets.assets.pack.kin import require_comparable, require_usable_splits
 from corpus_assets.assets.pack.recipe_copy import recipe_copy
-from corpus_assets.assets.pack.recovery import decodes_exactly, recovery_tasks, unrecoverable
+from corpus_assets.assets.pack.recovery import decodes_exactly, recovery_task, unrecoverable
 from corpus_assets.assets.signed import signed_corpus
 from corpus_assets.dedup import earlier as matching
 from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.earlier import Finished
 from corpus_assets.dedup.packed import match_packed
 from corpus_assets.errors import CorpusError, DataError, RecipeError, suggest
-from corpus_assets.formats.format import Entry, Manifest
-from corpus_assets.formats.growth import Version
-from corpus_assets.formats.manifest import MANIFEST_FILE, open_manifest, pack_id, sha256
-from corpus_assets.loader.checked import open_checked
+from corpus_assets.packs.files import sha256
+from corpus_assets.packs.manifest import MANIFEST_FILE, TRAIN
+from corpus_assets.packs.pack import Pack, Shard
+from corpus_assets.packs.tokenizer import TOKENIZER_FILE
 from corpus_assets.pipeline.asset import Asset, Graph
 from corpus_assets.pipeline.partitions import (
     Dependency,
@@ -43,10 +43,8 @@ from corpus_assets.pipeline.partitions import (
 from corpus_assets.recipe.options import Place
 from corpus_assets.recipe.sections.phases import packs_before
 from corpus_assets.schemas.earlier import OWN, Held, Recovered
-from corpus_assets.schemas.verdicts import TRAIN
 from corpus_assets.store.fingerprint import fingerprint
 from corpus_assets.store.results import Part, Stats, require_sound
-from corpus_assets.tokenization.files import TOKENIZER_FILE
 
 
 class EarlierAsset(Asset):
@@ -68,7 +66,7 @@ class EarlierAsset(Asset):
     def place(self) -> Place:
         return ("packs", self.name)
 
-    def _open(self, given: str) -> tuple[Path, Manifest]:
+    def _open(self, given: str) -> Pack:
         path = self.project.base / Path(given).expanduser()
         try:
             if not path.exists():
@@ -76,10 +74,8 @@ class EarlierAsset(Asset):
                     f'"{given}" is neither a pack of this recipe nor a folder. '
                     f"{suggest(given, self.recipe.packs.keys() - {self.name})}"
                 )
-            folder, manifest = open_checked(path)
-            if pack_id(manifest) != manifest["id"]:
-                raise DataError(f"{folder / MANIFEST_FILE} was edited. Copy or build it again.")
-            if "bytes" not in manifest["splits"][TRAIN] and not decodes_exactly(folder, manifest):
+            pack = Pack.open(path).checked()
+            if not pack.manifest.has_hashes and not decodes_exactly(pack):
                 raise DataError(
                     f'"{given}" is from the first release, whose spans have no hashes, and its ids '
                     "do not spell its documents exactly. Build its recipe again with this release, "
@@ -88,7 +84,7 @@ class EarlierAsset(Asset):
             homes = {
                 self.project.data.pack(self.recipe.name, n).resolve() for n in self.recipe.packs
             }
-            if folder.parent in homes and folder.name not in path.parts:
+            if (folder := pack.folder).parent in homes and folder.name not in path.parts:
                 raise RecipeError(
                     f'"{given}" leads to whatever this recipe built last. Name the pack, '
                     f'"{folder.parent.name}", or its folder with the id, {folder.name}.'
@@ -96,14 +92,14 @@ class EarlierAsset(Asset):
         except CorpusError as error:
             where = self.project.file.where((*self.place, "after"))
             raise type(error)(f"{error} (packs.{self.name}.after: {where})") from None
-        return folder, manifest
+        return pack
 
     @property
     def ids(self) -> list[str]:
-        return [manifest["id"] for _, manifest in self.packs.values()]
+        return [pack.manifest.id for pack in self.packs.values()]
 
     @cached_property
-    def last(self) -> Version | None:
+    def last(self) -> Pack | None:
         """Found once, since the build that uses it moves `latest` on."""
         is_wanted = self.options.append and not self.project.rebase
         return last_version(self.project, self.name) if is_wanted else None
@@ -129,40 +125,37 @@ class EarlierAsset(Asset):
     def plan(self, shard: ShardIndex, upstream: Outputs) -> Plan:
         match = partial(match_task, self.graph, upstream)
         tasks = []
-        for number, (given, (folder, manifest)) in enumerate(self.packs.items()):
-            pack = finished(given, folder, manifest)
-            if "bytes" not in manifest["splits"][TRAIN]:
-                spans = [name for names in pack.spans.values() for name in names]
-                parts_of = yield from _recovered(folder, manifest, spans)
+        for number, (given, pack) in enumerate(self.packs.items()):
+            held = Finished.whole(given, pack)
+            if not pack.manifest.has_hashes:
+                parts_of = yield from _recovered(held.shards)
                 folders = {name: [part.folder for part in own] for name, own in parts_of.items()}
-                pack = pack._replace(recovered=folders)
-            tasks.append(match(matching.match_contents, pack, f"after {number:03}"))
+                held = held._replace(recovered=folders)
+            tasks.append(match(matching.match_contents, held, f"after {number:03}"))
         if self.last:
             require_same_terms(self.last.manifest, self.recipe, self.name, self.ids)
             if shards := self.growing(upstream).shards:
-                pack = finished(OWN, self.last.folders[0], self.last.manifest, shards)
-                tasks.append(match(match_packed, pack, OWN))
+                tasks.append(match(match_packed, Finished(OWN, self.last, shards), OWN))
         parts = yield from result_each(tasks)
         for part in parts:
             require_no_faults(self.graph, part.stats.get("faults", {}))
         named = {each for asset in earlier_assets(self.graph) for each in asset.ids}
-        for (given, (_, manifest)), part in zip(self.packs.items(), parts, strict=False):
+        for (given, pack), part in zip(self.packs.items(), parts, strict=False):
             require_usable_splits(self.recipe, given, part.stats["used"])
-            require_comparable(self.recipe, given, manifest, part.stats, named)
+            require_comparable(self.recipe, given, pack.manifest, part.stats, named)
         return parts
 
     def require_same_frame(self, tokenizer: Part) -> None:
         """Stop where the same tokenizer would start or end documents with other ids, unasked."""
-        for given, (_, manifest) in self.packs.items():
-            made, now = manifest["tokenizer"], tokenizer.stats["vocabulary"]
-            for role in ("bos", "eos"):
+        for given, pack in self.packs.items():
+            manifest, now = pack.manifest, tokenizer.stats["vocabulary"]
+            made = {"bos": manifest.tokenizer.bos_id, "eos": manifest.tokenizer.eos_id}
+            for role, its_id in made.items():
                 is_asked = getattr(self.recipe.tokenizer, role, "trained") is not None
-                if is_asked or made[f"{role}_id"] == now[f"{role}_id"]:
+                if is_asked or its_id == now[f"{role}_id"]:
                     continue
-                if sha256(tokenizer.folder / TOKENIZER_FILE) == manifest["sha256"].get(
-                    TOKENIZER_FILE
-                ):
-                    stated = manifest["recipe"].get("tokenizer", {}).get(role, "its token")
+                if sha256(tokenizer.folder / TOKENIZER_FILE) == manifest.sha256.get(TOKENIZER_FILE):
+                    stated = manifest.recipe.tokenizer.get(role, "its token")
                     raise DataError(
                         f'"{given}" has the same tokenizer, but another "{role}". Set "{role}" on '
                         f"the tokenizer: to {stated}, or to the token that is meant.",
@@ -172,16 +165,14 @@ class EarlierAsset(Asset):
     def absent(self, upstream: Outputs) -> Planning[list[Recovered]]:
         """Recover the shards that hold documents which are not among the recipe's."""
         found = []
-        for (folder, manifest), part in zip(
-            self.packs.values(), upstream.all(self.key), strict=False
-        ):
-            if part.stats["absent"].keys() - set(unrecoverable(manifest)):
-                splits = {e["spans"]: n for n, s in manifest["splits"].items() for e in s["shards"]}
-                parts_of = yield from _recovered(folder, manifest, part.stats["absent_in"])
+        for pack, part in zip(self.packs.values(), upstream.all(self.key), strict=False):
+            if part.stats["absent"].keys() - set(unrecoverable(pack.manifest)):
+                shards = [each for each in pack.shards() if each.name in part.stats["absent_in"]]
+                parts_of = yield from _recovered(shards)
                 found += [
-                    Recovered(each, splits[name], Held.of(part))
-                    for name, own in parts_of.items()
-                    for each in own
+                    Recovered(each, shard.split, Held.of(part))
+                    for shard in shards
+                    for each in parts_of[shard.name]
                 ]
         return found
 
@@ -190,36 +181,12 @@ def earlier_assets(graph: Graph) -> list[EarlierAsset]:
     return [asset for asset in graph.assets.values() if isinstance(asset, EarlierAsset)]
 
 
-def _recovered(
-    folder: Path, manifest: Manifest, spans: list[str]
-) -> Planning[dict[str, list[Part]]]:
-    tasks = recovery_tasks(folder, manifest, spans)
-    results = yield list(tasks.values())
+def _recovered(shards: list[Shard]) -> Planning[dict[str, list[Part]]]:
+    results = yield list(map(recovery_task, shards))
     return {
-        name: [Part(f"{result.key}/{each}", result, each) for each in result.stats["parts"]]
-        for name, result in zip(tasks, results, strict=True)
+        shard.name: [Part(f"{result.key}/{each}", result, each) for each in result.stats["parts"]]
+        for shard, result in zip(shards, results, strict=True)
     }
-
-
-def finished(
-    label: str, folder: Path, manifest: Manifest, shards: dict[str, list[Entry]] | None = None
-) -> Finished:
-    """With `shards`, those alone, as a growing pack's next step sees it."""
-    known = [] if shards else [before["file"] for before in manifest.get("after", ())]
-    groups = None if shards else manifest.get("groups")
-    shards = shards or {name: split["shards"] for name, split in manifest["splits"].items()}
-    spans = {name: [entry["spans"] for entry in entries] for name, entries in shards.items()}
-    files = [*known, *filter(None, [groups]), *(n for names in spans.values() for n in names)]
-    return Finished(
-        label,
-        folder,
-        spans,
-        known,
-        sha256={name: manifest["sha256"].get(name, "") for name in files},
-        chunked=[name for name, each in manifest["recipe"]["sources"].items() if each.get("chunk")],
-        groups=groups,
-        recovered={},
-    )
 
 
 def match_task(
@@ -230,8 +197,7 @@ def match_task(
     label: str,
 ) -> Task:
     corpus, signed = signed_corpus(graph.project.recipe, upstream)
-    held = pack._asdict() | {"folder": None, "recovered": sorted(pack.recovered)}
-    key = fingerprint(matching.VERSION, match.__name__, signed, held)
+    key = fingerprint(matching.VERSION, match.__name__, signed, pack.identity)
     return Task(f"{EarlierAsset.stage}/{key}", partial(match, corpus, pack), label)
 
 
@@ -249,14 +215,14 @@ def packs_after(graph: Graph, pack: str, upstream: Outputs) -> Planning[list[Bef
     for name in recipe.packs[pack].follows(recipe):
         made = upstream.one(f"pack/{name}")
         require_sound(made.result, MANIFEST_FILE)
-        manifests.append(manifest := open_manifest(made.folder)[1])
-        held = finished(name, made.folder, manifest)
+        held = Finished.whole(name, Pack.open(made.folder).checked())
+        manifests.append(held.pack.manifest)
         tasks.append(match_task(graph, upstream, matching.match_contents, held, name))
     parts = yield from result_each(tasks)
     if isinstance(earlier := graph.assets.get(f"earlier/{pack}"), EarlierAsset):
-        manifests += [manifest for _, manifest in earlier.packs.values()]
+        manifests += [each.manifest for each in earlier.packs.values()]
         parts += [part for part in upstream.all(earlier.key) if part.name != OWN]
-    return [Before(m["name"], m["id"], part) for m, part in zip(manifests, parts, strict=True)]
+    return [Before(m.name, m.id, part) for m, part in zip(manifests, parts, strict=True)]
 
 
 def own_shards(pack: str, upstream: Outputs) -> Part | None:
@@ -268,13 +234,13 @@ def own_shards(pack: str, upstream: Outputs) -> Part | None:
 def trained_elsewhere(graph: Graph, pack: str) -> Counter[str]:
     """For estimates: the distinct train tokens of each source in the folders before a pack."""
     manifests = {
-        manifest["id"]: manifest
+        each.manifest.id: each.manifest
         for name in (*packs_before(graph.project.recipe, pack), pack)
         if isinstance(earlier := graph.assets.get(f"earlier/{name}"), EarlierAsset)
-        for _, manifest in earlier.packs.values()
+        for each in earlier.packs.values()
     }
     tokens: Counter[str] = Counter()
     for manifest in manifests.values():
-        for name, entry in manifest["splits"][TRAIN]["sources"].items():
-            tokens[entry.get("source", name)] += round(entry["tokens"] / max(entry["epochs"], 1))
+        for name, share in manifest.splits[TRAIN].sources.items():
+            tokens[share.source or name] += round(share.tokens / max(share.epochs, 1))
     return tokens

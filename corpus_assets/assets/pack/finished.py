@@ -9,16 +9,17 @@ from corpus_assets.assets.chats import packed_chats
 from corpus_assets.assets.ledger import ledger_of
 from corpus_assets.assets.pack.checks import PACK_CHECKS
 from corpus_assets.assets.pack.earlier import packs_after
+from corpus_assets.assets.pack.growing import NOT_WRITTEN_AGAIN
 from corpus_assets.assets.pack.of_pack import OfPack, split_metadata
 from corpus_assets.assets.pack.recipe_copy import recipe_copy
 from corpus_assets.assets.tokens import vocabulary_of
 from corpus_assets.formats import install
 from corpus_assets.formats import stage as assembly
-from corpus_assets.formats.format import (
-    Manifest,
-)
-from corpus_assets.formats.growth import Version, keep
-from corpus_assets.formats.manifest import LATEST, MANIFEST_FILE, open_manifest
+from corpus_assets.packs.files import LATEST
+from corpus_assets.packs.growth import adds_nothing
+from corpus_assets.packs.manifest import MANIFEST_FILE, Manifest
+from corpus_assets.packs.pack import Pack
+from corpus_assets.packs.tokenizer import TOKENIZER_FILE
 from corpus_assets.pipeline.asset import Metadata, Recorded
 from corpus_assets.pipeline.partitions import (
     Dependency,
@@ -34,7 +35,6 @@ from corpus_assets.schemas.earlier import GROUPS_FILE, KNOWN_FILE
 from corpus_assets.schemas.tables import add_counts
 from corpus_assets.sources.pieces import Source
 from corpus_assets.store.results import Part, Stats
-from corpus_assets.tokenization.files import TOKENIZER_FILE
 
 MAX_SERVED = 1000
 
@@ -109,18 +109,21 @@ class PackAsset(OfPack):
             last,
         )
         task = self.task([described, *inputs], work)
-        if growing and last and (growing.is_retraced or _adds_nothing(described, last.manifest)):
-            task = self._keeping(
-                task, Version(last.manifest, [*(p.folder for p in shards), *last.folders])
-            )
+        if (
+            last
+            and growing
+            and (growing.is_retraced or adds_nothing(Manifest.draft(described), last.manifest))
+        ):
+            folders = [*(part.folder for part in shards), *last.files.folders]
+            task = self._keeping(task, last.checked(folders, NOT_WRITTEN_AGAIN))
         return (yield from one_result(task, self.key))
 
-    def _keeping(self, step: Task, last: Version) -> Task:
+    def _keeping(self, step: Task, last: Pack) -> Task:
         """The last version stays as it is, even where its last step would now go differently."""
-        stored, work = self.project.data.store.find(step.key), partial(keep, last)
-        if stored and stored.stats["id"] == last.manifest["id"]:
+        stored, work = self.project.data.store.find(step.key), partial(assembly.keep, last)
+        if stored and stored.stats["id"] == last.manifest.id:
             return Task(step.key, work)
-        return self.task(["kept", last.manifest["id"]], work)
+        return self.task(["kept", last.manifest.id], work)
 
     def _provenance(self) -> Stats:
         return {
@@ -167,10 +170,5 @@ class PackAsset(OfPack):
         project, pack_id = self.project, outputs.one(self.key).stats["id"]
         report = project.given.command("report", project.data.root)
         own = {"id": pack_id, "path": self.home / pack_id} | ({"report": report} if report else {})
-        totals = split_metadata(open_manifest(self.home / pack_id)[1]["splits"])
+        totals = split_metadata(Pack.open(self.home / pack_id, trusts_links=True).manifest.splits)
         return totals | (self._mixture(outputs) if self.options.append else {}) | own
-
-
-def _adds_nothing(step: Manifest, last: Manifest) -> bool:
-    is_alike = all(step[key] == last[key] for key in ("ledger", "recipe", "sources"))
-    return is_alike and not any(split["shards"] for split in step["splits"].values())

@@ -9,10 +9,11 @@ from corpus_assets.assets.chats import PackedChats
 from corpus_assets.assets.pack.recipe_copy import recipe_copy
 from corpus_assets.assets.tokens import vocabulary_of
 from corpus_assets.errors import DataError
-from corpus_assets.formats.format import FORMATS, Entry, Manifest
-from corpus_assets.formats.growth import Version, shards_before
-from corpus_assets.formats.manifest import LATEST, MANIFEST_FILE, pack_id, sha256, shard_number
-from corpus_assets.loader.checked import open_checked
+from corpus_assets.formats.format import FORMATS
+from corpus_assets.packs.files import LATEST, sha256
+from corpus_assets.packs.manifest import MANIFEST_FILE, TRAIN, Manifest
+from corpus_assets.packs.pack import Pack, Shard
+from corpus_assets.packs.tokenizer import CONFIG_FILE
 from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.changes import changes
 from corpus_assets.pipeline.last_build import LastBuild
@@ -20,50 +21,51 @@ from corpus_assets.pipeline.partitions import Outputs, Partition
 from corpus_assets.pipeline.project import Project
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sections.source import SourceOptions
-from corpus_assets.schemas.shards import by_source
-from corpus_assets.schemas.verdicts import TRAIN
 from corpus_assets.store.results import Stats, is_sound
-from corpus_assets.tokenization.files import CONFIG_FILE
-from corpus_assets.wording import REBASE, cannot_grow, counted
+from corpus_assets.wording import REBASE, RESTORE, cannot_grow, counted
 
 # What must stay as it was. Where the input lies may change, since its documents are compared.
 RECIPE_TERMS = {"seed", "holdout", "split_by", "dedup", "leaks"}
 SOURCE_TERMS = SourceOptions.model_fields.keys() - {"max_bad_rows", "scores", "limit"}
 PACK_TERMS = {"format", "seq_len", "doc_tokens", "overlong"}
+NOT_WRITTEN_AGAIN = f"Nothing was appended: a build does not write old shards again. {RESTORE}"
 
 
 class Growing(NamedTuple):
     """Where the inputs are those that made the last version, a build retraces the step that made
     it, and finds every result in the store. Otherwise it takes the next step."""
 
-    last: Version | None
+    last: Pack | None
     inputs: str  # a hash of the recipe and of all that it read
 
     @property
     def is_retraced(self) -> bool:
-        return bool(self.last and self.last.manifest.get("growth", {}).get("inputs") == self.inputs)
+        growth = self.last.manifest.growth if self.last else None
+        return growth is not None and growth.inputs == self.inputs
 
     @property
     def appended_to(self) -> str | None:
-        key = "appended_to" if self.is_retraced else "id"
-        return self.last.manifest[key] if self.last else None
+        if self.last is None:
+            return None
+        return self.last.manifest.appended_to if self.is_retraced else self.last.manifest.id
 
     @property
-    def shards(self) -> dict[str, list[Entry]]:
+    def shards(self) -> list[Shard]:
         """Those that the step adds to."""
         if self.last is None:
-            return {}
-        if self.is_retraced:
-            return shards_before(self.last.manifest)
-        return {name: split["shards"] for name, split in self.last.manifest["splits"].items()}
+            return []
+        if not self.is_retraced:
+            return self.last.shards()
+        history = self.last.manifest.history
+        return self.last.shards_from(history[-1]) if history else []
 
     @property
     def next_numbers(self) -> dict[str, int]:
-        return {name: shard_number(each[-1]) + 1 for name, each in self.shards.items() if each}
+        return {shard.split: shard.number + 1 for shard in self.shards}
 
 
-def last_version(project: Project, pack: str) -> Version | None:
-    """What `latest` leads to or, where that is gone, what the last build stored."""
+def last_version(project: Project, pack: str) -> Pack | None:
+    """Open what `latest` leads to or, where that is gone, what the last build stored."""
     latest = project.data.pack(project.recipe.name, pack) / LATEST
     stored = LastBuild(project.data, project.recipe.name).parts(Partition(f"pack/{pack}", None))
     folders = [
@@ -77,35 +79,35 @@ def last_version(project: Project, pack: str) -> Version | None:
     if not folders:
         return None
     try:
-        manifest = open_checked(folders[0])[1]
+        last = Pack.open(folders[0])
     except DataError as error:
         raise _refusal(f"its last version cannot be read ({str(error).rstrip('.')})") from None
-    if pack_id(manifest) != manifest["id"]:
+    if last.manifest.is_edited:
         raise _refusal(f"{folders[0] / MANIFEST_FILE} was edited")
-    return Version(manifest, folders)
+    return last.checked(folders, NOT_WRITTEN_AGAIN)
 
 
 def require_same_terms(old: Manifest, recipe: Recipe, pack: str, after: list[str]) -> None:
-    options, train = recipe.packs[pack], old["splits"][TRAIN]
-    if "bytes" not in train:
+    options, train = recipe.packs[pack], old.splits[TRAIN]
+    if not old.has_hashes:
         raise DataError(
             "Nothing was appended, since the pack is from the first release, whose spans have no "
             f'hashes. Name its folder under "after" in a new pack, or {REBASE}',
             "append",
         )
-    if any("slice" in entry or entry["epochs"] > 1 for entry in train["sources"].values()):
+    if any(share.slice or share.epochs > 1 for share in train.sources.values()):
         raise _refusal("they hold slices, or documents more than once")
-    totals = [by_source(split) for split in old["splits"].values()]
-    held = list(dict.fromkeys(name for each in totals for name in each if each[name]["documents"]))
+    totals = [split.by_source("documents") for split in old.splits.values()]
+    held = list(dict.fromkeys(name for each in totals for name in each if each[name]))
     taken = options.sources_of(recipe)
     if gone := [name for name in held if name not in taken]:
         raise _refusal(f'source "{gone[0]}" was removed from the recipe or from "mix"')
-    before, now = (_terms(copy, held) for copy in (old["recipe"], recipe_copy(recipe, pack)))
-    before["after"], now["after"] = [each["id"] for each in old.get("after", ())], after
+    before, now = (_terms(copy, held) for copy in (old.written_recipe, recipe_copy(recipe, pack)))
+    before["after"], now["after"] = [each.id for each in old.after], after
     if changed := list(map(str, changes(before, now))):
         raise _refusal("; ".join(changed))
     writer = FORMATS[options.format].version
-    if old.get("growth", {}).get("writer", writer) != writer:
+    if old.growth and old.growth.writer != writer:
         raise _refusal(f"this release writes {options.format} differently")
     if _columns(recipe, held) != _columns(recipe, taken):
         raise _refusal("a new source brings the first chats, pairs or loss mask")
@@ -135,15 +137,15 @@ def require_no_faults(graph: Graph, faults: Stats) -> None:
 def require_same_ids(old: Manifest, upstream: Outputs, chats: PackedChats) -> None:
     tokenizer, vocabulary = upstream.one("tokenizer"), asdict(vocabulary_of(upstream))
     files = tokenizer.result.sizes.keys() - {CONFIG_FILE}
-    if not vocabulary.items() <= old["tokenizer"].items() or any(
-        sha256(tokenizer.folder / name) != old["sha256"].get(name) for name in files
+    if not vocabulary.items() <= asdict(old.tokenizer).items() or any(
+        sha256(tokenizer.folder / name) != old.sha256.get(name) for name in files
     ):
         raise _refusal(
             "the tokenizer changed. If the recipe trains one, deleting its frozen file brings the "
             "pack's own back"
         )
     config = hashlib.sha256(chats.files.get(CONFIG_FILE, "").encode()).hexdigest()
-    if "chats" in old and config != old["sha256"][CONFIG_FILE]:
+    if old.chats and config != old.sha256[CONFIG_FILE]:
         raise _refusal("a chat template changed, or was added")
 
 

@@ -4,10 +4,9 @@ from collections.abc import Collection
 
 from corpus_assets.assets.pack.recovery import unrecoverable
 from corpus_assets.errors import DataError
-from corpus_assets.formats.format import Manifest
+from corpus_assets.packs.manifest import TRAIN, Manifest
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.values import as_name
-from corpus_assets.schemas.verdicts import TRAIN
 from corpus_assets.store.results import Stats
 from corpus_assets.wording import counted
 
@@ -32,31 +31,30 @@ def require_comparable(
     if recipe.leaks == "keep" or not splits - {TRAIN, None}:
         return
     is_near = recipe.threshold is not None
-    was_near = isinstance(manifest["recipe"].get("dedup"), dict)
+    was_near = isinstance(manifest.recipe.dedup, dict)
     if was_near and not is_near:
         cause = (
             f'"{given}" was made with "dedup: near", and this recipe does not seek near-duplicates'
         )
         raise _refusal(cause, 'Set "dedup: near"')
-    was_grouped = any(options.get("group") for options in manifest["recipe"]["sources"].values())
-    if was_grouped and matched["documents"] and not matched["has_groups"]:
+    grouped = manifest.recipe.sources_with("group")
+    if grouped and matched["documents"] and not matched["has_groups"]:
         cause = f'"{given}" has documents of this recipe, which here lack their groups'
         raise _refusal(cause, 'Set "group" on their source')
     hidden = dict.fromkeys(unrecoverable(manifest) if is_near else (), "near-duplicates")
-    if matched["has_groups"] and "groups" not in manifest:
-        sources = manifest["recipe"]["sources"]
-        hidden |= {name: "groups" for name, options in sources.items() if options.get("group")}
+    if matched["has_groups"] and not manifest.groups:
+        hidden |= dict.fromkeys(grouped, "groups")
     for name in sorted(hidden.keys() & matched["absent"].keys()):
         raise _refusal(
             f'The inputs lack {counted(matched["absent"][name], "document")} of "{name}" that '
             f'"{given}" holds, and the pack alone does not show their {hidden[name]}',
             'Add their files as a source, with a share of 0 in "mix"',
         )
-    unnamed = [each for each in manifest.get("after", ()) if each["id"] not in named]
+    unnamed = [each for each in manifest.after if each.id not in named]
     if unnamed and matched["lacks_earlier"] and (is_near or hidden):
         raise _refusal(
-            f'"{given}" came after the pack "{unnamed[0]["name"]}", with the id '
-            f"{unnamed[0]['id']}. The inputs lack some of that one's documents, and only it can "
+            f'"{given}" came after the pack "{unnamed[0].name}", with the id '
+            f"{unnamed[0].id}. The inputs lack some of that one's documents, and only it can "
             f"show their {'near-duplicates' if is_near else 'groups'}",
             'Name its folder under "after" too',
         )

@@ -103,9 +103,8 @@ class MixAsset(OfPack):
             folders.require_same_frame(upstream.one("tokenizer"))
         own = own_shards(self.name, upstream)
         talks = {n: parts for n, parts in tokens.items() if self.recipe.sources[n].holds == "chat"}
-        if growing and growing.last and own and talks and self.format.tokens:
-            old = [entry for entries in growing.shards.values() for entry in entries]
-            yield from require_same_chats(growing.last, old, own, dedup, talks)
+        if growing and own and talks and self.format.has_ids:
+            yield from require_same_chats(growing.shards, own, dedup, talks)
         inputs += [[part.digest for part in (*after, own) if part]]
         earlier = {"after": list(map(Held.of, after)), "own": own and Held.of(own)}
         task = self.task(inputs, partial(work, judged=judged, **earlier))

@@ -2,23 +2,24 @@
 
 from base64 import b64encode
 from html import escape
-from typing import Any
+
+from corpus_assets.packs.manifest import Share
 
 
-def mixture_chart(sources: dict[str, Any]) -> str:
+def mixture_chart(sources: dict[str, Share]) -> str:
     """Two bars a source. Drawn by hand: importing a plotting library would slow every build."""
     left = 16 + 8 * max(map(len, sources), default=0)
-    bars = (("planned_tokens", "planned", "#b3b9c7"), ("tokens", "actual", "#4f43dd"))
-    totals = {key: sum(each[key] for each in sources.values()) or 1 for key, _, _ in bars}
-    largest = max(
-        (each[key] / totals[key] for each in sources.values() for key in totals), default=0
-    )
+    bars = {
+        ("planned", "#b3b9c7"): _shares([each.planned_tokens for each in sources.values()]),
+        ("actual", "#4f43dd"): _shares([each.tokens for each in sources.values()]),
+    }
+    largest = max((share for shares in bars.values() for share in shares), default=0)
     marks = []
-    for row, (name, each) in enumerate(sources.items()):
+    for row, name in enumerate(sources):
         top = 8 + 36 * row
         marks.append(f'<text x="{left - 8}" y="{top + 18}" text-anchor="end">{escape(name)}</text>')
-        for line, (key, label, colour) in enumerate(bars):
-            share, y = each[key] / totals[key], top + 14 * line
+        for line, ((label, colour), shares) in enumerate(bars.items()):
+            share, y = shares[row], top + 14 * line
             width = round(240 * share / (largest or 1))
             marks.append(
                 f'<rect x="{left}" y="{y}" width="{width}" height="12" fill="{colour}"/>'
@@ -31,3 +32,7 @@ def mixture_chart(sources: dict[str, Any]) -> str:
     )
     address = f"data:image/svg+xml;base64,{b64encode(picture.encode()).decode()}"
     return f"![Planned and actual shares of the train tokens]({address})"
+
+
+def _shares(counts: list[int]) -> list[float]:
+    return [count / (sum(counts) or 1) for count in counts]

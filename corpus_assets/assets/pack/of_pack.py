@@ -3,16 +3,12 @@
 from corpus_assets.assets.pack.earlier import EarlierAsset
 from corpus_assets.assets.pack.growing import Growing
 from corpus_assets.assets.pack.mixture_chart import mixture_chart
-from corpus_assets.formats.format import (
-    FORMATS,
-)
+from corpus_assets.formats.format import FORMATS
+from corpus_assets.packs.manifest import TRAIN, Split, splits_from
 from corpus_assets.pipeline.asset import Asset, Graph, Markdown, Metadata, labelled
-from corpus_assets.pipeline.partitions import (
-    Outputs,
-)
+from corpus_assets.pipeline.partitions import Outputs
 from corpus_assets.recipe.options import Place
-from corpus_assets.schemas.verdicts import TRAIN
-from corpus_assets.store.results import Part, Stats
+from corpus_assets.store.results import Part
 
 
 class OfPack(Asset):
@@ -45,16 +41,17 @@ class OfPack(Asset):
 
     def _mixture(self, outputs: Outputs) -> Metadata:
         """Describe what the mix chose, which for a pack that grows is only the addition."""
-        splits = outputs.one(f"mix/{self.name}").stats["splits"]
+        splits = splits_from(outputs.one(f"mix/{self.name}").stats["splits"])
         prefix = "added " * self.options.append
         return {prefix + label: value for label, value in split_metadata(splits).items()}
 
 
-def split_metadata(splits: Stats) -> Metadata:
-    sources = splits.get(TRAIN, {}).get("sources", {})
+def split_metadata(splits: dict[str, Split]) -> Metadata:
+    sources = splits[TRAIN].sources
     return {
-        **{key: sum(each[key] for each in splits.values()) for key in ("documents", "tokens")},
-        **labelled("tokens", {name: split["tokens"] for name, split in splits.items()}),
-        **labelled("train tokens", {name: each["tokens"] for name, each in sources.items()}),
+        "documents": sum(split.documents for split in splits.values()),
+        "tokens": sum(split.tokens for split in splits.values()),
+        **labelled("tokens", {name: split.tokens for name, split in splits.items()}),
+        **labelled("train tokens", {name: each.tokens for name, each in sources.items()}),
         "mixture": Markdown(mixture_chart(sources)),
     }

@@ -11,17 +11,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.chance import Keys, scramble
 from corpus_assets.dedup.earlier import Index
 from corpus_assets.errors import DataError
-from corpus_assets.formats.format import FORMATS, Entry, Manifest
-from corpus_assets.formats.growth import Version, sound_file
 from corpus_assets.packing.placement import count_within
+from corpus_assets.packs.arrays import Counts, Ids, Mask
+from corpus_assets.packs.chance import Keys, scramble
+from corpus_assets.packs.pack import Shard
+from corpus_assets.packs.spans import PLACES
 from corpus_assets.pipeline.partitions import Planning, Task
 from corpus_assets.schemas.earlier import Held
-from corpus_assets.schemas.shards import Counts
-from corpus_assets.schemas.tables import read_table
-from corpus_assets.schemas.tokens import IDS_FILE, MASK_FILE, Ids, Mask, map_array, read_index
+from corpus_assets.schemas.tokens import IDS_FILE, MASK_FILE, map_array, read_index
 from corpus_assets.schemas.verdicts import CONTENTS_FILE, Verdicts
 from corpus_assets.store.fingerprint import fingerprint
 from corpus_assets.store.results import Part, Stats
@@ -33,13 +32,13 @@ TOKENS_AT_ONCE = 1 << 22
 
 
 def require_same_chats(
-    old: Version, shards: list[Entry], own: Part, dedup: Part, tokens: dict[str, list[Part]]
+    shards: list[Shard], own: Part, dedup: Part, tokens: dict[str, list[Part]]
 ) -> Planning[None]:
     """`tokens` has the encodings of the sources that hold chats."""
-    hashes, tasks = old.manifest["sha256"], []
-    for entry in shards:
-        key = fingerprint(VERSION, [hashes[name] for name in entry.values()], list(tokens))
-        tasks.append(Task(f"checks/{key}", partial(_sum_shard, old, entry, list(tokens))))
+    tasks = []
+    for shard in shards:
+        key = fingerprint(VERSION, shard.hashes, list(tokens))
+        tasks.append(Task(f"checks/{key}", partial(_sum_shard, shard, list(tokens))))
     summed = yield tasks
     encoded = [[name, part.name, part.digest] for name, parts in tokens.items() for part in parts]
     key = fingerprint(VERSION, [each.key for each in summed], own.digest, dedup.digest, encoded)
@@ -67,17 +66,13 @@ def _sums(ids: Ids, mask: Mask | None, starts: Counts, lengths: Counts, offsets:
     return sums
 
 
-def _sum_shard(old: Version, entry: Entry, sources: list[str], out: Path) -> Stats:
-    manifest: Manifest = old.manifest
-    format = FORMATS[manifest["format"]]
-    files = {role: str(sound_file(old, name)) for role, name in entry.items()}  # absolute
-    spans = read_table(Path(files["spans"]))
+def _sum_shard(shard: Shard, sources: list[str], out: Path) -> Stats:
+    spans = shard.spans(*PLACES, "hash")
     spans = spans.filter(pc.is_in(spans["source"], pa.array(sources)))
     spans = spans.sort_by([(key, "ascending") for key in ("source", "origin", "offset")])
     starts, lengths, offsets = (spans[name].to_numpy() for name in ("start", "length", "offset"))
-    stored = format.read(out, files, manifest), format.read_mask(out, files, manifest)
     firsts = np.flatnonzero(offsets == 0)
-    sums = np.add.reduceat(_sums(*stored, starts, lengths, offsets), firsts)
+    sums = np.add.reduceat(_sums(shard.ids(), shard.mask(), starts, lengths, offsets), firsts)
     np.save(out / SUMS_FILE, sums ^ spans["hash"].to_numpy()[firsts])
     return {}
 

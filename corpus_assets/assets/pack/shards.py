@@ -9,10 +9,12 @@ from corpus_assets.assets.pack.of_pack import OfPack
 from corpus_assets.assets.tokens import vocabulary_of
 from corpus_assets.errors import DataError
 from corpus_assets.formats import stage as assembly
-from corpus_assets.formats.format import Manifest, require_samples
+from corpus_assets.formats.format import require_samples
 from corpus_assets.formats.tables import TableFormat
 from corpus_assets.packing.gather import Encodings, gather
 from corpus_assets.packing.placement import plan_file
+from corpus_assets.packs.manifest import Manifest
+from corpus_assets.packs.spans import SPANS
 from corpus_assets.pipeline.partitions import (
     Dependency,
     Outputs,
@@ -21,7 +23,6 @@ from corpus_assets.pipeline.partitions import (
     result_each,
 )
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
-from corpus_assets.schemas.shards import SPANS
 from corpus_assets.schemas.tokens import MASK_FILE, map_array
 from corpus_assets.store.fingerprint import fingerprint
 from corpus_assets.store.results import Part, Stats
@@ -36,7 +37,7 @@ class ShardsAsset(OfPack):
 
     @property
     def _pools(self) -> list[str]:
-        return [] if self.format.tokens else list(map(self.graph.documents, self.layout.sources))
+        return [] if self.format.has_ids else list(map(self.graph.documents, self.layout.sources))
 
     def dependencies(self) -> list[Dependency]:
         tokens = (f"tokens/{name}" for name in self.layout.sources)
@@ -77,17 +78,17 @@ class ShardsAsset(OfPack):
         return result_each(tasks)
 
     def _require_same_packing(self, old: Manifest) -> None:
-        if old["packing"] != self.layout.packing:
+        if old.packing != self.layout.packing:
             raise DataError(
                 f"Nothing was appended, since the pack's old shards have the packing "
-                f'{old["packing"]}, and new ones would have {self.layout.packing}. Set "packing: '
-                f'{old["packing"]}", or {REBASE}',
+                f'{old.packing}, and new ones would have {self.layout.packing}. Set "packing: '
+                f'{old.packing}", or {REBASE}',
                 "append",
             )
 
     def _is_masked(self, tokens: list[tuple[str, Part]]) -> bool:
         masked = [name for name, part in tokens if part.hash_of(MASK_FILE)]
-        if masked and self.format.tokens and not self.format.masks:
+        if masked and self.format.has_ids and not self.format.masks:
             raise DataError(
                 f'Source "{masked[0]}" marks answers as not to be trained on, and the format '
                 f"{self.options.format} has no loss mask. Use npy or parquet, or to train on those "

@@ -13,12 +13,13 @@ import numpy.typing as npt
 
 from corpus_assets.assets.documents import REDACTED_CHARACTERS, SAMPLE_CHARACTERS
 from corpus_assets.cleaning.redaction.redact import for_display
+from corpus_assets.packs.manifest import TRAIN
 from corpus_assets.recipe.sections.where import parse_condition
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
 from corpus_assets.schemas.scores import SCORES_FILE, Scores, members_file, read_scores
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.schemas.tokens import map_array
-from corpus_assets.schemas.verdicts import TRAIN, Verdicts
+from corpus_assets.schemas.verdicts import Verdicts
 from corpus_assets.store.results import Part, is_sound
 from corpus_assets.wording import counted, number, percent, shorten
 

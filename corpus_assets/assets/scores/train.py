@@ -13,12 +13,12 @@ import xxhash
 from corpus_assets.assets.freezing import freezes, in_use, write_frozen
 from corpus_assets.assets.scores.assets import ScorerAsset
 from corpus_assets.errors import DataError
+from corpus_assets.packs.manifest import TRAIN
 from corpus_assets.pipeline.asset import Graph, Prospect, labelled
 from corpus_assets.pipeline.last_build import LastBuild
 from corpus_assets.pipeline.partitions import Dependency, Outputs, Plan, ShardIndex, one_result
 from corpus_assets.recipe.sections.scorers import TrainScorer
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
-from corpus_assets.schemas.verdicts import TRAIN
 from corpus_assets.scoring.classifier import model
 from corpus_assets.scoring.classifier.examples import draw_examples
 from corpus_assets.store.results import Part, Work, require_sound

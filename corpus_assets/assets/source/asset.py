@@ -12,8 +12,8 @@ import pyarrow as pa
 from corpus_assets.assets.documents import OfSource
 from corpus_assets.assets.source.auto_limit import AutoLimit
 from corpus_assets.assets.source.reading import PieceTasks, Placed
-from corpus_assets.chance import name_key
 from corpus_assets.errors import CorpusError, DataError
+from corpus_assets.packs.chance import name_key
 from corpus_assets.pipeline.asset import Recorded
 from corpus_assets.pipeline.partitions import Excused, Outcome, Outputs, Plan, Planning, ShardIndex
 from corpus_assets.recipe.sections.limit import Limit, parse_limit

@@ -19,10 +19,10 @@ from corpus_assets.assets.documents import OfSource
 from corpus_assets.assets.pack.earlier import trained_elsewhere
 from corpus_assets.assets.slices import judge_slice, scores_of
 from corpus_assets.assets.source.reading import STAGE, PieceTasks
-from corpus_assets.chance import name_key
 from corpus_assets.errors import DataError
 from corpus_assets.packing.budget import wanted_tokens
 from corpus_assets.packing.slices import cut, read_judged
+from corpus_assets.packs.chance import name_key
 from corpus_assets.pipeline.partitions import Outputs, Planning, Task
 from corpus_assets.recipe.sections.limit import Limit
 from corpus_assets.recipe.sections.phases import packs_before

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, PackDir
 from corpus_assets.cli.terminal import print_json, say
 from corpus_assets.errors import DataError
-from corpus_assets.wording import counted, listed, size
+from corpus_assets.wording import RESTORE, counted, listed, size
 
 SHOWN = 20
 ADVICE = "Copy it again, or build it again: `corpus build` mends a recipe's latest packs."
@@ -16,9 +16,8 @@ log = logging.getLogger(__name__)
 
 def verify(pack: PackDir, data: DataDir = DEFAULT_DATA, as_json: AsJson = False) -> None:
     """Check a pack against its manifest. Exit status 1 if anything is wrong."""
-    from corpus_assets.formats.growth import RESTORE, history
     from corpus_assets.formats.install import distrust
-    from corpus_assets.formats.manifest import open_manifest
+    from corpus_assets.packs.pack import Pack
     from corpus_assets.reports.verify.pack import verify_pack
 
     result = verify_pack(pack)
@@ -43,6 +42,6 @@ def verify(pack: PackDir, data: DataDir = DEFAULT_DATA, as_json: AsJson = False)
         lines = [f"{pack} has {counted(len(problems), 'problem')}:"]
         lines += [f"  {problem.file} {problem.message}." for problem in problems[:SHOWN]]
         lines += ["  --json lists the rest."] if problems[SHOWN:] else []
-        grew = history(open_manifest(pack)[1])
+        grew = Pack.open(pack).manifest.history
         advice = f"A build does not write a grown pack's old shards again. {RESTORE}"
         raise DataError("\n".join([*lines, advice if grew else ADVICE]))

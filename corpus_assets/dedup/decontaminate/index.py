@@ -14,10 +14,10 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.chance import Keys
 from corpus_assets.dedup.decontaminate.word_weights import WORD, weigh
 from corpus_assets.dedup.folding import Starts, fold, hash_letters
 from corpus_assets.errors import DataError
+from corpus_assets.packs.chance import Keys
 from corpus_assets.schemas.documents import DOCUMENTS_FILE, TEXT
 from corpus_assets.schemas.tables import read_table, write_table
 from corpus_assets.schemas.verdicts import CONTAMINATED

@@ -11,7 +11,6 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from corpus_assets.chance import Keys
 from corpus_assets.dedup.decontaminate.index import (
     ITEMS_FILE,
     LENGTH_MASK,
@@ -21,6 +20,7 @@ from corpus_assets.dedup.decontaminate.index import (
     slot,
 )
 from corpus_assets.dedup.folding import Starts, fold, hash_letters
+from corpus_assets.packs.chance import Keys
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.schemas.tokens import map_array
 from corpus_assets.text.buffers import Bytes, Numbers, Offsets

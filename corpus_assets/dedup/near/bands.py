@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpus_assets.chance import Keys, scramble
 from corpus_assets.dedup.shingles import SKETCH_BYTES
+from corpus_assets.packs.chance import Keys, scramble
 from corpus_assets.text.buffers import Bytes
 from corpus_assets.text.kernel import subkernel
 

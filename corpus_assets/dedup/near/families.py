@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from corpus_assets.chance import Keys
 from corpus_assets.dedup.corpus import BLOCK, Corpus
 from corpus_assets.dedup.near.anchors import standing_of
 from corpus_assets.dedup.near.links import LINKS_FILE, flatten, join
 from corpus_assets.dedup.precedence import Ranks
 from corpus_assets.dedup.shingles import SKETCH_BYTES, shingle_sets
 from corpus_assets.dedup.signatures import SKETCHES_FILE
+from corpus_assets.packs.chance import Keys
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.schemas.tokens import map_array

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 import numpy.typing as npt
 
-from corpus_assets.chance import Keys
 from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.near.bands import Bands, agreeing, bucket_keys
 from corpus_assets.dedup.shingles import SKETCH_BYTES
 from corpus_assets.dedup.signatures import SKETCHES_FILE
+from corpus_assets.packs.chance import Keys
 from corpus_assets.schemas.tokens import map_array
 from corpus_assets.schemas.verdicts import NO_SPLIT, Verdicts
 from corpus_assets.store.results import Stats

@@ -14,7 +14,6 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from corpus_assets.chance import Keys, scramble
 from corpus_assets.dedup.conclusion import twinned
 from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.near.bands import Bands, agreeing, bands_for, bucket_keys
@@ -22,6 +21,7 @@ from corpus_assets.dedup.near.families import FETCHED_FILE, MEMBERS_FILE, SHINGL
 from corpus_assets.dedup.near.links import Parents
 from corpus_assets.dedup.settled import Splits
 from corpus_assets.dedup.shingles import SKETCH_BYTES
+from corpus_assets.packs.chance import Keys, scramble
 from corpus_assets.schemas.documents import DROPPED_FILE
 from corpus_assets.schemas.tables import write_table
 from corpus_assets.schemas.tokens import map_array

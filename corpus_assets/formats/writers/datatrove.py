@@ -9,17 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from corpus_assets.formats.files import map_values, require_intact, write_blocks
-from corpus_assets.formats.format import (
-    USUAL_SEQ_LEN,
-    Entry,
-    Format,
-    Manifest,
-    asked_seq_len,
-    first_split,
-)
-from corpus_assets.schemas.shards import Shard
-from corpus_assets.schemas.tokens import Ids, Mask
+from corpus_assets.formats.files import write_blocks
+from corpus_assets.formats.format import USUAL_SEQ_LEN, Format, asked_seq_len, first_split
+from corpus_assets.packs.manifest import Entry, Manifest
+from corpus_assets.packs.pack import Pack
+from corpus_assets.schemas.shards import NewShard
 
 
 class Datatrove(Format):
@@ -30,35 +24,26 @@ class Datatrove(Format):
         """Its readers cut each shard into samples of `seq_len` + 1, and skip the rest."""
         return (seq_len or USUAL_SEQ_LEN) + 1
 
-    def write(self, shard: Shard, folder: Path) -> Entry:
+    def write(self, shard: NewShard, folder: Path) -> Entry:
         entry = {"tokens": f"{shard.stem}.ds", "index": f"{shard.stem}.ds.index"}
         write_blocks(shard.blocks(), folder / entry["tokens"])
         (folder / entry["index"]).write_bytes(np.cumsum(shard.lengths).astype("<u8").data)
         return entry
 
-    def join(self, folder: Path, split: str, manifest: Manifest) -> list[Entry]:
+    def join(self, pack: Pack, split: str) -> list[Entry]:
         """nanotron loads the tokenizer that the metadata names. A trained one is in the pack."""
-        tokenizer = _tokenizer_name(manifest)
-        entries = super().join(folder, split, manifest)
-        for entry in (each for each in entries if "metadata" not in each):  # else it is an old one
-            ids = self.read(folder, entry, manifest)
-            entry["metadata"] = f"{entry['tokens']}.metadata"
-            lines = [f"{tokenizer}|{ids.itemsize}", str(len(ids)), _in_brief(len(ids))]
-            (folder / entry["metadata"]).write_text("\n".join(lines), "utf-8")
+        tokenizer, entries = _tokenizer_name(pack.manifest), []
+        for shard in pack.shards(split):
+            entries.append(shard.entry | {"metadata": f"{shard.name}.metadata"})
+            if "metadata" not in shard.entry:  # else it is an old one
+                ids = shard.ids()
+                lines = [f"{tokenizer}|{ids.itemsize}", str(len(ids)), _in_brief(len(ids))]
+                (pack.folder / entries[-1]["metadata"]).write_text("\n".join(lines), "utf-8")
         return entries
-
-    def read(self, folder: Path, entry: Entry, manifest: Manifest) -> Ids:
-        ids = map_values(folder / entry["tokens"], manifest["dtype"])
-        ends = map_values(folder / entry["index"], "uint64")
-        require_intact(ends[-1] == len(ids), folder / entry["tokens"])
-        return ids
-
-    def read_mask(self, folder: Path, entry: Entry, manifest: Manifest) -> Mask | None:
-        return map_values(folder / entry["mask"], "uint8") if "mask" in entry else None
 
     def usage(self, manifest: Manifest) -> str:
         split, _ = first_split(manifest)
-        width = np.dtype(manifest["dtype"]).itemsize
+        width = np.dtype(manifest.dtype).itemsize
         return (
             "import os\n\n"
             "from datatrove.utils.dataset import DatatroveFolderDataset\n\n"
@@ -80,7 +65,7 @@ class Datatrove(Format):
 
 
 def _tokenizer_name(manifest: Manifest) -> str:
-    return str(manifest["recipe"].get("tokenizer", {}).get("load", "."))
+    return str(manifest.recipe.tokenizer.get("load", "."))
 
 
 def _in_brief(tokens: int) -> str:

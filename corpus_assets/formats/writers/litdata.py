@@ -7,13 +7,17 @@ import hashlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from corpus_assets.formats.files import map_values, require_intact, write_blocks
-from corpus_assets.formats.format import Entry, Format, Manifest, first_split
-from corpus_assets.schemas.shards import Shard
-from corpus_assets.schemas.tokens import Ids, Vocabulary
+from corpus_assets.formats.files import write_blocks
+from corpus_assets.formats.format import Format, asked_seq_len, first_split
+from corpus_assets.packs import layouts
+from corpus_assets.packs.manifest import Entry, Manifest
+from corpus_assets.packs.pack import Pack
+from corpus_assets.schemas.shards import NewShard
+from corpus_assets.schemas.tokens import Vocabulary
 
 INDEX_FILE = "index.json"
 NEGLIGIBLE_PADDING = 0.01
@@ -34,27 +38,26 @@ class LitData(Format):
         assert seq_len is not None
         return (2**32 - 9) // (seq_len * np.dtype(vocabulary.dtype).itemsize + 4) * seq_len
 
-    def write(self, shard: Shard, folder: Path) -> Entry:
+    def write(self, shard: NewShard, folder: Path) -> Entry:
         assert shard.seq_len is not None
         entry = {"tokens": f"{shard.stem}.bin"}
         rows = shard.size // shard.seq_len
         row_bytes = shard.seq_len * np.dtype(shard.vocabulary.dtype).itemsize
-        offsets = _header_bytes(rows) + np.arange(rows + 1) * row_bytes
+        offsets = layouts.LitData.header_bytes(rows) + np.arange(rows + 1) * row_bytes
         header = np.concatenate([[rows], offsets]).astype("<u4").tobytes()
         write_blocks(shard.blocks(), folder / entry["tokens"], header)
         return entry
 
-    def join(self, folder: Path, split: str, manifest: Manifest) -> list[Entry]:
-        entries = super().join(folder, split, manifest)
-        chunks = []
-        for entry in entries:
-            path, size = folder / entry["tokens"], len(self.read(folder, entry, manifest))
+    def join(self, pack: Pack, split: str) -> list[Entry]:
+        manifest, shards = pack.manifest, pack.shards(split)
+        chunks: list[dict[str, Any]] = []
+        for shard in shards:
             chunks.append(
                 {
-                    "filename": path.name,
-                    "chunk_bytes": path.stat().st_size,
-                    "chunk_size": size // manifest["seq_len"],
-                    "dim": size,
+                    "filename": shard.path.name,
+                    "chunk_bytes": shard.path.stat().st_size,
+                    "chunk_size": shard.count_rows(),
+                    "dim": len(shard.ids()),
                 }
             )
         config = {
@@ -62,26 +65,19 @@ class LitData(Format):
             "chunk_size": None,
             "compression": None,
             "encryption": None,
-            "data_format": [_DATA_FORMATS[manifest["dtype"]]],
+            "data_format": [_DATA_FORMATS[manifest.dtype]],
             "data_spec": _ONE_LEAF,
             "item_loader": "TokensLoader",
         }
         # LitData names its cache of a remote folder by "updated_at", so the content stands there.
-        hashes = "".join(manifest["sha256"][entry["tokens"]] for entry in entries)
+        hashes = "".join(manifest.sha256[shard.name] for shard in shards)
         version = hashlib.sha256(hashes.encode()).hexdigest()[:16]
         index = {"chunks": chunks, "config": config, "updated_at": version}
-        (folder / split / INDEX_FILE).write_text(json.dumps(index, indent=2) + "\n", "utf-8")
-        return entries
-
-    def read(self, folder: Path, entry: Entry, manifest: Manifest) -> Ids:
-        path = folder / entry["tokens"]
-        rows = int(np.fromfile(path, "<u4", 1).sum())
-        ids = map_values(path, manifest["dtype"], _header_bytes(rows))
-        require_intact(len(ids) == rows * manifest["seq_len"], path)
-        return ids
+        (pack.folder / split / INDEX_FILE).write_text(json.dumps(index, indent=2) + "\n", "utf-8")
+        return super().join(pack, split)
 
     def usage(self, manifest: Manifest) -> str:
-        split, seq_len = first_split(manifest)[0], manifest["seq_len"]
+        split, seq_len = first_split(manifest)[0], asked_seq_len(manifest)
         return (
             "from litdata import StreamingDataset, TokensLoader\n\n"
             f'rows = StreamingDataset("{split}", item_loader=TokensLoader(block_size={seq_len}))\n'
@@ -91,15 +87,11 @@ class LitData(Format):
         )
 
     def warnings(self, manifest: Manifest) -> Iterator[str]:
-        for name, split in manifest["splits"].items():
-            padding, size = split["padding"], split["padding"] + split["tokens"]
+        for name, split in manifest.splits.items():
+            padding, size = split.padding, split.padding + split.tokens
             if padding > NEGLIGIBLE_PADDING * size:
                 yield (
                     f"The {name} split is so small that the padding of each shard's last row comes "
                     f"to {padding:,} of its {size:,} ids ({padding / size:.1%}), and litgpt takes "
                     'that for text. Lower "shards", or give the split more documents.'
                 )
-
-
-def _header_bytes(rows: int) -> int:
-    return 4 * (rows + 2)

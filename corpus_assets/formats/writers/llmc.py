@@ -10,29 +10,27 @@ from pathlib import Path
 
 import numpy as np
 
-from corpus_assets.formats.files import map_values, require_intact, write_blocks
+from corpus_assets.formats.files import write_blocks
 from corpus_assets.formats.format import (
     GPT2_SEPARATOR,
     GPT2_VOCAB_SIZE,
-    Entry,
     Format,
-    Manifest,
     first_split,
     has_split,
     splits_under,
 )
-from corpus_assets.schemas.shards import Block, Shard
-from corpus_assets.schemas.tokens import Ids, Vocabulary
+from corpus_assets.packs import layouts
+from corpus_assets.packs.manifest import Entry, Manifest
+from corpus_assets.schemas.shards import Block, NewShard
+from corpus_assets.schemas.tokens import Vocabulary
 
-_MAGIC_AND_VERSION = {"uint16": (20240520, 1), "uint32": (20240801, 7)}
-_HEADER_BYTES = 1024
+_HEADER_BYTES = layouts.Llmc.HEADER_BYTES
 _INT_MAX = 2**31 - 1
 _STANDARD_BATCH = 8 * 64 * 1024  # processes x B x T in llm.c's script for GPT-2 124M
 
 
 class Llmc(Format):
     version = 2
-    separator_first = True
 
     def max_shard_size(self, vocabulary: Vocabulary, seq_len: int | None) -> int:
         """llm.c seeks to a byte with an `int`. For 32-bit ids, the header's count is the limit."""
@@ -42,34 +40,27 @@ class Llmc(Format):
         """llm.c needs a whole batch in every shard, and skips what follows a shard's last one."""
         return 32 * _STANDARD_BATCH
 
-    def write(self, shard: Shard, folder: Path) -> Entry:
+    def write(self, shard: NewShard, folder: Path) -> Entry:
         entry = {"tokens": f"{shard.stem}.bin"}
         header = np.zeros(_HEADER_BYTES // 4, "<i4")
-        header[:3] = *_MAGIC_AND_VERSION[shard.vocabulary.dtype], shard.size
+        header[:3] = layouts.Llmc.header(shard.vocabulary.dtype, shard.size)
         blocks = _separator_first(shard) if shard.vocabulary.bos_id is None else shard.blocks()
         write_blocks(blocks, folder / entry["tokens"], header.tobytes())
         return entry
-
-    def read(self, folder: Path, entry: Entry, manifest: Manifest) -> Ids:
-        path, dtype = folder / entry["tokens"], manifest["dtype"]
-        ids = map_values(path, dtype, _HEADER_BYTES)
-        header = np.fromfile(path, "<i4", 3).tolist()
-        require_intact(header == [*_MAGIC_AND_VERSION[dtype], len(ids)], path)
-        return ids
 
     def usage(self, manifest: Manifest) -> str:
         split, shards = first_split(manifest)
         return (
             "import numpy as np\n\n"
-            f'ids = np.memmap("{shards[0]["tokens"]}", dtype=np.{manifest["dtype"]}, mode="r", '
+            f'ids = np.memmap("{shards[0]["tokens"]}", dtype=np.{manifest.dtype}, mode="r", '
             f"offset={_HEADER_BYTES})\n\n" + _command_lines(manifest, split)
         )
 
     def warnings(self, manifest: Manifest) -> Iterator[str]:
-        tokenizer = manifest["tokenizer"]
-        if manifest["dtype"] == "uint32":
+        tokenizer = manifest.tokenizer
+        if manifest.dtype == "uint32":
             yield (
-                f"A vocabulary of {tokenizer['vocab_size']:,} needs 32-bit ids, which llm.c's C "
+                f"A vocabulary of {tokenizer.vocab_size:,} needs 32-bit ids, which llm.c's C "
                 "trainer and modded-nanogpt refuse. llm.c's train_llama3.py reads them."
             )
             return
@@ -79,12 +70,12 @@ class Llmc(Format):
                 f"{_STANDARD_BATCH + 1:,} in its standard script. Give the split more documents, "
                 "or lower llm.c's -b or -t."
             )
-        if tokenizer["vocab_size"] > GPT2_VOCAB_SIZE:
+        if tokenizer.vocab_size > GPT2_VOCAB_SIZE:
             yield (
                 f"The GPT-2 models of llm.c and modded-nanogpt have {GPT2_VOCAB_SIZE:,} ids, and "
-                f"this pack has {tokenizer['vocab_size']:,}. Raise the model's vocab_size."
+                f"this pack has {tokenizer.vocab_size:,}. Raise the model's vocab_size."
             )
-        separator = tokenizer["eos_id"] if tokenizer["bos_id"] is None else tokenizer["bos_id"]
+        separator = tokenizer.eos_id if tokenizer.bos_id is None else tokenizer.bos_id
         if separator != GPT2_SEPARATOR:
             yield (
                 f"modded-nanogpt finds documents by GPT-2's separator, {GPT2_SEPARATOR}, and here "
@@ -94,7 +85,7 @@ class Llmc(Format):
 
 def _command_lines(manifest: Manifest, split: str) -> str:
     has_val = has_split(manifest, "val")
-    if manifest["dtype"] == "uint32":
+    if manifest.dtype == "uint32":
         validation = " --input_val_bin 'val/*.bin'" * has_val
         return f"# For llm.c's train_llama3.py: --input_bin '{split}/*.bin'{validation}"
     # Without -j, llm.c looks for a validation file of its own.
@@ -106,7 +97,7 @@ def _command_lines(manifest: Manifest, split: str) -> str:
     )
 
 
-def _separator_first(shard: Shard) -> Iterator[Block]:
+def _separator_first(shard: NewShard) -> Iterator[Block]:
     """A chat whose template ends it with something else stays as it is."""
     separator = shard.vocabulary.eos_id
     for block in shard.blocks():

@@ -4,22 +4,16 @@ Each document is one sequence. A split's `data-path.txt` lists its shards' prefi
 puts a weight before each: Megatron ends a list without weights after one epoch.
 """
 
-import struct
 from pathlib import Path
 
 import numpy as np
 
-from corpus_assets.formats.files import map_values, require_intact, write_blocks
-from corpus_assets.formats.format import (
-    Entry,
-    Format,
-    Manifest,
-    asked_seq_len,
-    first_split,
-    has_split,
-)
-from corpus_assets.schemas.shards import Shard
-from corpus_assets.schemas.tokens import Ids
+from corpus_assets.formats.files import write_blocks
+from corpus_assets.formats.format import Format, asked_seq_len, first_split, has_split
+from corpus_assets.packs import layouts
+from corpus_assets.packs.manifest import Entry, Manifest
+from corpus_assets.packs.pack import Pack
+from corpus_assets.schemas.shards import NewShard
 
 PREFIXES_FILE = "data-path.txt"
 BLEND_FILE = "blend.txt"
@@ -29,10 +23,6 @@ _PATH_FLAGS = {"train": "--train-data-path", "val": "--valid-data-path", "test":
 # Megatron keys its cache on the text of the prefixes, which is the same in every pack. The pack's
 # id is a hash of the card too, so the shell has to fill it in.
 _PACK_ID = """$(grep -m1 '"id"' manifest.json | cut -d'"' -f4)"""
-_HEADER = struct.Struct("<9sQBQQ")
-_MAGIC = b"MMIDIDX\0\0"
-# Megatron has no unsigned 32-bit type. Ids are under 2**31, so int32 has the same bytes.
-_TYPE_CODES = {"uint16": 8, "uint32": 4}
 
 
 class Megatron(Format):
@@ -43,40 +33,24 @@ class Megatron(Format):
         """A sample is cut from one shard, and has one token more than `--seq-length`."""
         return (seq_len or LONG_SEQ_LEN) + 1
 
-    def write(self, shard: Shard, folder: Path) -> Entry:
+    def write(self, shard: NewShard, folder: Path) -> Entry:
         entry = {"tokens": f"{shard.stem}.bin", "index": f"{shard.stem}.idx"}
         write_blocks(shard.blocks(), folder / entry["tokens"])
         dtype, count = shard.vocabulary.dtype, len(shard.lengths)
         offsets = (np.cumsum(shard.lengths) - shard.lengths) * np.dtype(dtype).itemsize
         with (folder / entry["index"]).open("wb") as file:
-            file.write(_HEADER.pack(_MAGIC, 1, _TYPE_CODES[dtype], count, count + 1))
+            file.write(layouts.Megatron.header(dtype, count))
             file.write(shard.lengths.astype("<i4").data)
             file.write(offsets.astype("<i8", copy=False).data)
             file.write(np.arange(count + 1, dtype="<i8").data)
         return entry
 
-    def join(self, folder: Path, split: str, manifest: Manifest) -> list[Entry]:
-        entries = super().join(folder, split, manifest)
-        sizes = {
-            entry["tokens"].removesuffix(".bin"): len(self.read(folder, entry, manifest))
-            for entry in entries
-        }
-        (folder / split / PREFIXES_FILE).write_text("".join(f"{p}\n" for p in sizes), "utf-8")
+    def join(self, pack: Pack, split: str) -> list[Entry]:
+        sizes = {each.name.removesuffix(".bin"): len(each.ids()) for each in pack.shards(split)}
+        (pack.folder / split / PREFIXES_FILE).write_text("".join(f"{p}\n" for p in sizes), "utf-8")
         blend = "".join(f"{size} {prefix}\n" for prefix, size in sizes.items())
-        (folder / split / BLEND_FILE).write_text(blend, "utf-8")
-        return entries
-
-    def read(self, folder: Path, entry: Entry, manifest: Manifest) -> Ids:
-        ids = map_values(folder / entry["tokens"], manifest["dtype"])
-        index = map_values(folder / entry["index"], np.uint8)
-        require_intact(len(index) >= _HEADER.size, folder / entry["index"])
-        magic, _, code, count, _ = _HEADER.unpack_from(index.data)
-        whole = len(index) == _HEADER.size + 20 * count + 8
-        known = (magic, code) == (_MAGIC, _TYPE_CODES[manifest["dtype"]])
-        require_intact(whole and known, folder / entry["index"])
-        lengths = np.frombuffer(index, "<i4", count, _HEADER.size)
-        require_intact(lengths.sum(dtype=np.int64) == len(ids), folder / entry["tokens"])
-        return ids
+        (pack.folder / split / BLEND_FILE).write_text(blend, "utf-8")
+        return super().join(pack, split)
 
     def usage(self, manifest: Manifest) -> str:
         split, _ = first_split(manifest)

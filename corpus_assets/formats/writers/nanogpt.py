@@ -8,20 +8,19 @@ import pickle
 from collections.abc import Iterator
 from pathlib import Path
 
-from corpus_assets.formats.files import map_values, write_blocks
+from corpus_assets.formats.files import write_blocks
 from corpus_assets.formats.format import (
     GPT2_SEPARATOR,
     GPT2_VOCAB_SIZE,
-    Entry,
     Format,
-    Manifest,
     asked_seq_len,
     first_split,
     has_split,
     splits_under,
 )
-from corpus_assets.schemas.shards import Shard
-from corpus_assets.schemas.tokens import Ids
+from corpus_assets.packs.manifest import Entry, Manifest
+from corpus_assets.packs.pack import Pack
+from corpus_assets.schemas.shards import NewShard
 
 META_FILE = "meta.pkl"
 
@@ -31,23 +30,20 @@ class NanoGpt(Format):
     joined_suffix = ".bin"
     max_vocab_size = 1 << 16
 
-    def write(self, shard: Shard, folder: Path) -> Entry:
+    def write(self, shard: NewShard, folder: Path) -> Entry:
         entry = {"tokens": f"{shard.stem}.bin"}
         write_blocks(shard.blocks(), folder / entry["tokens"])
         return entry
 
-    def join(self, folder: Path, split: str, manifest: Manifest) -> list[Entry]:
-        if not _is_like_gpt2(manifest):
-            meta = {"vocab_size": manifest["tokenizer"]["vocab_size"]}
-            (folder / META_FILE).write_bytes(pickle.dumps(meta, protocol=2))
-        return super().join(folder, split, manifest)
-
-    def read(self, folder: Path, entry: Entry, manifest: Manifest) -> Ids:
-        return map_values(folder / entry["tokens"], "uint16")
+    def join(self, pack: Pack, split: str) -> list[Entry]:
+        if not _is_like_gpt2(pack.manifest):
+            meta = {"vocab_size": pack.manifest.tokenizer.vocab_size}
+            (pack.folder / META_FILE).write_bytes(pickle.dumps(meta, protocol=2))
+        return super().join(pack, split)
 
     def usage(self, manifest: Manifest) -> str:
         _, (entry,) = first_split(manifest)
-        size = manifest["tokenizer"]["vocab_size"]
+        size = manifest.tokenizer.vocab_size
         vocabulary = (
             f"# Its default vocab_size holds these {size} ids, so there is no {META_FILE}."
             if _is_like_gpt2(manifest)
@@ -77,5 +73,5 @@ class NanoGpt(Format):
 
 def _is_like_gpt2(manifest: Manifest) -> bool:
     """Then nanoGPT's defaults are right, and a `meta.pkl` would only stop its `sample.py`."""
-    tokenizer = manifest["tokenizer"]
-    return (tokenizer["vocab_size"], tokenizer["eos_id"]) == (GPT2_VOCAB_SIZE, GPT2_SEPARATOR)
+    tokenizer = manifest.tokenizer
+    return (tokenizer.vocab_size, tokenizer.eos_id) == (GPT2_VOCAB_SIZE, GPT2_SEPARATOR)

@@ -5,25 +5,16 @@ Row i of a shard is span i, and the spans count the tokens that the budget count
 
 from pathlib import Path
 
-from corpus_assets.errors import DataError
 from corpus_assets.formats.files import write_tables
-from corpus_assets.formats.format import Entry, Manifest
 from corpus_assets.formats.tables import TableFormat
-from corpus_assets.schemas.shards import Shard
-from corpus_assets.schemas.tokens import Ids
+from corpus_assets.packs.manifest import Entry
+from corpus_assets.schemas.shards import NewShard
 
 
 class TextFormat(TableFormat):
     pairs = True
-    tokens = False
 
-    def write(self, shard: Shard, folder: Path) -> Entry:
+    def write(self, shard: NewShard, folder: Path) -> Entry:
         entry = {"tokens": f"{shard.stem}.parquet"}
         write_tables(shard.texts(), folder / entry["tokens"])
         return entry
-
-    def read(self, folder: Path, entry: Entry, manifest: Manifest) -> Ids:
-        raise DataError(
-            f"{folder} holds text, and no ids. Read it with datasets.load_dataset, or build it "
-            'with another "format".'
-        )

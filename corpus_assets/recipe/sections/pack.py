@@ -189,9 +189,9 @@ class PackOptions(PublishOptions, PhaseOptions):
             fault = f'cannot hold the pairs of "{pairs[0]}". Use {self._formats_with("pairs")}'
         elif others and not format.documents:
             fault = f'holds only pairs, and "{others[0]}" has none. Give that source "parallel"'
-        elif pairs and others and format.tokens:
+        elif pairs and others and format.has_ids:
             fault = f'cannot hold both the pairs of "{pairs[0]}" and "{others[0]}". Make two packs'
-        elif masked and format.tokens and not format.masks:
+        elif masked and format.has_ids and not format.masks:
             fault = (
                 f'cannot hold the loss mask of "{masked[0]}". Use {self._formats_with("masks")}, '
                 'give that source "loss: all"'

@@ -20,6 +20,7 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.formats.format import FORMATS, require_shards_fit, require_vocabulary_fits
 from corpus_assets.packing.budget import plan_tokens
 from corpus_assets.packing.slices import Members, require_usable
+from corpus_assets.packs.manifest import TRAIN
 from corpus_assets.pipeline.last_build import TELL_APART
 from corpus_assets.pipeline.partitions import Outputs
 from corpus_assets.pipeline.staleness import Staleness
@@ -35,7 +36,6 @@ from corpus_assets.reports.plan.trial import (
 )
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
 from corpus_assets.schemas.tokens import MASK_FILE
-from corpus_assets.schemas.verdicts import TRAIN
 from corpus_assets.wording import compact, size
 
 SPAN_BYTES = 40  # for each document of a pack: its span, and its place in the plan

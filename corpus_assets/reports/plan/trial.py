@@ -13,7 +13,7 @@ from typing import Any
 from corpus_assets.assets.graph import recipe_graph
 from corpus_assets.assets.slices import scores_of
 from corpus_assets.assets.source.asset import SourceAsset
-from corpus_assets.chance import name_key
+from corpus_assets.packs.chance import name_key
 from corpus_assets.pipeline.asset import Asset, Graph
 from corpus_assets.pipeline.execution.build import failure_of
 from corpus_assets.pipeline.execution.engine import Run

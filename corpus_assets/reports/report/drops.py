@@ -12,9 +12,9 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.chance import name_key
 from corpus_assets.cleaning.stage import AGAIN, MEASURES_FILE
 from corpus_assets.cleaning.step import STEPS, About
+from corpus_assets.packs.chance import name_key
 from corpus_assets.reports.excerpts import Example, examples_of, spread
 from corpus_assets.reports.finished_build import FinishedBuild, Lineage
 from corpus_assets.schemas.documents import DROPPED_FILE

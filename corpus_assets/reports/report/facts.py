@@ -9,11 +9,11 @@ import numpy as np
 import numpy.typing as npt
 
 from corpus_assets.cleaning.redaction.redact import for_display
-from corpus_assets.formats.format import Manifest
+from corpus_assets.packs.manifest import TRAIN, Manifest
 from corpus_assets.reports.finished_build import FinishedBuild
 from corpus_assets.reports.report.drops import Drop, drops_of
 from corpus_assets.schemas.tokens import read_index
-from corpus_assets.schemas.verdicts import NO_SPLIT, TRAIN
+from corpus_assets.schemas.verdicts import NO_SPLIT
 from corpus_assets.wording import lines_cut, percent
 
 LARGE_DROP = 0.25  # of a source, by one rule
@@ -62,20 +62,20 @@ def source_facts(build: FinishedBuild, name: str) -> SourceFacts:
             lengths.update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
             pool_bytes += part.tokens.stats["bytes"]
             pool_tokens += part.tokens.stats["tokens"]
-    entry = build.ledger[name]
+    account = build.ledger[name]
     distinct = sorted(lengths)
     return SourceFacts(
         name,
-        read=entry["read"],
+        read=account["read"],
         with_text=sum(part.read.stats["documents"] for part in parts),
         cleaned=sum(part.pool.stats["documents"] for part in parts),
-        kept=entry["kept"],
+        kept=account["kept"],
         read_bytes=sum(part.read.stats["bytes"] for part in parts),
         pool_bytes=pool_bytes,
         pool_tokens=pool_tokens,
         lengths=np.array(distinct, np.int64),
         length_counts=np.array([lengths[length] for length in distinct], np.int64),
-        drops=drops_of(build, name, entry["dropped"]),
+        drops=drops_of(build, name, account["dropped"]),
         repeated_lines=[(lines_cut(s), s["commonest"]) for s in build.line_summaries(name)],
     )
 
@@ -102,19 +102,19 @@ def findings(
             if drop.count > LARGE_DROP * source.read and drop.reason != "where":
                 yield f"{drop.reason} drops {percent(drop.count, source.read)} of {source.name}."
     for name, manifest in packs.items():
-        for split, entry in manifest["splits"].items():
-            stored = entry["tokens"] + entry["padding"]
-            if not entry["documents"]:
+        for split, entry in manifest.splits.items():
+            stored = entry.tokens + entry.padding
+            if not entry.documents:
                 yield f"The {split} split of {name} is empty."
-            elif split == TRAIN and entry["padding"] > MUCH_PADDING * stored:
-                yield f"Padding takes {percent(entry['padding'], stored)} of pack {name}."
+            elif split == TRAIN and entry.padding > MUCH_PADDING * stored:
+                yield f"Padding takes {percent(entry.padding, stored)} of pack {name}."
             elif split != TRAIN and (
-                absent := [s for s, each in entry["sources"].items() if not each["documents"]]
+                absent := [s for s, each in entry.sources.items() if not each.documents]
             ):
                 yield f"The {split} split has no document from {', '.join(absent)}."
-        for each, share in manifest["splits"][TRAIN]["sources"].items():
-            if share["epochs"] > MANY_EPOCHS:
-                yield f"Pack {name} goes through {each} {share['epochs']:.1f} times."
+        for each, share in manifest.splits[TRAIN].sources.items():
+            if share.epochs > MANY_EPOCHS:
+                yield f"Pack {name} goes through {each} {share.epochs:.1f} times."
     for asset in build.outputs.partitions:
         warnings = (w for part in build.parts_of(asset) for w in part.stats.get("warnings", ()))
         # A warning may quote a row.

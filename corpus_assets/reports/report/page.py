@@ -10,14 +10,12 @@ from markupsafe import Markup
 
 from corpus_assets import wording
 from corpus_assets.assets.scores.distribution import as_score
-from corpus_assets.formats.format import Manifest
+from corpus_assets.packs.manifest import TRAIN, Manifest
 from corpus_assets.reports.finished_build import FinishedBuild
 from corpus_assets.reports.report.charts import Charts
 from corpus_assets.reports.report.facts import SourceFacts, findings, source_facts, twins_by_source
 from corpus_assets.reports.report.scores import score_facts
-from corpus_assets.schemas.verdicts import TRAIN
 from corpus_assets.store.atomic import write_file
-from corpus_assets.tokenization.words.vocabularies import unknown_shares
 
 LEFT_OUT = {
     "doc_tokens": "outside doc_tokens",
@@ -31,15 +29,15 @@ LEFT_OUT = {
 def write_report(build: FinishedBuild) -> Path:
     name = build.project.recipe.name
     sources = [source_facts(build, source) for source in build.sources]
-    packs = {pack: manifest for pack, (_, manifest) in build.packs.items()}
+    packs = {key: pack.manifest for key, pack in build.packs.items()}
     recipe: dict[str, Any] = {}
-    for copy in (manifest["recipe"] for manifest in packs.values()):
+    for copy in (manifest.written_recipe for manifest in packs.values()):
         # A pack's copy has only itself, and the slices that it uses.
         own = (key for key in ("slices", "packs") if key in copy)
         recipe |= copy | {key: recipe.get(key, {}) | copy[key] for key in own}
-    row_lengths = {manifest["seq_len"] for manifest in packs.values()}
-    trained = (each for m in packs.values() for each in m["splits"][TRAIN]["sources"].items())
-    charts = Charts(build.sources, {n: each["source"] for n, each in trained if "slice" in each})
+    row_lengths = {manifest.seq_len for manifest in packs.values()}
+    trained = (each for m in packs.values() for each in m.splits[TRAIN].sources.items())
+    charts = Charts(build.sources, {n: each.source for n, each in trained if each.source})
     page = _template().render(
         name=name,
         sources=sources,
@@ -56,7 +54,7 @@ def write_report(build: FinishedBuild) -> Path:
         left_out={pack: list(_left_out(manifest)) for pack, manifest in packs.items()},
         recipe=recipe and yaml.safe_dump(recipe, sort_keys=False, allow_unicode=True),
         splits=build.dedup.stats["shares"],
-        unknown=next(map(unknown_shares, packs.values()), {}),
+        unknown=next((manifest.tokenizer.unknown_shares for manifest in packs.values()), {}),
         assets={k: a for k, a in build.record.assets.items() if k in build.outputs.partitions},
         scores=list(score_facts(build, charts.colors)),
         charts=charts,
@@ -102,24 +100,24 @@ def _token_stages(
     stages = {"Tokens kept": {source.name: source.kept_tokens for source in sources}}
     for name, manifest in packs.items():
         stages[f"Packed in {name}"] = packed = {source.name: 0 for source in sources}
-        for split in manifest["splits"].values():
-            for each, entry in split["sources"].items():
-                packed[entry.get("source", each)] += entry["tokens"]
+        for split in manifest.splits.values():
+            for source, tokens in split.by_source("tokens").items():
+                packed[source] += tokens
     return stages
 
 
 def _shares(manifest: Manifest) -> dict[str, tuple[float, float]]:
     """Each source's planned and actual share of the train split."""
-    train = manifest["splits"][TRAIN]
-    planned = sum(each["planned_tokens"] for each in train["sources"].values())
+    train = manifest.splits[TRAIN]
+    planned = sum(each.planned_tokens for each in train.sources.values())
     return {
-        name: (each["planned_tokens"] / max(planned, 1), each["tokens"] / max(train["tokens"], 1))
-        for name, each in train["sources"].items()
+        name: (each.planned_tokens / max(planned, 1), each.tokens / max(train.tokens, 1))
+        for name, each in train.sources.items()
     }
 
 
 def _left_out(manifest: Manifest) -> Iterator[str]:
-    for name, split in manifest["splits"].items():
+    for name, split in manifest.splits.items():
         for cause, words in LEFT_OUT.items():
-            if count := sum(each["left_out"].get(cause, 0) for each in split["sources"].values()):
+            if count := sum(each.left_out.get(cause, 0) for each in split.sources.values()):
                 yield f"Left out of {name} as {words}: {wording.counted(count, 'document')}."

@@ -14,13 +14,12 @@ import polars as pl
 import pyarrow as pa
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.formats.format import Manifest
-from corpus_assets.formats.growth import history
-from corpus_assets.formats.manifest import MANIFEST_FILE, pack_id, sha256
-from corpus_assets.loader.checked import named_files, open_checked
-from corpus_assets.reports.pack_files import PLACES, options_of, read_spans
+from corpus_assets.packs.files import sha256
+from corpus_assets.packs.manifest import MANIFEST_FILE, Manifest
+from corpus_assets.packs.pack import Pack
+from corpus_assets.packs.spans import PLACES
+from corpus_assets.reports.pack_files import passage_of, read_spans
 from corpus_assets.reports.verify.shard import check_shard
-from corpus_assets.schemas.shards import by_source
 from corpus_assets.wording import counted
 
 THREADS = 4
@@ -53,37 +52,34 @@ class Verification:
     unlisted: list[str] = field(default_factory=list)  # files that the manifest does not know
 
 
-def verify_pack(pack: str | Path) -> Verification:
+def verify_pack(given: str | Path) -> Verification:
     try:
-        folder, manifest = open_checked(pack)
+        pack = Pack.open(given)
     except CorpusError as error:
         return Verification(problems=[Problem("manifest", MANIFEST_FILE, str(error))])
-    listed = manifest["sha256"]
+    folder, manifest, listed = pack.folder, pack.manifest, pack.manifest.sha256
     there = {p.relative_to(folder).as_posix(): p for p in folder.rglob("*") if p.is_file()}
-    result = Verification(manifest["id"], len(listed))
+    result = Verification(manifest.id, len(listed))
     result.bytes = sum(path.stat().st_size for name, path in there.items() if name in listed)
     result.unlisted = sorted(there.keys() - {*listed, MANIFEST_FILE})
     result.problems += _check_manifest(manifest)
     result.problems += _check_hashes(folder, manifest)
     damaged = {problem.file for problem in result.problems}
-    names = {
-        split: _check_split(folder, manifest, split, damaged, result)
-        for split in manifest["splits"]
-    }
+    names = {split: _check_split(pack, split, damaged, result) for split in manifest.splits}
     result.problems += _check_apart(names)
     return result
 
 
 def _check_manifest(manifest: Manifest) -> Iterator[Problem]:
-    if pack_id(manifest) != manifest["id"]:
-        message = f"was changed: its content no longer gives the id {manifest['id']}"
+    if manifest.is_edited:
+        message = f"was changed: its content no longer gives the id {manifest.id}"
         yield Problem("manifest", MANIFEST_FILE, message)
-    for name in named_files(manifest):
-        if name not in manifest["sha256"]:
+    for name in manifest.named_files():
+        if name not in manifest.sha256:
             yield Problem("manifest", name, "has no hash in the manifest")
-    for source, entry in manifest["ledger"].items():
-        if (told := entry["kept"] + sum(entry["dropped"].values())) != entry["read"]:
-            message = f"says that {source} had {entry['read']:,} rows, and accounts for {told:,}"
+    for source, entry in manifest.ledger.items():
+        if (told := entry.kept + sum(entry.dropped.values())) != entry.read:
+            message = f"says that {source} had {entry.read:,} rows, and accounts for {told:,}"
             yield Problem("totals", MANIFEST_FILE, message)
 
 
@@ -92,31 +88,30 @@ def _check_hashes(folder: Path, manifest: Manifest) -> list[Problem]:
         if not (folder / name).is_file():
             return "is missing"
         try:
-            same = sha256(folder / name) == manifest["sha256"][name]
+            same = sha256(folder / name) == manifest.sha256[name]
         except OSError as error:
             return f"cannot be read: {error.strerror}"
         return None if same else "is changed or cut short: its SHA-256 is not the manifest's"
 
     with ThreadPoolExecutor(THREADS) as threads:
-        faults = zip(manifest["sha256"], threads.map(fault, manifest["sha256"]), strict=True)
+        faults = zip(manifest.sha256, threads.map(fault, manifest.sha256), strict=True)
         return [Problem("hashes", name, message) for name, message in faults if message]
 
 
-def _check_split(
-    folder: Path, manifest: Manifest, split: str, damaged: set[str], result: Verification
-) -> pl.DataFrame:
-    """Adds to `result`, and gives the names of the split's documents, hashed."""
-    entry = manifest["splits"][split]
-    content = ["hash"] * bool(history(manifest))  # a new file may have taken an old one's name
+def _check_split(pack: Pack, split: str, damaged: set[str], result: Verification) -> pl.DataFrame:
+    """Add to `result`, and give the names of the split's documents, hashed."""
+    manifest, entry = pack.manifest, pack.manifest.splits[split]
+    whole = pl.col("origin").str.strip_suffix(passage_of(manifest))
+    content = ["hash"] * bool(manifest.history)  # a new file may have taken an old one's name
     counts: Counter[str] = Counter()
     names = [pl.DataFrame(schema={"high": pl.UInt64, "low": pl.UInt64})]
     seen = [pl.DataFrame(schema={"high": pl.UInt64, "low": pl.UInt64})]
-    for shard in entry["shards"]:
-        if damaged & set(map(str, shard.values())):
+    for shard in pack.shards(split):
+        if damaged & set(shard.entry.values()):
             continue
         try:
-            spans = read_spans(folder, shard, *PLACES, *content)
-            padding, faults = check_shard(folder, manifest, shard, spans)
+            spans = read_spans(shard, *PLACES, *content)
+            padding, faults = check_shard(shard, spans)
             firsts = spans.filter(pl.col("offset") == 0)
             for source, tokens in spans.group_by("source").agg(pl.sum("length")).iter_rows():
                 counts[f"tokens of {source}"] += tokens
@@ -124,20 +119,20 @@ def _check_split(
                 counts[f"documents of {source}"] += documents
             counts.update(tokens=int(spans["length"].sum()), documents=len(firsts), padding=padding)
             result.problems += (Problem(*fault) for fault in faults)
-            names.append(firsts.select(_hashed("source", _document(manifest), *content)).unique())
+            names.append(firsts.select(_hashed("source", whole, *content)).unique())
             seen.append(firsts.select(_hashed("source", "origin", "epoch", *content)))
         except _UNREADABLE as error:
-            message = f"cannot be read as {manifest['format']}: {str(error).rstrip('.')}"
-            result.problems.append(Problem("shapes", shard["tokens"], message))
+            message = f"cannot be read as {manifest.format}: {str(error).rstrip('.')}"
+            result.problems.append(Problem("shapes", shard.name, message))
     result.documents += counts["documents"]
     result.tokens += counts["tokens"]
     if twice := sum(map(len, seen)) - pl.concat(seen).n_unique():
         message = f"has spans in {split} that give {twice:,} documents twice in one epoch"
         result.problems.append(Problem("spans", MANIFEST_FILE, message))
-    if len(names) > len(entry["shards"]):  # else they cannot add up, and the cause is known
-        stated = {key: entry[key] for key in ("tokens", "documents", "padding")}
-        for source, share in by_source(entry).items():
-            stated |= {f"{key} of {source}": share[key] for key in ("tokens", "documents")}
+    if len(names) > len(entry.shards):  # else they cannot add up, and the cause is known
+        stated = {"tokens": entry.tokens, "documents": entry.documents, "padding": entry.padding}
+        for key in ("tokens", "documents"):
+            stated |= {f"{key} of {source}": n for source, n in entry.by_source(key).items()}
         for what in {**stated, **counts}:
             if stated.get(what, 0) != counts[what]:
                 message = (
@@ -155,14 +150,6 @@ def _check_apart(names: dict[str, pl.DataFrame]) -> Iterator[Problem]:
             if shared := len(names[split].join(names[other], ["high", "low"], "semi")):
                 message = f"has {counted(shared, 'document')} in both {split} and {other}"
                 yield Problem("splits", MANIFEST_FILE, message)
-
-
-def _document(manifest: Manifest) -> pl.Expr:
-    """A span's origin, less the number of its passage."""
-    chunked = [name for name in manifest["ledger"] if options_of(manifest, name).get("chunk")]
-    is_passage = pl.col("source").is_in(pl.Series(chunked, dtype=pl.String).implode())
-    whole = pl.col("origin").str.replace(r"#\d+$", "")
-    return pl.when(is_passage).then(whole).otherwise("origin").alias("document")
 
 
 def _hashed(*columns: str | pl.Expr) -> list[pl.Expr]:

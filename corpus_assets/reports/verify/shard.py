@@ -1,7 +1,6 @@
 """What must hold within one shard: its spans, shape, ids, padding, mask, labels and end tokens."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,10 @@ import numpy.typing as npt
 import polars as pl
 import pyarrow.parquet as pq
 
-from corpus_assets.formats.format import FORMATS, NO_LOSS, Entry, Manifest
-from corpus_assets.reports.pack_files import count_rows, options_of
-from corpus_assets.schemas.tokens import Ids
-from corpus_assets.tokenization.files import TOKENIZER_FILE
+from corpus_assets.packs.arrays import NO_LOSS, Ids
+from corpus_assets.packs.manifest import Manifest
+from corpus_assets.packs.pack import Pack, Shard
+from corpus_assets.reports.pack_files import count_rows
 from corpus_assets.wording import counted
 
 CHAT_TAIL = 4  # a template may write a line break or two after its end token
@@ -22,24 +21,23 @@ Fault = tuple[str, str, str]
 """The check, the file, and what is wrong with it."""
 
 
-def check_shard(
-    folder: Path, manifest: Manifest, entry: Entry, spans: pl.DataFrame
-) -> tuple[int, list[Fault]]:
-    """The shard's padding as its spans have it, and its faults."""
-    seq_len, tokens = manifest["seq_len"], int(spans["length"].sum())
+def check_shard(shard: Shard, spans: pl.DataFrame) -> tuple[int, list[Fault]]:
+    """Give the shard's padding as its spans have it, and its faults."""
+    manifest = shard.pack.manifest
+    seq_len, tokens = manifest.seq_len, int(spans["length"].sum())
     size = count_rows(spans, seq_len) * seq_len if seq_len else tokens
-    faults = [("spans", entry["spans"], fault) for fault in _span_faults(spans, manifest)]
-    return size - tokens, faults or list(_content_faults(folder, manifest, entry, spans, size))
+    faults = [("spans", shard.entry["spans"], fault) for fault in _span_faults(spans, manifest)]
+    return size - tokens, faults or list(_content_faults(shard, spans, size))
 
 
 def _span_faults(spans: pl.DataFrame, manifest: Manifest) -> Iterator[str]:
     if spans.null_count().sum_horizontal().item():
         yield "has empty cells"
         return
-    start, length, seq_len = pl.col("start"), pl.col("length"), manifest["seq_len"]
+    start, length, seq_len = pl.col("start"), pl.col("length"), manifest.seq_len
     gap = start - (start + length).shift(fill_value=0)
     tests = {"is empty": length < 1, "overlaps the one before": gap < 0}
-    if manifest["packing"] == "best_fit" and seq_len:
+    if manifest.packing == "best_fit" and seq_len:
         tests["crosses the end of its row"] = start % seq_len + length > seq_len
     else:
         tests["leaves a gap before it"] = gap > 0
@@ -50,45 +48,43 @@ def _span_faults(spans: pl.DataFrame, manifest: Manifest) -> Iterator[str]:
             yield f"has a span that {fault}: {wrong['origin'][0]}, at position {wrong['start'][0]}"
 
 
-def _content_faults(
-    folder: Path, manifest: Manifest, entry: Entry, spans: pl.DataFrame, size: int
-) -> Iterator[Fault]:
-    format, file, tokenizer = FORMATS[manifest["format"]], entry["tokens"], manifest["tokenizer"]
-    if not format.tokens:
-        names = pl.from_arrow(pq.read_table(folder / file, columns=["source", "doc_id"]))
-        if not isinstance(names, pl.DataFrame) or not names.equals(spans["source", "doc_id"]):
+def _content_faults(shard: Shard, spans: pl.DataFrame, size: int) -> Iterator[Fault]:
+    manifest, file, tokenizer = shard.pack.manifest, shard.name, shard.pack.manifest.tokenizer
+    if not shard.pack.layout.has_ids:
+        names = pl.DataFrame(pq.read_table(shard.path, columns=["source", "doc_id"]))
+        if not names.equals(spans["source", "doc_id"]):
             yield "shapes", file, "does not hold the documents that its spans name"
         return
-    ids = format.read(folder, entry, manifest)
+    ids = shard.ids()
     if len(ids) != size:
         yield "shapes", file, f"holds {len(ids):,} ids, and its spans count {size:,}"
         return
     if file.endswith(".npy"):
-        array = np.load(folder / file, mmap_mode="r", allow_pickle=False)
-        row = (manifest["seq_len"],) if manifest["seq_len"] else ()
-        if array.shape[1:] != row or array.dtype != manifest["dtype"]:
+        array = np.load(shard.path, mmap_mode="r", allow_pickle=False)
+        row = (manifest.seq_len,) if manifest.seq_len else ()
+        if array.shape[1:] != row or array.dtype != manifest.dtype:
             yield "shapes", file, f"is {array.dtype} of shape {array.shape}, unlike the manifest"
     low = int(ids.min()) if ids.dtype.kind != "u" else 0
-    if (high := int(ids.max())) >= tokenizer["vocab_size"] or low < 0:
-        vocabulary = f"a vocabulary of {tokenizer['vocab_size']:,}"
+    if (high := int(ids.max())) >= tokenizer.vocab_size or low < 0:
+        vocabulary = f"a vocabulary of {tokenizer.vocab_size:,}"
         yield "ids", file, f"has the id {low if low < 0 else high}, outside {vocabulary}"
     padding = _uncovered(spans, size)
-    if len(wrong := padding[ids[padding] != tokenizer["pad_id"]]):
+    if len(wrong := padding[ids[padding] != tokenizer.pad_id]):
         yield "spans", file, f"has a token at position {wrong[0]}, which no span covers"
-    mask_file: str = entry.get("mask") or file
-    if (mask := format.read_mask(folder, entry, manifest)) is not None:
+    mask_file = shard.entry.get("mask", file)
+    if (mask := shard.mask()) is not None:
         if len(mask) != size:
             yield "shapes", mask_file, f"masks {len(mask):,} of {size:,} ids"
             return
         if mask.max() > 1 or mask[padding].any():
             yield "ids", mask_file, "has a mask that is over 1, or is on in padding"
-    if (labels := format.read_labels(folder, entry)) is not None:
+    if (labels := shard.labels()) is not None:
         expected = ids.astype(np.int32)
         expected[padding if mask is None else mask == 0] = NO_LOSS
-        expected[spans["start"].to_numpy()] = expected[:: manifest["seq_len"] or size] = NO_LOSS
+        expected[spans["start"].to_numpy()] = expected[:: manifest.seq_len or size] = NO_LOSS
         if not np.array_equal(labels, expected):
             yield "ids", file, "has labels that do not follow from its ids, mask and spans"
-    yield from (("ends", file, fault) for fault in _frame_faults(ids, spans, manifest))
+    yield from (("ends", file, fault) for fault in _frame_faults(ids, spans, shard.pack))
 
 
 def _uncovered(spans: pl.DataFrame, size: int) -> npt.NDArray[np.int64]:
@@ -98,19 +94,19 @@ def _uncovered(spans: pl.DataFrame, size: int) -> npt.NDArray[np.int64]:
     return np.asarray(np.repeat(firsts - (np.cumsum(gaps) - gaps), gaps) + np.arange(gaps.sum()))
 
 
-def _frame_faults(ids: Ids, spans: pl.DataFrame, manifest: Manifest) -> Iterator[str]:
-    tokenizer = manifest["tokenizer"]
-    bos, eos = tokenizer["bos_id"], tokenizer["eos_id"]
+def _frame_faults(ids: Ids, spans: pl.DataFrame, pack: Pack) -> Iterator[str]:
+    tokenizer = pack.manifest.tokenizer
+    bos, eos = tokenizer.bos_id, tokenizer.eos_id
     for (source,), own in spans.group_by("source", maintain_order=True):
-        options = options_of(manifest, str(source))
-        if "parallel" in options and tokenizer["file"] != TOKENIZER_FILE:
+        options = pack.manifest.recipe.sources.get(str(source), {})
+        if "parallel" in options and tokenizer.is_of_words:
             continue  # pairs of words are stored bare
         documents = _documents(own)
         ends = np.zeros(len(documents), bool)
         for back in range(CHAT_TAIL if "messages" in options else 1):
             ends |= _ids_from_end(ids, documents, back) == eos
         opens = ids[documents["first"].to_numpy()]
-        if FORMATS[manifest["format"]].separator_first and bos is None:
+        if pack.layout.separator_first and bos is None:
             ends = (opens == eos) | (ends & ("messages" in options))
         tests = {"end": ends}
         if bos is not None and "messages" not in options:  # a chat starts as its template has it

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from corpus_assets.cleaning.redaction.redact import for_display
+from corpus_assets.packs.manifest import TRAIN
 from corpus_assets.reports.finished_build import FinishedBuild, Lineage
 from corpus_assets.reports.why.places import InPack, Sought, locate
 from corpus_assets.schemas.documents import DOCUMENTS_FILE, DROPPED_FILE
@@ -22,7 +23,7 @@ from corpus_assets.schemas.lines import CUTS_FILE
 from corpus_assets.schemas.scores import members_file, read_scores, scores_key
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.schemas.tokens import UNENCODED_FILE, map_array, read_index
-from corpus_assets.schemas.verdicts import CONTENTS_FILE, NO_SPLIT, TRAIN
+from corpus_assets.schemas.verdicts import CONTENTS_FILE, NO_SPLIT
 from corpus_assets.store.results import Part
 from corpus_assets.wording import KEPT
 
@@ -132,7 +133,7 @@ def find(build: FinishedBuild, query: Wanted, source: str | None = None) -> list
     for (match, _), twin in zip(twinned, twins, strict=True):
         match.fate.kept_instead = twin
     kept = [match for match in matches if match.fate.fate == KEPT]
-    grows = any("growth" in manifest for _, manifest in build.packs.values())
+    grows = any(pack.manifest.growth for pack in build.packs.values())
     hashes = map_array(build.dedup.folder / CONTENTS_FILE)["hash"] if grows else None
     wanted = [
         Sought(
@@ -141,7 +142,7 @@ def find(build: FinishedBuild, query: Wanted, source: str | None = None) -> list
         )
         for m in kept
     ]
-    places = {name: locate(*pack, wanted) for name, pack in build.packs.items()}
+    places = {name: locate(pack, wanted) for name, pack in build.packs.items()}
     for name, each in places.items():
         if (mix := build.outputs.one(f"mix/{name}")).hash_of(BARRED_FILE):
             is_barred = np.isin([m.document for m in kept], map_array(mix.folder / BARRED_FILE))

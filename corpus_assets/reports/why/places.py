@@ -3,15 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
-from corpus_assets.formats.format import Manifest
-from corpus_assets.formats.manifest import shard_number
+from corpus_assets.packs.manifest import TRAIN, Manifest
+from corpus_assets.packs.pack import Pack
 from corpus_assets.reports.pack_files import count_rows, passage_of, read_spans
-from corpus_assets.schemas.verdicts import TRAIN
 
 
 @dataclass(frozen=True)
@@ -41,18 +39,19 @@ class Sought(NamedTuple):
     hash: int | None  # of its text, where the pack grows: its file may have had another name then
 
 
-def locate(folder: Path, manifest: Manifest, wanted: Sequence[Sought]) -> list[InPack]:
-    key = "hash" if "growth" in manifest else "origin"
+def locate(pack: Pack, wanted: Sequence[Sought]) -> list[InPack]:
+    manifest = pack.manifest
+    key = "hash" if manifest.growth else "origin"
     found: dict[tuple[str, str, object], dict[str, list[Stretch]]] = defaultdict(dict)
-    seq_len, passage = manifest["seq_len"], passage_of(manifest)
+    seq_len, passage = manifest.seq_len, passage_of(manifest)
     row = pl.col("start") // seq_len if seq_len else pl.int_range(pl.len())
     whole = pl.col("origin").str.strip_suffix(passage)
-    for name, split in manifest["splits"].items():
+    for name in manifest.splits:
         keys = [getattr(each, key) for each in wanted if each.split == name]
         rows_before = 0
-        for entry in split["shards"] if keys else ():
+        for shard in pack.shards(name) if keys else ():
             columns = dict.fromkeys(["source", "origin", "start", "length", "epoch", key])
-            spans = read_spans(folder, entry, *columns)
+            spans = read_spans(shard, *columns)
             named = spans.with_columns(row=row + rows_before, passage=passage, origin=whole)
             chosen = named.filter(
                 pl.col(key).is_in(pl.Series(keys, dtype=spans[key].dtype).implode())
@@ -60,7 +59,7 @@ def locate(folder: Path, manifest: Manifest, wanted: Sequence[Sought]) -> list[I
             for span in chosen.iter_rows(named=True):
                 place = (span[each] for each in ("start", "length", "epoch", "row"))
                 copies = found[name, span["source"], span[key]]
-                stretch = Stretch(span["passage"], shard_number(entry), *place)
+                stretch = Stretch(span["passage"], shard.number, *place)
                 copies.setdefault(span["origin"], []).append(stretch)
             rows_before += count_rows(spans, seq_len)
     places = []
@@ -78,9 +77,9 @@ def locate(folder: Path, manifest: Manifest, wanted: Sequence[Sought]) -> list[I
 def _left_out_by(
     manifest: Manifest, source: str, split: str, lengths: Collection[int], slices: list[str]
 ) -> str:
-    (options,) = manifest["recipe"]["packs"].values()
-    entries = manifest["splits"].get(split, {}).get("sources", {})
-    if any(entry.get("source") == source for entry in entries.values()):
+    options = manifest.recipe.pack
+    entries = manifest.splits[split].sources if split in manifest.splits else {}
+    if any(entry.source == source for entry in entries.values()):
         if not (taken := [name for name in slices if options["mix"].get(name)]):
             return "slices"
         source = taken[0]
@@ -91,6 +90,6 @@ def _left_out_by(
     in_band = [n for n in lengths if band.get("min", 0) <= n <= (band.get("max") or n)]
     if band and not in_band:
         return "doc_tokens"
-    if share["left_out"]["overlong"] and all(n > manifest["seq_len"] for n in in_band):
+    if share.left_out.get("overlong") and all(n > (manifest.seq_len or n) for n in in_band):
         return "overlong"
     return "waiting" if options.get("append") else "budget"

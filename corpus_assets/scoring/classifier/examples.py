@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.chance import draw, fraction, scramble
+from corpus_assets.packs.chance import draw, fraction, scramble
 from corpus_assets.schemas.documents import DOCUMENTS_FILE, TEXT
 from corpus_assets.schemas.tables import read_table, write_table
 from corpus_assets.schemas.verdicts import Verdicts

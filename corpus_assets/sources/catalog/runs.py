@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.chance import draw, name_key
+from corpus_assets.packs.chance import draw, name_key
 from corpus_assets.schemas.documents import TEXT
 from corpus_assets.sources.local.pieces import joined
 from corpus_assets.sources.pieces import PIECE_BYTES, Piece, Rows

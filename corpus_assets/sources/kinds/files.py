@@ -7,8 +7,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from corpus_assets.chance import name_key
 from corpus_assets.errors import DataError
+from corpus_assets.packs.chance import name_key
 from corpus_assets.recipe.options import Mistake
 from corpus_assets.recipe.values import PositiveCount, Strings
 from corpus_assets.sources.io.layouts import DESCRIPTION, Picker

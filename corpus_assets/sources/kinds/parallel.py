@@ -13,8 +13,8 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.chance import name_key
 from corpus_assets.errors import DataError
+from corpus_assets.packs.chance import name_key
 from corpus_assets.recipe.sections.rows import Sides
 from corpus_assets.schemas.documents import TEXT
 from corpus_assets.sources.io import compression, streams

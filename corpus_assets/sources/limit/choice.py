@@ -10,8 +10,8 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from corpus_assets.chance import name_key
 from corpus_assets.errors import CorpusError
+from corpus_assets.packs.chance import name_key
 from corpus_assets.recipe.sections.limit import Limit, Unit
 from corpus_assets.sources.pieces import Piece
 

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.chance import name_key
+from corpus_assets.packs.chance import name_key
 from corpus_assets.recipe.sections.limit import Limit, Unit
 from corpus_assets.recipe.sections.rows import RowOptions
 from corpus_assets.schemas.documents import (

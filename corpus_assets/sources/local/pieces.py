@@ -14,8 +14,8 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.chance import name_key
 from corpus_assets.errors import DataError
+from corpus_assets.packs.chance import name_key
 from corpus_assets.recipe.user_code import UserFunction
 from corpus_assets.sources import reader
 from corpus_assets.sources.crawl import sandbox

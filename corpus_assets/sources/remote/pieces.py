@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import pyarrow.parquet as pq
 
-from corpus_assets.chance import name_key
 from corpus_assets.errors import DataError
+from corpus_assets.packs.chance import name_key
 from corpus_assets.recipe.user_code import UserFunction
 from corpus_assets.schemas.documents import MAX_DOCUMENT_BYTES
 from corpus_assets.sources import reader

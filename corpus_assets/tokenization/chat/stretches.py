@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from corpus_assets.schemas.tokens import Ids
+from corpus_assets.packs.arrays import Ids
 from corpus_assets.tokenization.encoder import Encoder
 
 

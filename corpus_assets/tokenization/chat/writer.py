@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from corpus_assets.packs.arrays import Ids, Mask
 from corpus_assets.schemas.chats import REASONING_KEYS, reasoning_of
-from corpus_assets.schemas.tokens import Ids, Mask
 from corpus_assets.text.buffers import Numbers
 from corpus_assets.tokenization.chat.forms import as_given, plain_message
 from corpus_assets.tokenization.chat.marking import Kind, Located, locate, mark_pattern, realigned

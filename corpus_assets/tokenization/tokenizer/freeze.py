@@ -7,10 +7,10 @@ import json
 from pathlib import Path
 
 from corpus_assets.errors import DataError
+from corpus_assets.packs.tokenizer import TOKENIZER_FILE
 from corpus_assets.recipe.sections.tokenizer import SIDES, TrainBpe, TrainedOptions
 from corpus_assets.store.results import Stats
 from corpus_assets.tokenization.encoder import Encoder
-from corpus_assets.tokenization.files import TOKENIZER_FILE
 from corpus_assets.tokenization.tokenizer.bpe import write_trained
 from corpus_assets.tokenization.words.vocabularies import (
     checked_words,

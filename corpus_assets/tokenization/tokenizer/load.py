@@ -5,15 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from corpus_assets.errors import DataError, RecipeError, suggest
+from corpus_assets.packs.tokenizer import CONFIG_FILE, TOKENIZER_FILE
 from corpus_assets.recipe.sections.tokenizer import LoadTokenizer
 from corpus_assets.store.results import Stats
 from corpus_assets.tokenization.encoder import Encoder
-from corpus_assets.tokenization.files import (
-    CONFIG_FILE,
-    TOKENIZER_FILE,
-    token_ids,
-    write_tokenizer,
-)
+from corpus_assets.tokenization.files import token_ids, write_tokenizer
 from corpus_assets.tokenization.markers import known_markers
 from corpus_assets.tokenization.tokenizer.classic import to_classic
 from corpus_assets.tokenization.tokenizer.contradictions import find_contradiction

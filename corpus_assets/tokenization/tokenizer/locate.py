@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from corpus_assets.errors import DataError, RecipeError
+from corpus_assets.packs.tokenizer import CONFIG_FILE, TOKENIZER_FILE
 from corpus_assets.recipe.lock import Lock
 from corpus_assets.store.fingerprint import hash_file
-from corpus_assets.tokenization.files import CONFIG_FILE, TOKENIZER_FILE
 
 TEMPLATE_FILES = {
     "default": "chat_template.jinja",

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.chance import Keys, fraction, scramble
+from corpus_assets.packs.chance import Keys, fraction, scramble
 from corpus_assets.schemas.documents import DOCUMENTS_FILE, TEXT
 from corpus_assets.schemas.tables import read_table, write_table
 from corpus_assets.schemas.verdicts import Verdicts

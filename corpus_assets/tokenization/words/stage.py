@@ -8,9 +8,9 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
+from corpus_assets.packs.arrays import Ids
 from corpus_assets.recipe.sections.tokenizer import SIDES, SYMBOLS
 from corpus_assets.schemas.documents import TEXT
-from corpus_assets.schemas.tokens import Ids
 from corpus_assets.store.results import Stats
 from corpus_assets.text.buffers import Numbers
 from corpus_assets.tokenization import stage

@@ -17,10 +17,10 @@ from typing import Any, NoReturn
 import orjson
 
 from corpus_assets.errors import DataError
-from corpus_assets.recipe.sections.tokenizer import SIDES, SYMBOLS
+from corpus_assets.packs.tokenizer import VOCABULARY_FILES
+from corpus_assets.recipe.sections.tokenizer import SYMBOLS
 from corpus_assets.schemas.tokens import Vocabulary
 from corpus_assets.store.results import Stats
-from corpus_assets.tokenization.files import VOCABULARY_FILES
 
 Words = dict[str, int]
 
@@ -101,11 +101,3 @@ def write_vocabularies(sides: Mapping[str, Words], out: Path) -> Stats:
 def read_vocabulary(folder: Path, side: str) -> Words:
     words: Words = json.loads((folder / VOCABULARY_FILES[side]).read_bytes())
     return words
-
-
-def unknown_shares(manifest: dict[str, Any]) -> dict[str, dict[str, float]]:
-    """For each source of a pack with a tokenizer of words, each side's share of `<unk>`."""
-    return {
-        name: {side: counts[f"unknown_{side}"] / counts[side] for side in SIDES if counts.get(side)}
-        for name, counts in manifest["tokenizer"].get("words", {}).items()
-    }

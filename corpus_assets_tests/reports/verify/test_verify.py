@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from corpus_assets.formats.manifest import pack_id
+from corpus_assets.packs.manifest import pack_id
 from corpus_assets.reports.verify.pack import verify_pack
 from corpus_assets_tests.reports.layouts import PACKS, PAIRS_ONLY
 from corpus_assets_tests.workshop import EOS, PAD

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 
 from corpus_assets import DataError, RecipeError
 from corpus_assets.cli.main import application
-from corpus_assets.formats.format import FORMATS
-from corpus_assets.formats.records import decode_records, encode_records
+from corpus_assets.formats.records import encode_records
+from corpus_assets.packs.pack import Pack
+from corpus_assets.packs.records import decode_records
 from corpus_assets.text.characters import character_classes
-from corpus_assets.tokenization.decoding import decoder
 from corpus_assets.tokenization.words.table import ABSENT, WordTable, _split
 from corpus_assets.tokenization.words.vocabularies import parse_vocabulary
 from corpus_assets_tests.tokenization import translation as plain
@@ -209,10 +209,8 @@ def build_pairs(shop, sources, targets, **options):
 
 
 def read_back(pack):
-    (entry,) = pack.manifest["splits"]["train"]["shards"]
-    arguments, format = (pack.folder, entry, pack.manifest), FORMATS["recordio"]
-    ids, middles = format.read(*arguments).tolist(), format.read_source_lengths(*arguments)
-    spans = pq.read_table(pack.folder / entry["spans"]).to_pydict()
+    (shard,) = Pack.open(pack.folder).shards("train")
+    ids, middles, spans = shard.ids().tolist(), shard.source_lengths(), shard.spans().to_pydict()
     places = zip(spans["start"], middles, spans["length"], strict=True)
     return [(ids[at : at + middle], ids[at + middle : at + end]) for at, middle, end in places]
 
@@ -228,7 +226,7 @@ def test_words_are_counted_over_shards_from_training_text_alone(shop):
     assert pairs == plain.numbered(*kept, *words)
     assert (pack.folder / "train.rec").read_bytes() == plain.records(pairs)
     assert read_back(pack) == pairs
-    assert decoder(pack.folder, pack.manifest)(pairs[0][0]) == kept[0][0]
+    assert Pack.open(pack.folder).decoder()(pairs[0][0]) == kept[0][0]
 
 
 @pytest.mark.parametrize("bos", [[], [2]])

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corpus_assets import DataError, open_pack
-from corpus_assets.loader.order import Order, shuffled
+from corpus_assets.packs.order import Order, shuffled
 from corpus_assets_tests.workshop import CHECKOUT, EOS, PAD, byte_ids, byte_text, prose
 
 
@@ -108,7 +108,7 @@ def test_a_split_can_be_read_source_by_source(shop, options, every, only_b):
 
 def test_many_shards_do_not_use_up_file_descriptors(home, monkeypatch):
     expected = [row.tolist() for row in open_pack(home)]
-    monkeypatch.setattr("corpus_assets.loader.pack.MAX_OPEN_SHARDS", 1)
+    monkeypatch.setattr("corpus_assets.packs.rows.MAX_OPEN_SHARDS", 1)
     before = psutil.Process().num_fds()
     rows = open_pack(home)
     assert [row.tolist() for row in rows] == expected

@@ -1,26 +1,22 @@
-"""`open_pack`: a pack's rows for a trainer. It imports neither Dagster nor torch."""
+"""`open_pack`: a pack's rows for a trainer. Only `loader` imports torch."""
 
 import bisect
 import itertools
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from corpus_assets.errors import DataError, suggest
-from corpus_assets.formats.format import FORMATS, NO_LOSS, Manifest
-from corpus_assets.formats.growth import current_folder, history
-from corpus_assets.formats.manifest import open_manifest
-from corpus_assets.loader.batches import Loader
-from corpus_assets.loader.order import Order
-from corpus_assets.loader.shard import ShardRows
-from corpus_assets.schemas.documents import SEGMENT_JOINER
-from corpus_assets.schemas.shards import Counts, by_source
-from corpus_assets.schemas.tokens import Ids, Mask
-from corpus_assets.tokenization.files import TOKENIZER_FILE
+from .arrays import NO_LOSS, Counts, Ids, Mask
+from .errors import DataError, suggest
+from .loader import Loader
+from .order import Order
+from .pack import Pack
+from .shard_rows import ShardRows
+from .tokenizer import SEGMENT_JOINER, Decode
 
 MAX_OPEN_SHARDS = 256  # two descriptors each at most, of the 1,024 that a process often has
 
@@ -29,14 +25,15 @@ class PackRows:
     """The rows of one split, or its documents where it has no rows. They are memory-mapped, and
     stay those of the pack that was opened."""
 
-    def __init__(self, folder: Path, manifest: Manifest, split: str, source: str | None) -> None:
-        _require_readable(folder, manifest, split, source)
-        self.folder, self.manifest, self.split, self.source = folder, manifest, split, source
-        entries = manifest["splits"][split]["shards"]
-        self._shards = [ShardRows(folder, entry, manifest, source) for entry in entries]
+    def __init__(self, pack: Pack, split: str, source: str | None) -> None:
+        _require_readable(pack, split, source)
+        self._pack, self.split, self.source = pack, split, source
+        self.folder: Path = pack.folder
+        self.manifest: dict[str, Any] = pack.manifest.json
+        self._shards = [ShardRows(shard, source) for shard in pack.shards(split)]
         self._open: dict[int, None] = {}  # the oldest first
-        self._decoders: dict[str, Callable[[Iterable[int]], str]] = {}
-        counts = (self._shard(number).count() for number in range(len(entries)))
+        self._decoders: dict[str, Decode] = {}
+        counts = (self._shard(number).count() for number in range(len(self._shards)))
         self._starts = [0, *itertools.accumulate(counts)]
 
     def __len__(self) -> int:
@@ -69,7 +66,7 @@ class PackRows:
     def decode(self, index: int) -> str:
         """A row's text, with its markers and its padding spelt out."""
         ids, middle = self[index], self.source_length(index)
-        if middle is None or self.manifest["tokenizer"]["file"] == TOKENIZER_FILE:
+        if middle is None or not self._pack.manifest.tokenizer.is_of_words:
             return self._decoder("source")(ids)
         # Whole words: each side has a vocabulary of its own, and no marker stands between them.
         sides = self._decoder("source")(ids[:middle]), self._decoder("target")(ids[middle:])
@@ -113,20 +110,14 @@ class PackRows:
         return Loader(self.examples(), order, rank, world_size, options)
 
     def _order(self, **options: Any) -> Order:
-        identity = {"pack": self.manifest["id"], "split": self.split, "source": self.source}
-        earlier = {
-            each["id"]: self._starts[each["shards"].get(self.split, 0)]
-            for each in history(self.manifest)
-        }
+        manifest = self._pack.manifest
+        identity = {"pack": manifest.id, "split": self.split, "source": self.source}
+        earlier = {old.id: self._starts[old.shards.get(self.split, 0)] for old in manifest.history}
         return Order(identity, len(self), earlier=earlier, **options)
 
-    def _decoder(self, side: str) -> Callable[[Iterable[int]], str]:
-        from corpus_assets.tokenization.decoding import decoder  # a trainer needs no tokenizers
-
+    def _decoder(self, side: str) -> Decode:
         if side not in self._decoders:
-            self._decoders[side] = decoder(
-                current_folder(self.folder, self.manifest), self.manifest, side
-            )
+            self._decoders[side] = self._pack.decoder(side)
         return self._decoders[side]
 
     def _find(self, index: int) -> tuple[ShardRows, int]:
@@ -146,7 +137,7 @@ class PackRows:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A DataLoader's worker maps the files again, rather than get a copy of them."""
-        return type(self), (self.folder, self.manifest, self.split, self.source)
+        return type(self), (self._pack, self.split, self.source)
 
 
 class Examples:
@@ -171,14 +162,13 @@ class Examples:
         return {"input_ids": ids, "labels": labels, "position_ids": positions}
 
 
-def _require_readable(folder: Path, manifest: Manifest, split: str, source: str | None) -> None:
-    if manifest["format"] not in FORMATS:
-        raise DataError(f"{folder} is in the format {manifest['format']}. Upgrade corpus-assets.")
-    if not FORMATS[manifest["format"]].tokens:
+def _require_readable(pack: Pack, split: str, source: str | None) -> None:
+    folder, splits = pack.folder, pack.manifest.splits
+    if not pack.layout.has_ids:
         raise DataError(f"{folder} holds text, and no ids. Read it with datasets.load_dataset.")
-    if split not in manifest["splits"]:
-        raise DataError(f'{folder} has no split "{split}". {suggest(split, manifest["splits"])}')
-    if source is not None and source not in (sources := by_source(manifest["splits"][split])):
+    if split not in splits:
+        raise DataError(f'{folder} has no split "{split}". {suggest(split, splits)}')
+    if source is not None and source not in (sources := splits[split].by_source("tokens")):
         raise DataError(f'{folder} has no source "{source}". {suggest(source, sources)}')
 
 
@@ -187,4 +177,5 @@ def open_pack(path: str | Path, split: str = "train", source: str | None = None)
 
     With `source`, the rows hold that source's documents alone.
     """
-    return PackRows(*open_manifest(path), split, source)
+    # The Hub's client downloads a pack as links into its cache.
+    return PackRows(Pack.open(path, trusts_links=True), split, source)

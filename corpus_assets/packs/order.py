@@ -13,10 +13,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from corpus_assets.chance import Keys, draw
-from corpus_assets.errors import DataError
-from corpus_assets.loader.callers import called_by, dealt_among
-from corpus_assets.schemas.shards import Counts
+from .arrays import Counts
+from .callers import called_by, dealt_among
+from .chance import Keys, draw
+from .errors import DataError
 
 STATE_VERSION, GROWN_STATE_VERSION = 1, 2
 _ROUNDS = 6

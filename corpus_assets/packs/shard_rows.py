@@ -4,24 +4,14 @@ Where a pack has no rows, each document is one. With a source, only its stretche
 end to end again for `concat`, and moved to the front of their own rows for `best_fit`.
 """
 
-from collections.abc import Callable
 from functools import cached_property
-from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from corpus_assets.errors import DataError
-from corpus_assets.formats.format import FORMATS, Entry, Manifest
-from corpus_assets.formats.growth import current_folder
-from corpus_assets.schemas.shards import Counts
-from corpus_assets.schemas.tables import read_table
-from corpus_assets.schemas.tokens import Ids, Mask
-
-T = TypeVar("T")
+from .arrays import Counts, Ids, Mask
+from .pack import Shard
 
 
 class Places(NamedTuple):
@@ -33,21 +23,19 @@ class Places(NamedTuple):
 
 
 class ShardRows:
-    def __init__(self, folder: Path, entry: Entry, manifest: Manifest, source: str | None) -> None:
-        self._folder, self._entry, self._manifest, self._source = folder, entry, manifest, source
-        self._format = FORMATS[manifest["format"]]
-        self._seq_len: int | None = manifest["seq_len"]
+    def __init__(self, shard: Shard, source: str | None) -> None:
+        self._shard, self._manifest, self._source = shard, shard.pack.manifest, source
+        self._seq_len = self._manifest.seq_len
 
     def count(self) -> int:
+        if self._source is None:
+            return self._shard.count_rows()
         if not self._seq_len:
             return len(self._places.starts)
-        if self._source is not None:
-            return -(-int(self._places.ends.max(initial=0)) // self._seq_len)
-        counted = self._read(self._format.count_rows)
-        return counted or len(self._ids) // self._seq_len
+        return -(-int(self._places.ends.max(initial=0)) // self._seq_len)
 
     def ids(self, row: int) -> Ids:
-        return self._row_of(self._ids, row, self._manifest["tokenizer"]["pad_id"])
+        return self._row_of(self._ids, row, self._manifest.tokenizer.pad_id)
 
     def mask(self, row: int) -> Mask:
         if self._mask is not None:
@@ -87,45 +75,37 @@ class ShardRows:
             out[start:end] = values[stored : stored + end - start]
         return out
 
-    def _read(self, read: Callable[[Path, Entry, Manifest], T]) -> T:
-        try:
-            return read(current_folder(self._folder, self._manifest), self._entry, self._manifest)
-        except (FileNotFoundError, ValueError, EOFError) as error:
-            raise DataError(
-                f"A file of the shard {self._folder / self._entry['tokens']} is missing or cut "
-                f'short ({error}). "corpus verify" says which. Copy or build the pack again.'
-            ) from error
-
-    def _spans(self, columns: list[str]) -> pa.Table:
-        return self._read(lambda folder, entry, _: read_table(folder / entry["spans"], columns))
-
     @cached_property
     def _ids(self) -> Ids:
-        return self._read(self._format.read)
+        return self._shard.ids()
 
     @cached_property
     def _mask(self) -> Mask | None:
-        return self._read(self._format.read_mask)
+        return self._shard.mask()
+
+    @cached_property
+    def _own(self) -> Counts | slice:
+        """The spans that are of the source."""
+        if self._source is None:
+            return slice(None)
+        import pyarrow.compute as pc  # slow to import, and most trainers name no source
+
+        return np.flatnonzero(pc.equal(self._shard.spans("source")[0], self._source).to_numpy())
 
     @cached_property
     def _source_lengths(self) -> Counts | None:
-        lengths = self._read(self._format.read_source_lengths)
-        if lengths is None or self._source is None:
-            return lengths
-        sources = self._spans(["source"])["source"]
-        return lengths[np.flatnonzero(pc.equal(sources, self._source).to_numpy())]
+        lengths = self._shard.source_lengths()
+        return None if lengths is None else lengths[self._own]
 
     @cached_property
     def _places(self) -> Places:
-        columns = ["start", "length"] + ["source"] * (self._source is not None)
-        spans = self._spans(columns)
-        if self._source is not None:
-            spans = spans.filter(pc.equal(spans["source"], self._source))
-        starts = stored = spans["start"].to_numpy()
-        lengths = spans["length"].to_numpy()
+        stored, lengths = (
+            each.to_numpy()[self._own] for each in self._shard.spans("start", "length")
+        )
+        starts = stored
         if self._source is not None and self._seq_len:
             starts = np.cumsum(lengths) - lengths
-            if self._manifest["packing"] == "best_fit":
+            if self._manifest.packing == "best_fit":
                 _, firsts, rows = np.unique(stored // self._seq_len, True, True)
                 starts += rows * self._seq_len - starts[firsts][rows]
         return Places(starts, starts + lengths, stored)

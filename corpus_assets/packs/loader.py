@@ -7,7 +7,7 @@ sampler. Both save and restore whatever has `state_dict` and `load_state_dict`.
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
-from corpus_assets.loader.order import Order
+from .order import Order
 
 
 class Loader:

@@ -1,0 +1,37 @@
+"""The manifest of a pack that new shards were appended to."""
+
+from .manifest import Json, Manifest
+
+_SUMMED = ("planned_tokens", "tokens", "padding", "documents", "bytes")
+
+
+def appended(old: Manifest, added: Manifest) -> Manifest:
+    """Put the old shards and figures before the added ones, and the old pack into the history."""
+    splits = old.json["splits"]
+    step = {"id": old.id, "shards": {name: len(each.shards) for name, each in old.splits.items()}}
+    history = old.json["growth"]["history"] if old.growth else []
+    return added.replaced(
+        splits={name: _joined(splits.get(name), new) for name, new in added.json["splits"].items()},
+        growth=added.json["growth"] | {"history": [*history, step]},
+    )
+
+
+def adds_nothing(added: Manifest, old: Manifest) -> bool:
+    is_alike = all(added.json[key] == old.json[key] for key in ("ledger", "recipe", "sources"))
+    return is_alike and not any(split.shards for split in added.splits.values())
+
+
+def _joined(old: Json | None, new: Json) -> Json:
+    if old is None:
+        return new
+    sources = {}
+    for name, entry in new["sources"].items():
+        before = old["sources"].get(name, {})
+        sources[name] = entry = entry | _sums(before, entry)
+        entry["available_tokens"] += before.get("tokens", 0)
+        entry["epochs"] = round(entry["tokens"] / max(entry["available_tokens"], 1), 6)
+    return new | _sums(old, new) | {"sources": sources, "shards": old["shards"] + new["shards"]}
+
+
+def _sums(old: Json, new: Json) -> dict[str, int]:
+    return {key: old.get(key, 0) + new[key] for key in _SUMMED if key in new}
