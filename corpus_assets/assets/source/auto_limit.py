@@ -24,6 +24,7 @@ from corpus_assets.packing.budget import wanted_tokens
 from corpus_assets.packing.slices import cut, read_judged
 from corpus_assets.packs.chance import name_key
 from corpus_assets.pipeline.partitions import Outputs, Planning, Task
+from corpus_assets.pipeline.sampled import plan_sample
 from corpus_assets.recipe.sections.limit import Limit
 from corpus_assets.recipe.sections.phases import packs_before
 from corpus_assets.recipe.sections.tokenizer import LoadTokenizer
@@ -207,11 +208,8 @@ class AutoLimit:
     ) -> Planning[Flags]:
         """Which documents a slice would take. `counts` says which are distinct."""
         graph, options, unknown = self._asset.graph, self._recipe.slices[name], self._unknown(name)
-        for scorer, key in scores_of(self._recipe, name).items():
-            if scorer not in unknown:
-                made = yield from graph.assets[f"scorer/{scorer}"].plan(None, upstream)
-                upstream.partitions[f"scorer/{scorer}"] = {None: made}
-                upstream.partitions[key] = {0: (yield from graph.assets[key].plan(0, upstream))}
+        known = (key for n, key in scores_of(self._recipe, name).items() if n not in unknown)
+        yield from plan_sample(graph, known, upstream)
         asked = options.model_copy(update={"by": None, "top": None}) if unknown else options
         parts = (yield from judge_slice(graph, name, upstream, asked)).parts
         for part in parts:
@@ -232,12 +230,7 @@ class AutoLimit:
         With the document of each, and for each document whether it is distinct.
         """
         graph, name, source = self._asset.graph, self._name, self._asset.source
-        for key in graph.chains[name][1:]:
-            for whole, same_shard in graph.assets[key].dependencies():
-                if not same_shard:  # a count of lines, for which the trial is the whole source
-                    counted = yield from graph.assets[whole].plan(None, upstream)
-                    upstream.partitions[whole] = {None: counted}
-            upstream.partitions[key] = {0: (yield from graph.assets[key].plan(0, upstream))}
+        yield from plan_sample(graph, [graph.documents(name)], upstream)
         pool = upstream.all(graph.documents(name))
         results = yield [
             Task(
@@ -257,10 +250,7 @@ class AutoLimit:
             passages = np.maximum(least // (source.chunk.words * 3 // 2), 1) if source.chunk else 1
             owners = np.repeat(np.arange(len(least)), passages * counts)
             return (least // passages)[owners], owners, counts
-        tokenizer = yield from graph.assets["tokenizer"].plan(None, upstream)
-        upstream.partitions["tokenizer"] = {None: tokenizer}
-        key = f"tokens/{name}"
-        upstream.partitions[key] = {0: (yield from graph.assets[key].plan(0, upstream))}
+        yield from plan_sample(graph, [key := f"tokens/{name}"], upstream)
         found, first = [np.zeros((2, 0), np.int64)], 0
         for part, survey in zip(upstream.all(key), surveys, strict=True):
             require_sound(part.result, INDEX_FILE)

@@ -10,6 +10,7 @@ from corpus_assets.assets.slices import judge_slice
 from corpus_assets.packing.slices import Members, select
 from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.partitions import Outputs
+from corpus_assets.pipeline.sampled import run_here
 from corpus_assets.schemas.tokens import read_index
 from corpus_assets.schemas.verdicts import NO_SPLIT, Verdicts
 from corpus_assets.store.results import Store
@@ -32,17 +33,9 @@ def estimate_slices(graph: Graph, outputs: Outputs, scratch: Path) -> dict[str, 
     store, aside = graph.project.data.store, Store(scratch / "slices")
     verdicts = Verdicts(outputs.one("dedup").folder)
     for name in {name: None for pack in recipe.packs.values() for name in pack.slices_of(recipe)}:
-        plan = judge_slice(graph, name, outputs)
-        try:
-            plan.send(
-                [
-                    store.find(t.key) or aside.find(t.key) or aside.produce(t.key, t.work)
-                    for t in next(plan)
-                ]
-            )
-        except StopIteration as end:
-            _, rows = kept_sequences(outputs, recipe.slices[name].source)
-            trains = np.zeros(len(verdicts.rows), bool)
-            trains[rows["rank"][rows["split"] == 0]] = True
-            found[name] = select(end.value, verdicts, trains, recipe.seed)
+        judged = run_here(judge_slice(graph, name, outputs), aside, store)
+        _, rows = kept_sequences(outputs, recipe.slices[name].source)
+        trains = np.zeros(len(verdicts.rows), bool)
+        trains[rows["rank"][rows["split"] == 0]] = True
+        found[name] = select(judged, verdicts, trains, recipe.seed)
     return found

@@ -4,21 +4,21 @@ The real assets do the work, so chats, passages and pairs come out as they would
 """
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from corpus_assets.assets.graph import recipe_graph
 from corpus_assets.assets.slices import scores_of
+from corpus_assets.assets.source import checks
 from corpus_assets.assets.source.asset import SourceAsset
+from corpus_assets.errors import DataError
 from corpus_assets.packs.chance import name_key
-from corpus_assets.pipeline.asset import Asset, Graph
-from corpus_assets.pipeline.execution.build import failure_of
-from corpus_assets.pipeline.execution.engine import Run
+from corpus_assets.pipeline.asset import Graph
+from corpus_assets.pipeline.execution.failures import explain
 from corpus_assets.pipeline.notices import announce
-from corpus_assets.pipeline.partitions import Outputs, Plan, ShardIndex
+from corpus_assets.pipeline.partitions import Outputs
+from corpus_assets.pipeline.sampled import lacking, plan_sample, run_here
 from corpus_assets.pipeline.staleness import Staleness
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sections.limit import Limit, parse_limit
@@ -55,40 +55,6 @@ class SourceSize:
         return SourceSize(rows, documents, text, stored, download, self.is_rough)
 
 
-class _Given(Asset):
-    """Stands in for an asset whose parts are at hand."""
-
-    stage = "given"
-
-    def __init__(self, real: Asset, parts: list[Part]) -> None:
-        super().__init__(real.graph, real.name)
-        self.key, self._real, self._parts = real.key, real, parts
-
-    @property
-    def shards(self) -> list[ShardIndex]:
-        return self._real.shards
-
-    def settings(self) -> dict[str, Any]:
-        return {}
-
-    def describe(self) -> str:
-        return self._real.describe()
-
-    def plan(self, shard: ShardIndex, upstream: Outputs) -> Plan:
-        yield []
-        return self._parts
-
-
-class _SampledSource(SourceAsset):
-    """A source whose one part is at hand. The checks of sources apply to it."""
-
-    parts: list[Part]
-
-    def plan(self, shard: ShardIndex, upstream: Outputs) -> Plan:
-        yield []
-        return self.parts
-
-
 def needed_for_estimates(recipe: Recipe) -> list[str]:
     slices = [name for pack in recipe.packs.values() for name in pack.slices_of(recipe)]
     scores = dict.fromkeys(key for name in slices for key in scores_of(recipe, name).values())
@@ -100,30 +66,28 @@ def run_trial(state: Staleness, scratch: Path) -> tuple[Outputs, dict[str, Sourc
     names = project.recipe.sources
     budget = max(TRIAL_BYTES // len(names), FEWEST_BYTES)
     data = DataFolder(scratch)
-    samples, parts, extents = {}, {}, {}
+    outputs, extents = Outputs({}), {}
     for name in names:
         read, extents[name] = _some_parts(state, name, scratch)
         sample = thin(read, budget, project.recipe.seed)
         stored = data.store.produce(f"source/{name_key(name):016x}", partial(_store, sample))
-        samples[name] = [Part("sample", stored)]
+        outputs.partitions[f"source/{name}"] = {0: [Part("sample", stored)]}
     recipe = _for_trial(state.graph)
     graph = recipe_graph(replace(project, recipe=recipe, data=data, unattended=False))
-    for name, own in samples.items():
-        graph.assets[f"source/{name}"] = sampled = _SampledSource(graph, name)
-        sampled.parts, sampled.inputs = own, []
+    for source in checks.sources_of(graph):
+        if problem := checks.documents(source, outputs.stats(source.key))[1]:
+            raise DataError(problem)
     if tokenizer := _known_tokenizer(state):
-        parts["tokenizer"] = tokenizer
-    for key in (f"scorer/{name}" for name in recipe.scorers):
-        if state.is_current(key):
-            parts[key] = [state.current.one(key)]
-    graph.assets |= {key: _Given(graph.assets[key], each) for key, each in parts.items()}
-    wanted = graph.with_ancestors(graph.partitions(needed_for_estimates(recipe)))
+        outputs.partitions["tokenizer"] = {None: tokenizer}
+    for key in filter(state.is_current, (f"scorer/{name}" for name in recipe.scorers)):
+        outputs.partitions[key] = {None: [state.current.one(key)]}
     announce(graph.assets[graph.documents(name)] for name in names)
-    with ThreadPoolExecutor(1) as thread:
-        run = Run(graph, wanted, thread)
-        if error := failure_of(list(run.outcomes())):
-            raise error
-    return run.outputs, extents
+    for asset in lacking(graph, needed_for_estimates(recipe), outputs):
+        try:
+            run_here(plan_sample(graph, [asset.key], outputs), data.store)
+        except Exception as error:  # a user's function may raise anything
+            raise explain(error, asset) from error
+    return outputs, extents
 
 
 def _some_parts(state: Staleness, name: str, scratch: Path) -> tuple[list[Part], SourceSize]:
