@@ -16,7 +16,7 @@ from corpus_assets.errors import RecipeError
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
 from corpus_assets.schemas.scores import Scores, write_scores
 from corpus_assets.schemas.tables import read_table
-from corpus_assets.scoring.fasttext.locate import HubModel, LocalModel
+from corpus_assets.scoring.fasttext.locate import HubFile, LocalModel
 from corpus_assets.store.results import Part, Stats
 
 VERSION = 2
@@ -24,7 +24,7 @@ QUANTIZED_FILE = "model.ftz"
 LABELS_SHOWN = 12
 
 
-def prepare(source: LocalModel | HubModel, label: str | None, out: Path) -> Stats:
+def prepare(source: LocalModel | HubFile, label: str | None, out: Path) -> Stats:
     from corpus_assets.scoring.fasttext.folding import fold
     from corpus_assets.scoring.fasttext.model_file import read_model
 
