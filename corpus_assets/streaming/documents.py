@@ -13,9 +13,10 @@ import pyarrow as pa
 
 from corpus_assets.assets.graph import recipe_graph
 from corpus_assets.assets.pool import PoolAsset
+from corpus_assets.assets.source import checks
 from corpus_assets.assets.source.asset import SourceAsset
 from corpus_assets.cleaning.stage import clean, heavy_loss
-from corpus_assets.errors import CorpusError, DataError, RecipeError
+from corpus_assets.errors import CorpusError, RecipeError
 from corpus_assets.pipeline.execution.failures import explain
 from corpus_assets.pipeline.project import Project, open_project
 from corpus_assets.recipe.lock import Lock
@@ -72,7 +73,7 @@ def _documents(project: Project) -> Generator[Document, None, None]:
         graph = recipe_graph(replace(project, data=DataFolder(scratch), lock=Lock(scratch / NAME)))
         source, pool = graph.assets[f"source/{NAME}"], graph.assets[f"pool/{NAME}"]
         assert isinstance(source, SourceAsset) and isinstance(pool, PoolAsset)
-        ledger = _Ledger(source.source.max_bad_rows)
+        ledger = _Ledger(source)
         for documents in _read(source, ledger, scratch / "parts"):
             try:
                 cleaned = clean(documents, pool.steps)
@@ -125,11 +126,9 @@ def _message(turn: dict[str, Any]) -> dict[str, Any]:
 class _Ledger:
     """Bad rows are told as they are met, since the reader may stop before the end."""
 
-    def __init__(self, max_bad_rows: float) -> None:
-        self._max_bad_rows = max_bad_rows
-        self._read = 0
-        self._unread, self.cleaned = Counter[str](), Counter[str]()
-        self._first: list[str] = []
+    def __init__(self, source: SourceAsset) -> None:
+        self._source, self.cleaned = source, Counter[str]()
+        self._read: Stats = {"read": 0, "documents": 0, "dropped": Counter(), "bad_rows": []}
         self._said: set[str] = set()
 
     def warn(self, warnings: list[str]) -> None:
@@ -139,31 +138,19 @@ class _Ledger:
                 log.warning("%s", warning)
 
     def add(self, stats: Stats) -> None:
-        self._read += stats["read"]
-        self._unread.update(stats["dropped"])
+        for key in ("read", "documents"):
+            self._read[key] += stats[key]
+        self._read["dropped"].update(stats["dropped"])
+        self._read["bad_rows"] = [*self._read["bad_rows"], *stats["bad_rows"]][:BAD_ROWS_SHOWN]
         self.warn(stats.get("warnings", []))
-        if bad := _bad(stats["dropped"]):
-            self._first = [*self._first, *stats["bad_rows"]][:BAD_ROWS_SHOWN]
+        if bad := checks.bad_rows(self._source, [stats])[0]:
             first = stats["bad_rows"][0]
             log.warning("Left out as unreadable: %s, the first %s", counted(bad, "row"), first)
 
     def close(self) -> None:
-        read, bad, documents = self._read, _bad(self._unread), self._read - self._unread.total()
-        if read and bad / read > self._max_bad_rows:
-            raise DataError(
-                f"{bad:,} of the {read:,} rows cannot be read, which is more than "
-                f'"max_bad_rows: {self._max_bad_rows:g}" allows. Mend them or raise it. '
-                "The first:\n  " + "\n  ".join(self._first)
-            )
-        dropped = (self._unread + self.cleaned).most_common()
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped)
-        if not documents:
-            cause = f"all of its rows were dropped: {reasons}" if read else "its input has no rows"
-            raise DataError(f"The source is empty: {cause}. Check its files and its options.")
-        if loss := heavy_loss(NAME, documents, self.cleaned):
+        checks.require_usable(self._source, [self._read])
+        if loss := heavy_loss(NAME, self._read["documents"], self.cleaned):
             log.warning("%s", loss)
-        log.info("Streamed %s. Dropped: %s.", counted(read, "row"), reasons or "none")
-
-
-def _bad(dropped: Mapping[str, int]) -> int:
-    return sum(count for reason, count in dropped.items() if reason.startswith("bad_row."))
+        dropped = (self._read["dropped"] + self.cleaned).most_common()
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped) or "none"
+        log.info("Streamed %s. Dropped: %s.", counted(self._read["read"], "row"), reasons)

@@ -16,7 +16,7 @@ import numpy as np
 from corpus_assets.assets.source import checks
 from corpus_assets.assets.source.asset import SourceAsset
 from corpus_assets.assets.words import WordsTokenizer
-from corpus_assets.errors import CorpusError, DataError
+from corpus_assets.errors import CorpusError
 from corpus_assets.formats.records import Ids32, encode_records
 from corpus_assets.packs.manifest import TRAIN, unknown_shares
 from corpus_assets.pipeline.asset import Graph
@@ -98,9 +98,7 @@ def _number(
             counters[side].add(lone)
     for warning in dict.fromkeys(each for part in stats for each in part.get("warnings", ())):
         log.warning("%s: %s", source.key, warning)
-    for check in (checks.bad_rows, checks.documents):
-        if problem := check(source, stats)[1]:
-            raise DataError(problem)
+    checks.require_usable(source, stats)
     return stats
 
 

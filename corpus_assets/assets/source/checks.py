@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from corpus_assets.assets.documents import OfSource
+from corpus_assets.errors import DataError
 from corpus_assets.pipeline.asset import Asset, Check, Graph
 from corpus_assets.pipeline.last_build import LastBuild
 from corpus_assets.pipeline.partitions import Finding, Outputs
@@ -39,6 +40,13 @@ def documents(asset: OfSource, stats: list[Stats], noun: str = "source") -> Tall
         f'{noun.title()} "{asset.name}" is empty: {cause}. Check its files and its options '
         f"({asset.project.file.where(asset.place)})."
     )
+
+
+def require_usable(asset: OfSource, stats: list[Stats]) -> None:
+    """Apply the checks of a build to a source that was read outside one."""
+    for check in (bad_rows, documents):
+        if problem := check(asset, stats)[1]:
+            raise DataError(problem)
 
 
 def source_size(asset: OfSource, stats: list[Stats]) -> tuple[str, int]:

@@ -67,7 +67,7 @@ def seq2seq(
         raise RecipeError("Validation needs both sides. Give -vs and -vt, or neither.")
 
     from corpus_assets.cli.progress import progress_bars
-    from corpus_assets.orchestration.seq2seq import prepare
+    from corpus_assets.streaming.seq2seq import prepare
 
     source = _side(vocab_source_json) | _limits(num_words_source, word_min_count_source)
     target = _side(vocab_target_json)

@@ -12,7 +12,6 @@ from corpus_assets.assets.graph import recipe_graph
 from corpus_assets.assets.slices import scores_of
 from corpus_assets.assets.source import checks
 from corpus_assets.assets.source.asset import SourceAsset
-from corpus_assets.errors import DataError
 from corpus_assets.packs.chance import name_key
 from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.execution.failures import explain
@@ -75,8 +74,7 @@ def run_trial(state: Staleness, scratch: Path) -> tuple[Outputs, dict[str, Sourc
     recipe = _for_trial(state.graph)
     graph = recipe_graph(replace(project, recipe=recipe, data=data, unattended=False))
     for source in checks.sources_of(graph):
-        if problem := checks.documents(source, outputs.stats(source.key))[1]:
-            raise DataError(problem)
+        checks.require_usable(source, outputs.stats(source.key))
     if tokenizer := _known_tokenizer(state):
         outputs.partitions["tokenizer"] = {None: tokenizer}
     for key in filter(state.is_current, (f"scorer/{name}" for name in recipe.scorers)):

@@ -189,7 +189,7 @@ def test_a_failed_write_fails_the_command_and_keeps_the_old_outputs(shop, seq2se
         if "vocab.trg" in path.name:
             raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("corpus_assets.orchestration.seq2seq.sync", sync)
+    monkeypatch.setattr("corpus_assets.streaming.seq2seq.sync", sync)
     shop.write("s", "a\n"), shop.write("t", "b\n"), shop.write("train.rec", "old")
     with pytest.raises(DataError, match=r"vocab\.trg\.json cannot be written: No space"):
         seq2seq("-ts", "s", "-tt", "t")
