@@ -5,8 +5,9 @@ The module with the kernel is imported only where a recipe has the step.
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from corpus_assets.cleaning.step import WholeSourceStep
 from corpus_assets.pipeline.asset import Asset, Graph, Metadata
 from corpus_assets.pipeline.notices import notice_of_compiling
 from corpus_assets.pipeline.partitions import Dependency, Outputs, Plan, Planning, ShardIndex, Task
@@ -16,9 +17,6 @@ from corpus_assets.schemas.lines import CUTS_FILE, SUMMARY, use_key
 from corpus_assets.store.fingerprint import fingerprint
 from corpus_assets.store.results import Part, Result, Stats
 from corpus_assets.wording import counted, lines_cut
-
-if TYPE_CHECKING:
-    from corpus_assets.cleaning.steps.repeated_lines import RepeatedLines
 
 VERSION = 3
 LINES_AT_ONCE = 1 << 21  # in a bundle of parts, and in a range of keys: this bounds a task's memory
@@ -30,7 +28,7 @@ class LinesAsset(Asset):
     stage = "lines"
     kinds = ("numpy",)
 
-    def __init__(self, graph: Graph, name: str, step: "RepeatedLines", use: int) -> None:
+    def __init__(self, graph: Graph, name: str, step: WholeSourceStep, use: int) -> None:
         super().__init__(graph, name)
         self.key, self.step = use_key(self.stage, name, use), step
         self._input = graph.documents(name)
@@ -49,7 +47,7 @@ class LinesAsset(Asset):
 
     def describe(self) -> str:
         return (
-            f"The lines that at least {self.step.min_documents:,} documents of {self.name} have, "
+            f"The lines that at least {self.step.count.min_documents:,} documents of {self.name} have, "
             "and where to cut them."
         )
 
@@ -92,7 +90,7 @@ class LinesAsset(Asset):
         """Its result serves for any `min_documents`."""
         from corpus_assets.cleaning.lines.stage import key_part
 
-        folds = self.step.fold_digits
+        folds = self.step.count.fold_digits
         key = fingerprint(self.settings()["version"], folds, part.hash_of(DOCUMENTS_FILE))
         return Task(f"{self.stage}/{key}", partial(key_part, part.folder, folds), part.name)
 
@@ -103,7 +101,11 @@ class LinesAsset(Asset):
 
         if not keyed:
             return []
-        folders, least, label = [each.folder for each in keyed], self.step.min_documents, "counting"
+        folders, least, label = (
+            [each.folder for each in keyed],
+            self.step.count.min_documents,
+            "counting",
+        )
         (ranks,) = yield [self.task([inputs, "files"], partial(rank_files, folders), label)]
         tallies = yield [
             self.task(
@@ -122,7 +124,7 @@ class LinesAsset(Asset):
             ]
         )
 
-    def cuts_for(self, part: Part, upstream: Outputs) -> tuple["RepeatedLines", str | None]:
+    def cuts_for(self, part: Part, upstream: Outputs) -> tuple[WholeSourceStep, str | None]:
         """The step as it applies to one part, and the hash of that part's cuts if it has any."""
         if (parts := upstream.of(self.key, None)) is not self._indexed[0]:
             self._indexed = parts, {each.name: each for each in parts}

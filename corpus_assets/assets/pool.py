@@ -6,14 +6,14 @@ it are `sifted/<s>`, `lines/<s>` counts, and the next asset begins by cutting.
 
 from collections.abc import Iterator
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 from corpus_assets.assets.documents import DocumentsAsset
 from corpus_assets.assets.language_hints import hint_after_loss, notice_of_spaces
 from corpus_assets.assets.lines import LinesAsset
 from corpus_assets.cleaning import stage as pool
 from corpus_assets.cleaning.stage import heavy_loss
-from corpus_assets.cleaning.step import Step
+from corpus_assets.cleaning.step import Step, WholeSourceStep
 from corpus_assets.errors import DataError, RecipeError
 from corpus_assets.packs.manifest import TRAIN
 from corpus_assets.pipeline.asset import Asset, Graph
@@ -23,9 +23,6 @@ from corpus_assets.pipeline.partitions import Dependency, Outputs, Plan, ShardIn
 from corpus_assets.schemas.lines import use_key
 from corpus_assets.schemas.tables import add_counts
 from corpus_assets.store.results import Part, Work
-
-if TYPE_CHECKING:
-    from corpus_assets.cleaning.steps.repeated_lines import RepeatedLines
 
 
 def _bind(graph: Graph, name: str, step: Step) -> Step:
@@ -55,12 +52,12 @@ class PoolAsset(DocumentsAsset):
             # Bound at once, so that a step that cannot run stops a build before it reads.
             steps = [_bind(graph, name, step) for step in source.clean if isinstance(step, Step)]
             start, lines = 0, None
-            for use, stop in enumerate((n for n, s in enumerate(steps) if s.needs_whole_source), 1):
+            pauses = [(n, s) for n, s in enumerate(steps) if isinstance(s, WholeSourceStep)]
+            for use, (stop, counting) in enumerate(pauses, 1):
                 if stop:
                     sifted = SiftedAsset(graph, name, steps[:stop], start, lines)
                     sifted.key = use_key(sifted.stage, name, use)
                     yield sifted
-                counting = cast("RepeatedLines", steps[stop])
                 start, lines = stop, LinesAsset(graph, name, counting, use)
                 yield lines
             yield cls(graph, name, steps, start, lines)

@@ -94,4 +94,25 @@ def share(part: Values, whole: Values) -> npt.NDArray[np.float64]:
     return np.asarray(part / np.maximum(whole, 1), np.float64)
 
 
+class LineCount(NamedTuple):
+    """Which lines to seek in a whole source."""
+
+    min_documents: int
+    fold_digits: bool
+
+
+class WholeSourceStep(Step):
+    """A step that cuts what a count over the whole source has found."""
+
+    needs_whole_source = True
+
+    @property
+    @abstractmethod
+    def count(self) -> LineCount: ...
+
+    @abstractmethod
+    def for_part(self, cuts: Path | None) -> Self:
+        """Give the step for one part, with the cuts that were found there. None is no cuts."""
+
+
 STEPS: Plugins[type[Step]] = Plugins("corpus_assets.cleaning.steps", Step)

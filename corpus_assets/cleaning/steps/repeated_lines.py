@@ -10,18 +10,17 @@ from pydantic import Field, PrivateAttr, StrictInt
 
 from corpus_assets.cleaning.editing import rewrite
 from corpus_assets.cleaning.lines.cuts import cuts_among, without
-from corpus_assets.cleaning.step import Step, StepResult
+from corpus_assets.cleaning.step import LineCount, StepResult, WholeSourceStep
 from corpus_assets.errors import RecipeError
 from corpus_assets.recipe.sections.rows import RowOptions
 from corpus_assets.text.characters import UNICODE_VERSION
 
 
-class RepeatedLines(Step):
+class RepeatedLines(WholeSourceStep):
     """Cuts each line that many documents of the source have from all but the first of them."""
 
     version = 2
     shorthand = "min_documents"
-    needs_whole_source = True
 
     min_documents: StrictInt = Field(default=5, ge=2, le=1_000_000_000)
     """How many distinct documents must have a line. Copies of a document count once."""
@@ -42,8 +41,11 @@ class RepeatedLines(Step):
     def depends_on(self) -> object:
         return UNICODE_VERSION
 
+    @property
+    def count(self) -> LineCount:
+        return LineCount(self.min_documents, self.fold_digits)
+
     def for_part(self, cuts: Path | None) -> Self:
-        """With what the count of the whole source found for one part. None is nothing to cut."""
         step = self.model_copy()
         step._is_counted, step._cuts = True, cuts
         return step
