@@ -257,13 +257,33 @@ class Request:
         return DataError(f"{self.file} is cut off or damaged ({cause}). Fetch it again.")
 
 
+class Claim(NamedTuple):
+    """How well a reader suits a file. Claims compare field by field, and the greatest wins."""
+
+    is_sure: bool  # by the file's bytes
+    is_named: bool  # by its extension
+    is_asked: bool  # by an option that only this reader has
+    is_likely: bool  # by its bytes
+    is_narrow: bool  # False for a reader that takes almost anything
+
+
 class Reader(ABC):
     extensions: ClassVar[tuple[str, ...]]
+    version: ClassVar[int] = 1
+    """Raise it whenever the same bytes would give other cuts or rows."""
     binary: ClassVar[bool] = False  # so that no encoding applies
+    holds_rows: ClassVar[bool] = True  # False where a file is one document, as a README may be
+    is_crawl: ClassVar[bool] = False  # so that the libraries for crawls decide its rows too
 
-    @abstractmethod
     def confidence(self, head: bytes) -> int:
-        """How well a file's first bytes, unpacked, fit: 0 not at all, 1 possibly, 2 surely."""
+        """Say how well a file's first bytes, unpacked, fit: 0 not at all, 1 possibly, 2 surely."""
+        return 0
+
+    def claim(self, extension: str, head: bytes, options: ReadOptions) -> Claim:
+        confidence = self.confidence(head)
+        is_told_text = options.separator is not None and extension in READERS["text"].extensions
+        is_sure = confidence == 2 and (self.binary or not is_told_text)
+        return Claim(is_sure, extension in self.extensions, False, confidence == 1, True)
 
     def cut(self, path: Path, request: Request) -> list[Cut] | None:
         """Cut an uncompressed file. None where it cannot be entered in the middle."""
@@ -280,4 +300,10 @@ class Reader(ABC):
 
 READERS: Plugins[Reader] = Plugins("corpus_assets.sources.readers", Reader, instances=True)
 VERSION = 6
-"""Of all that turns a file's bytes into cuts and rows. It keys both listings and stored pieces."""
+"""Of what readers share: finding formats, unpacking, decoding, and walking through archives."""
+
+
+def versions(format: str | None = None) -> list[object]:
+    """List what decides a file's cuts and rows. Of an archive or an unread file, any reader may."""
+    names = [format] if format in READERS else READERS
+    return [VERSION, {name: READERS[name].version for name in map(str, names)}]

@@ -20,6 +20,7 @@ from typing import NamedTuple
 import pyarrow.parquet as pq
 
 from corpus_assets.sources import extractors
+from corpus_assets.sources.reader import READERS
 from corpus_assets.sources.reader import VERSION as READER_VERSION
 from corpus_assets_tests.golden.recipes import RECIPES
 from corpus_assets_tests.workshop import Workshop
@@ -65,7 +66,8 @@ def _versions(key, settings):
     """This project's own. Those of libraries are strings, and differ between machines."""
     own = [value for name, value in settings.items() if name in ("version", "words")]
     own += [step[1] for step in settings.get("clean", ())]
-    own += [READER_VERSION] * key.startswith("source/")
+    readers = [READER_VERSION, *(each.version for each in READERS.values() if each.version > 1)]
+    own += readers * key.startswith("source/")
     own += [extractors.VERSION] * (key in ("source/warc", "source/wet", "source/html"))
     return ".".join(re.findall(r"\d+", re.sub(r'"[^"]*"', "", json.dumps(own))))
 

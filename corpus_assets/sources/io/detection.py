@@ -21,13 +21,12 @@ from corpus_assets.sources.io import (
 from corpus_assets.sources.io.delimited import LINES, Delimiter
 from corpus_assets.sources.io.names import extension_of
 from corpus_assets.sources.pieces import Reject, Rows
-from corpus_assets.sources.reader import READERS, Cut, ReadOptions, Request
+from corpus_assets.sources.reader import READERS, Claim, Cut, ReadOptions, Request
 
 HEAD_BYTES = 1 << 16
 _HIGH_BYTES = bytes(range(128, 256))
 MEMBER_HEAD_BYTES = 1 << 22  # enough to unpack a head from, where a member is compressed itself
 MOST_NESTED = 3  # archives, one within the other
-_OF_CRAWLS = ("warc", "wet", "html")
 _ERROR_PAGE = re.compile(
     rb"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype html|html[\s>]|head>|error>)", re.I | re.S
 )
@@ -72,18 +71,11 @@ def detect(stream: BinaryIO, name: str, options: ReadOptions, is_member: bool = 
             'Fetch it again, or if the page is what you want, set "format: html".'
         )
 
-    is_told_text = options.separator is not None and extension in READERS["text"].extensions
-
-    def fit(format: str) -> tuple[bool, ...]:
-        """Bytes that are sure of their format decide, then the extension, then likely bytes."""
+    def claim(format: str) -> Claim:
         reader = READERS[format]
-        confidence = reader.confidence(head if reader.binary else text)
-        named = extension in reader.extensions
-        separated = format == "text" and options.separator is not None
-        is_sure = confidence == 2 and not (format in ("json", "jsonl") and is_told_text)
-        return is_sure, named, separated, confidence == 1, format not in ("text", "json")
+        return reader.claim(extension, head if reader.binary else text, options)
 
-    format = options.format or (max(READERS, key=fit) if head else _of_empty(extension))
+    format = options.format or (max(READERS, key=claim) if head else _of_empty(extension))
     if not (options.format or READERS[format].binary) and READERS[format].confidence(text) < 2:
         known_formats.require_plain(text, name, extension)
     if options.field and format == "jsonl":
@@ -100,7 +92,9 @@ def likely_format(name: str, options: ReadOptions) -> str | None:
     extension = extension_of(name)
     if not any(extension in READERS[format].extensions for format in READERS):
         return "tar"  # it may be one, whatever its name
-    named = (format for format in _OF_CRAWLS if extension in READERS[format].extensions)
+    named = (
+        name for name, each in READERS.items() if each.is_crawl and extension in each.extensions
+    )
     return options.format or next(named, None)
 
 
@@ -110,7 +104,8 @@ def prepared(request: Request, format: str | None) -> tuple[Request, list[object
     if request.function:
         return request, [request.function.reference, request.function.digest]
     told: list[object] = [options.field, options.escape]
-    if format not in (*_OF_CRAWLS, *archives.MAGIC) and not options.extract:
+    is_crawl = format in READERS and READERS[str(format)].is_crawl
+    if not (is_crawl or format in archives.MAGIC or options.extract):
         return request, told
     has_pages = format != "wet" and options.format in (None, "warc", "html")
     extractor = (options.extract or "resiliparse") if has_pages else None

@@ -107,8 +107,7 @@ def holds_rows(path: str) -> bool:
 
 @cache
 def _table_extensions() -> set[str]:
-    formats = set(READERS) - {"text", "html"}
-    return {extension for format in formats for extension in READERS[format].extensions}
+    return {each for reader in READERS.values() if reader.holds_rows for each in reader.extensions}
 
 
 def is_description(path: str) -> bool:

@@ -52,8 +52,8 @@ class Extent:
         cut, request = self.cut, self.request
         place = [cut.start == 0, cut.first_record, cut.groups and list(cut.groups)]
         told = [request.separator, request.csv_form and list(request.csv_form)]
-        usual = [reader.VERSION, request.file, *self.layout, *told, cut.digest, *place]
-        return [*usual, *self.depends_on]
+        usual = [request.file, *self.layout, *told, cut.digest, *place]
+        return [reader.versions(self.layout.format), *usual, *self.depends_on]
 
     def rows(self, columns: Sequence[str]) -> Iterator[Rows]:
         request = replace(self.request, columns=columns)
@@ -213,7 +213,7 @@ def list_extents(
 ) -> list[Extent]:
     request = Request.of(name, options, listing.piece_bytes, options.selection, function)
     given = [options.format, options.encoding, options.separator, options.field, bool(options.read)]
-    key = fingerprint(reader.VERSION, name, given, listing.piece_bytes)[:16]
+    key = fingerprint(reader.versions(), name, given, listing.piece_bytes)[:16]
     file_stamp, found = listing.files.get(path, lambda path: _scan(path, options, request), key)
     layout, length, cuts = FileType(*found[0]), found[1], [Cut(*cut) for cut in found[2]]
     request, depends_on = prepared(request, layout.format)

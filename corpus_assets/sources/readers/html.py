@@ -13,9 +13,8 @@ from corpus_assets.sources.reader import Cut, Reader, Request
 class Html(Reader):
     extensions = (".html", ".htm", ".xhtml", ".shtml")
     binary = True
-
-    def confidence(self, head: bytes) -> int:
-        return 0
+    holds_rows = False
+    is_crawl = True
 
     def read(self, stream: BinaryIO, cut: Cut, request: Request) -> Iterator[Rows]:
         html = b"".join(chunks_of(stream, limit=MAX_PAGE_BYTES + 1))

@@ -21,7 +21,15 @@ from corpus_assets.sources.io.json_records import (
 )
 from corpus_assets.sources.io.streams import chunks_of, from_chunks
 from corpus_assets.sources.pieces import Rows
-from corpus_assets.sources.reader import COLUMNS_SHOWN, LIMIT, Cut, Reader, Request
+from corpus_assets.sources.reader import (
+    COLUMNS_SHOWN,
+    LIMIT,
+    Claim,
+    Cut,
+    Reader,
+    ReadOptions,
+    Request,
+)
 from corpus_assets.sources.rows.cells import MAX_VALUES, from_json
 
 _SURE = re.compile(
@@ -36,6 +44,9 @@ _GAP = b" \t\r\n,"
 
 class Json(Reader):
     extensions = (".json",)
+
+    def claim(self, extension: str, head: bytes, options: ReadOptions) -> Claim:
+        return super().claim(extension, head, options)._replace(is_narrow=False)
 
     def confidence(self, head: bytes) -> int:
         return 2 if _SURE.match(head) else 1 if _LIKELY.match(head) else 0

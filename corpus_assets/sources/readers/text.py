@@ -15,7 +15,7 @@ from corpus_assets.sources.io.delimited import Delimiter, blocks, cut_at_records
 from corpus_assets.sources.io.streams import chunks_of
 from corpus_assets.sources.io.tabular import rows_of
 from corpus_assets.sources.pieces import Rows
-from corpus_assets.sources.reader import LIMIT, Cut, Reader, Request
+from corpus_assets.sources.reader import LIMIT, Claim, Cut, Reader, ReadOptions, Request
 
 SCHEMA = pa.schema([("text", TEXT)])
 LONG_BYTES = 100_000  # a shorter file may well hold one document
@@ -23,9 +23,14 @@ LONG_BYTES = 100_000  # a shorter file may well hold one document
 
 class Text(Reader):
     extensions = (".txt", ".text", ".md", ".rst", ".tex")
+    holds_rows = False
 
     def confidence(self, head: bytes) -> int:
         return 1
+
+    def claim(self, extension: str, head: bytes, options: ReadOptions) -> Claim:
+        claim = super().claim(extension, head, options)
+        return claim._replace(is_asked=options.separator is not None, is_narrow=False)
 
     def cut(self, path: Path, request: Request) -> list[Cut] | None:
         if request.separator is None:

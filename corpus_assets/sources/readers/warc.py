@@ -19,6 +19,7 @@ from corpus_assets.store.fingerprint import hash_file
 class Warc(Reader):
     extensions: ClassVar[tuple[str, ...]] = (".warc", ".arc")
     binary = True
+    is_crawl = True
     # Of a file that cannot be entered in the middle. Each unpacks all of it, and extracts a share.
     most_lanes: ClassVar[int] = 8
 

@@ -77,7 +77,7 @@ class Access:
 
     def identity(self, file: RemoteFile) -> list[object]:
         told = {k: v for k, v in self.options.settings().items() if k != "zstd_window"}
-        return [reader.VERSION, file.identity(), told, *self._prepared(file.name, 1)[1]]
+        return [reader.versions(), file.identity(), told, *self._prepared(file.name, 1)[1]]
 
     def request(self, name: str, columns: Sequence[str], share: int = 1) -> Request:
         return replace(self._prepared(name, share)[0], columns=columns)
