@@ -47,8 +47,8 @@ class LinesAsset(Asset):
 
     def describe(self) -> str:
         return (
-            f"The lines that at least {self.step.count.min_documents:,} documents of {self.name} have, "
-            "and where to cut them."
+            f"The lines that at least {self.step.count.min_documents:,} documents of {self.name} "
+            "have, and where to cut them."
         )
 
     def notice_of_work(self) -> str | None:

@@ -24,6 +24,9 @@ class HubModel:
         try:
             info = hub.model_info(self.repository, revision=revision, timeout=30)
             commit, present = info.sha, {file.rfilename for file in info.siblings or ()}
+            if info.gated and names[0] in present:  # it lists its files for anyone
+                url = hub.hf_hub_url(self.repository, names[0], revision=commit)
+                hub.get_hf_file_metadata(url, timeout=30)
         except Exception as error:  # the Hub's client passes on its HTTP library's errors
             cached = hub.try_to_load_from_cache(self.repository, names[0], revision=revision)
             if (_status(error) or 500) < 429 or not isinstance(cached, str):

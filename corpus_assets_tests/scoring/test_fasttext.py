@@ -234,7 +234,11 @@ def test_a_pack_names_no_folder_of_the_machine(shop, models):
 
 
 class ModelHub(StandInHub):
-    ROUTES = (("GET", rf"/{REPO}/resolve/([^/]+)/(.+)", "resolve"), *StandInHub.ROUTES)
+    ROUTES = (
+        ("GET", rf"/api/models/{REPO}(?:/revision/([^/]+))?", "info"),
+        ("GET", rf"/{REPO}/resolve/([^/]+)/(.+)", "resolve"),
+        *StandInHub.ROUTES,
+    )
 
 
 @pytest.fixture
@@ -268,7 +272,7 @@ def test_a_model_that_the_hub_does_not_give_out_is_not_pinned(shop, hub, address
     shop.jsonl("web/a.jsonl", SENTENCES)
     hub.add("org/judge", {"m.bin": b"x"})
     hub.add("org/gated", {"m.bin": b"x"}, token="secret")
-    with pytest.raises(CorpusError, match=f"does not give out hf://{address}"):
+    with pytest.raises(CorpusError, match="does not give it out|has no file other.bin"):
         score(shop, {"q": scorer(f"hf://{address}")})
     assert not (shop.root / "recipe.lock").exists()
     assert shop.graph().assets["scorer/q"].uses_network  # so a schedule tries again
