@@ -66,7 +66,7 @@ def packed_chats(project: Project, sources: Iterable[str], upstream: Outputs) ->
     templates = {
         name: chat_templates(options[name], tokenizer, project.base)
         for name in sources
-        if options[name].holds == "chat"
+        if options[name].fields.has_turns
     }
     if not templates:
         return PackedChats({}, {}, [])

@@ -9,6 +9,7 @@ from corpus_assets.assets.chats import ChatTokens
 from corpus_assets.assets.tokenizer import BpeTokenizer, LoadedTokenizer, TextSample
 from corpus_assets.assets.tokens import PairTokens, TokensAsset
 from corpus_assets.pipeline.asset import Asset, Graph
+from corpus_assets.recipe.sections.fields import CHAT, PAIR, TEXT
 from corpus_assets.recipe.sections.tokenizer import LoadTokenizer, TrainBpe, TrainWords
 
 
@@ -28,9 +29,9 @@ def tokenizer_assets(graph: Graph) -> list[Asset]:
 
 def tokens_assets(graph: Graph) -> Iterator[Asset]:
     recipe = graph.project.recipe
-    kinds = {"text": TokensAsset, "chat": ChatTokens, "pair": PairTokens}
+    kinds = {TEXT: TokensAsset, CHAT: ChatTokens, PAIR: PairTokens}
     if isinstance(recipe.tokenizer, TrainWords):
         from corpus_assets.assets import words
 
-        kinds = {"text": words.WordTokens, "pair": words.WordPairTokens}
-    return (kinds[source.holds](graph, name) for name, source in recipe.sources.items())
+        kinds = {TEXT: words.WordTokens, PAIR: words.WordPairTokens}
+    return (kinds[source.fields](graph, name) for name, source in recipe.sources.items())

@@ -53,7 +53,7 @@ def hint_after_loss(source: SourceOptions, dropped: Mapping[str, int], read: lis
     step, named = reason.partition(".")[0], source.side_languages[0]
     has_rules = any(each.name in ("fineweb", *QUALITY_STEPS) for each in source.clean)
     by_rules = has_rules and (step in (*QUALITY_STEPS, "language") or reason == "empty")
-    if source.holds == "pair" or not (by_rules or reason == "length.min_words"):
+    if source.fields.is_parallel or not (by_rules or reason == "length.min_words"):
         return ""
     seems = _language_of(read)
     if seems is None or seems == (named or ENGLISH):
@@ -102,7 +102,7 @@ def notice_of_spaces(name: str, source: SourceOptions) -> str | None:
     )
     if not (code and counts_words) or any(source.side_languages):
         return None
-    example = "{source: …, target: …}" if source.holds == "pair" else code
+    example = "{source: …, target: …}" if source.fields.is_parallel else code
     return (
         f'Source "{name}" has its words counted by white space, which does not suit "{code}". '
         f'Give the source itself "language: {example}", beside "clean".'

@@ -48,7 +48,7 @@ class TokensAsset(OfSource):
             "version": encoding.VERSION,
             # The library's versions differ on a few rare code points for some tokenizers.
             "tokenizers": LIBRARY_VERSION,
-            "holds": self.source.holds,
+            "holds": self.source.fields.noun,
             **self._options.settings(),
             **({"seed": self.recipe.seed} if self._options.fim else {}),
             **({"divided by": habits} if (habits := what_divides(self._language)) else {}),

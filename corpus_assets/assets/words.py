@@ -28,7 +28,7 @@ class WordCounts(SampleAsset):
     def task_of(self, shard: ShardIndex, upstream: Outputs) -> Task:
         dedup, sources, hashes = upstream.one("dedup"), [], []
         for name, source in self.recipe.sources.items():
-            holds_pairs = source.holds == "pair"
+            holds_pairs = source.fields.is_parallel
             trains = holds_pairs and source.into in (None, TRAIN)
             read = upstream.of(f"source/{name}", shard) if trains else []
             unpaired = [part for part in read if part.hash_of(DROPPED_FILE)]

@@ -17,7 +17,7 @@ from corpus_assets.text.habits import what_divides
 
 class PairStep(Step):
     def bind(self, base: Path, source: RowOptions) -> Self:
-        if source.holds != "pair":
+        if not source.fields.is_parallel:
             raise RecipeError(
                 "This step compares the two sides of parallel text. Remove it, or give the source "
                 '"parallel: {source: …, target: …}".'

@@ -107,9 +107,9 @@ def _as_dicts(documents: pa.Table, options: SourceOptions) -> Iterator[Document]
             document = {"text": row["text"], "doc_id": row["doc_id"], "origin": origin}
             document["meta"] = json.loads(row["meta"] or "{}")
             document |= {key: row[key] for key in columns}
-            if options.holds == "chat":
+            if options.fields.has_turns:
                 document["messages"] = list(map(_message, row["segments"]))
-            elif options.holds == "pair":
+            elif options.fields.names:
                 document |= {side["role"]: side["text"] for side in row["segments"]}
             if options.tools:
                 document["tools"] = json.loads(row["tools"] or "[]")

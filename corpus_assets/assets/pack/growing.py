@@ -166,9 +166,8 @@ def _terms(copy: dict[str, Any], sources: list[str]) -> dict[str, Any]:
 def _columns(recipe: Recipe, names: list[str]) -> tuple[bool, bool]:
     """What decides the files and the columns of a shard."""
     sources = [recipe.sources[name] for name in names]
-    return any(each.holds != "text" for each in sources), any(
-        e.loss == "assistant" for e in sources
-    )
+    is_plain = all(each.fields.is_plain for each in sources)
+    return is_plain, any(each.loss == "assistant" for each in sources)
 
 
 def _refusal(cause: str) -> DataError:

@@ -102,7 +102,7 @@ class MixAsset(OfPack):
         if isinstance(folders := self.graph.assets.get(f"earlier/{self.name}"), EarlierAsset):
             folders.require_same_frame(upstream.one("tokenizer"))
         own = own_shards(self.name, upstream)
-        talks = {n: parts for n, parts in tokens.items() if self.recipe.sources[n].holds == "chat"}
+        talks = {n: parts for n, parts in tokens.items() if self.recipe.sources[n].fields.has_turns}
         if growing and own and talks and self.format.has_ids:
             yield from require_same_chats(growing.shards, own, dedup, talks)
         inputs += [[part.digest for part in (*after, own) if part]]

@@ -97,7 +97,7 @@ class ShardsAsset(OfPack):
             )
         # All shards of a table have the same columns, and an appended chat may bring a weight.
         sources = [self.recipe.sources[name] for name in self.layout.sources]
-        may_need = any(each.holds == "chat" and each.loss is None for each in sources)
+        may_need = any(each.fields.has_turns and each.loss is None for each in sources)
         is_table = isinstance(self.format, TableFormat)
         return self.format.masks and (bool(masked) or (is_table and may_need))
 
@@ -105,20 +105,20 @@ class ShardsAsset(OfPack):
         """What shards are gathered from, and a hash of it."""
         tokens = [(n, part) for n, parts in self._tokens(upstream).items() for part in parts]
         pools = [part for key in self._pools for part in upstream.all(key)]
-        holds = {self.recipe.sources[name].holds for name in self.layout.sources}
+        fields = {self.recipe.sources[name].fields for name in self.layout.sources}
         stock = Encodings(
             sources=[name for name, _ in tokens],
             encodings=[part.folder for _, part in tokens],
             pools=[part.folder for part in pools],
             vocabulary=vocabulary_of(upstream),
             masked=self._is_masked(tokens),
-            pairs=holds == {"pair"},
-            segments=holds != {"text"},
+            pairs=all(each.names for each in fields),
+            segments=not all(each.is_plain for each in fields),
         )
         return stock, fingerprint(
             [[name, part.result.hashes] for name, part in tokens],
             [part.hash_of(DOCUMENTS_FILE) for part in pools],
-            [asdict(stock.vocabulary), sorted(holds), stock.masked],
+            [asdict(stock.vocabulary), sorted(each.noun for each in fields), stock.masked],
         )
 
 

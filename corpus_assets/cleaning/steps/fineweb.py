@@ -31,7 +31,7 @@ class Fineweb(QualityStep):
     _chain: list[Step] = PrivateAttr(default_factory=list)
 
     def bind(self, base: Path, source: RowOptions) -> Self:
-        if source.holds == "pair":
+        if source.fields.is_parallel:
             raise RecipeError(
                 'This step is for pages in one language. For pairs, use "language", "length" and '
                 '"length_ratio".'

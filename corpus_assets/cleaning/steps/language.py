@@ -72,9 +72,9 @@ class Language(Step):
         return self
 
     def bind(self, base: Path, source: RowOptions) -> Self:
-        if source.holds == "pair" and not (self.source or self.target):
+        if source.fields.is_parallel and not (self.source or self.target):
             raise RecipeError('For pairs, write "language: {source: en, target: de}".')
-        if source.holds != "pair" and (self.source or self.target):
+        if not source.fields.is_parallel and (self.source or self.target):
             raise RecipeError('"source" and "target" are for parallel text. Use "keep".')
         return self
 

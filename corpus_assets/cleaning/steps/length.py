@@ -65,7 +65,7 @@ class Length(SizeStep):
         return self._is_bounded("words")
 
     def bind(self, base: Path, source: RowOptions) -> Self:
-        if self._is_bounded("turns") and source.holds != "chat":
+        if self._is_bounded("turns") and not source.fields.has_turns:
             raise RecipeError('Only chats have turns. Bound words, or give the source "messages".')
         return super().bind(base, source)
 

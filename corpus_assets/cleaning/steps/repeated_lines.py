@@ -31,10 +31,10 @@ class RepeatedLines(WholeSourceStep):
     _cuts: Path | None = PrivateAttr(default=None)
 
     def bind(self, base: Path, source: RowOptions) -> Self:
-        if source.holds in ("chat", "pair"):
+        if not source.fields.is_plain:
             raise RecipeError(
-                f"This step is for plain text: a {source.holds} that lost a line would no longer "
-                'make sense. To remove lines that you know, use "regex" with "replace".'
+                f"This step is for plain text: a {source.fields.noun} that lost a line would no "
+                'longer make sense. To remove lines that you know, use "regex" with "replace".'
             )
         return self
 

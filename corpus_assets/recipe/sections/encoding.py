@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, JsonValue, field_validator
 
 from corpus_assets.recipe.options import Mistake, Options, Place
+from corpus_assets.recipe.sections.fields import TEXT
 from corpus_assets.recipe.sections.language import is_unset
 from corpus_assets.recipe.values import Fraction, PositiveCount
 
@@ -50,12 +51,12 @@ class EncodeOptions(Options):
 
     def check_within(self, recipe: Any, at: Place) -> None:
         super().check_within(recipe, at)
-        holds = getattr(self, "holds", "text")
+        fields = getattr(self, "fields", TEXT)
         for key in ("chunk", "fim"):
-            if getattr(self, key) and holds != "text":
-                message = f'"{key}" is for plain text, and this source holds {holds}s. Remove it.'
-                raise Mistake(message, *at, key)
+            if getattr(self, key) and not fields.is_plain:
+                message = f'"{key}" is for plain text, and this source holds {fields.noun}s.'
+                raise Mistake(f"{message} Remove it.", *at, key)
         for key in ("chat_template", "template_kwargs", "loss"):
-            if getattr(self, key) not in (None, "all") and holds != "chat":
+            if getattr(self, key) not in (None, "all") and not fields.has_turns:
                 message = f'"{key}" is for chats. Name their column with "messages", or remove it.'
                 raise Mistake(message, *at, key)

@@ -102,19 +102,20 @@ class PackOptions(PublishOptions, PhaseOptions):
         return {name: each for name, each in recipe.slices.items() if name in (self.mix or ())}
 
     def layout(self, recipe: Any) -> Layout:
-        holds = {name: recipe.sources[name].holds for name in self.sources_of(recipe)}
+        fields = {name: recipe.sources[name].fields for name in self.sources_of(recipe)}
         format = self._formats[self.format]
-        has_rows = format.rows and "pair" not in holds.values()
-        packing = self.packing or ("best_fit" if "chat" in holds.values() else "concat")
+        has_rows = format.rows and not any(each.names for each in fields.values())
+        has_turns = any(each.has_turns for each in fields.values())
+        packing = self.packing or ("best_fit" if has_turns else "concat")
         if not has_rows or packing == "none":
-            return Layout(list(holds), "none", None, [], format.min_shard_size(self.seq_len))
+            return Layout(list(fields), "none", None, [], format.min_shard_size(self.seq_len))
         dropping = [
             name
-            for name, kind in holds.items()
+            for name, each in fields.items()
             if packing == "best_fit"
-            and (self.overlong == "drop" if self.overlong else kind == "chat")
+            and (self.overlong == "drop" if self.overlong else each.has_turns)
         ]
-        return Layout(list(holds), packing, self.seq_len, dropping)
+        return Layout(list(fields), packing, self.seq_len, dropping)
 
     def check_within(self, recipe: Any, at: Place) -> None:
         super().check_within(recipe, at)
@@ -182,7 +183,7 @@ class PackOptions(PublishOptions, PhaseOptions):
     def _check_contents(self, sources: Mapping[str, Any], at: Place) -> None:
         """The format can hold all that the sources give it."""
         format = self._formats[self.format]
-        pairs = [name for name, source in sources.items() if source.holds == "pair"]
+        pairs = [name for name, source in sources.items() if source.fields.names]
         others = [name for name in sources if name not in pairs]
         masked = [n for n, source in sources.items() if source.loss == "assistant"]
         if pairs and not format.pairs:

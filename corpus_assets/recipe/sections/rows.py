@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from corpus_assets.recipe.options import Mistake, Options
+from corpus_assets.recipe.sections.fields import CHAT, PAIR, TEXT, Fields
 from corpus_assets.recipe.sections.language import is_unset
 from corpus_assets.recipe.sections.where import parse_condition
 from corpus_assets.recipe.user_code import FunctionName
@@ -155,8 +156,8 @@ class RowOptions(Options):
     """Columns to carry along. `"*"` is all others; `"meta.*"` is those in `meta`, or else all."""
 
     @property
-    def holds(self) -> Literal["text", "chat", "pair"]:
-        return "pair" if self.parallel else "chat" if self.messages else "text"
+    def fields(self) -> Fields:
+        return PAIR if self.parallel else CHAT if self.messages else TEXT
 
     @property
     def side_languages(self) -> tuple[str | None, str | None]:

@@ -91,7 +91,7 @@ class SourceOptions(
 
     def check_within(self, recipe: Any, at: Place) -> None:
         super().check_within(recipe, at)
-        if isinstance(self.language, SideLanguages) and self.holds != "pair":
+        if isinstance(self.language, SideLanguages) and not self.fields.is_parallel:
             raise Mistake('Only pairs have two languages. Write "language: zh".', *at, "language")
 
 

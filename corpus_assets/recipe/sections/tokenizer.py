@@ -102,7 +102,7 @@ class TrainWords(TrainedOptions):
             message = "A shared vocabulary has one size and one minimum count. Remove these."
             raise Mistake(message, *at, "target")
         for name, source in recipe.sources.items():
-            if source.fim or source.holds == "chat":
+            if source.fim or source.fields.has_turns:
                 raise Mistake(
                     f'Source "{name}" needs control tokens, and a vocabulary of words has none. '
                     'Set "train: bpe".',

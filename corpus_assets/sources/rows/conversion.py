@@ -98,7 +98,7 @@ def _apply_where(rows: Rows, options: RowOptions, dropped: list[pa.Table]) -> Ro
         return rows
     faults = {row: ("bad_row.where", cause) for row, cause in causes.items()}
     # The text is kept for `corpus why`, where it is a column: a function never sees these rows.
-    plain = options.holds == "text" and options.text in rows.table.column_names
+    plain = options.fields.is_plain and options.text in rows.table.column_names
     said = cells.as_text(rows.table[options.text]) if plain else None
     dropped.append(_dropped(pa.table(_names(rows, options)), ~passes, "where", faults, said))
     table, files = rows.table.filter(passes), rows.files.filter(passes)
