@@ -60,7 +60,7 @@ def write_part(folder: Path, part: int, documents: int) -> None:
         "file": pa.repeat(pa.scalar(f"{part // 50:05}.jsonl", pa.large_string()), PART),
         "record": np.arange(PART) + part % 50 * PART + 1,
         "bytes": lengths * 4,
-        **dict.fromkeys(("hash_high", "as_read", "cleaned"), high),
+        **dict.fromkeys(("hash_high", "as_read"), high),
         **dict.fromkeys(("hash_low", "doc_id"), low),
         "group": np.zeros(PART, np.uint64),
     }

@@ -155,35 +155,20 @@ class DedupAsset(Asset):
         return [Part(self.key, verdicts)]
 
     def notice_of_change(self, before: list[Part], now: list[Part]) -> str | None:
-        return change_warning(before[0].folder, now[0].folder, self.recipe.split_by)
+        return change_warning(before[0].folder, now[0].folder)
 
     def forewarning(self, prospect: Prospect) -> str | None:
-        cause = self._redrawn_by(prospect)
+        cause = self._redrawn_by(prospect.before)
         return cause and (
             f"Documents may change split, since {cause}. A model trained on the last build "
             "could then not be judged on the new held-out text."
         )
 
-    def _redrawn_by(self, prospect: Prospect) -> str | None:
-        recipe, before = self.recipe, prospect.before
+    def _redrawn_by(self, before: dict[str, Any]) -> str | None:
+        recipe = self.recipe
         if list(before["holdout"].items()) != list(recipe.holdout.items()):
             return '"holdout" changed'
-        if not recipe.holdout:
-            return None
-        if before["seed"] != recipe.seed:
-            return '"seed" changed'
-        editing = {
-            key
-            for name, chain in self.graph.chains.items()
-            if recipe.sources[name].into is None
-            if any(part.hash_of(AS_READ_FILE) for part in prospect.outputs.all(chain[-1]))
-            for key in chain[1:]
-        }
-        if editing and (former := before.get("split_by", "cleaned")) != recipe.split_by:
-            return f'the last build drew them as "split_by: {former}" does'
-        if recipe.split_by == "cleaned" and editing & prospect.edited:
-            return 'the steps changed under "split_by: cleaned"'
-        return None
+        return '"seed" changed' if recipe.holdout and before["seed"] != recipe.seed else None
 
     def remember(self, notes: dict[str, Any], outputs: Outputs) -> None:
         """Sizes count once they have passed the checks."""

@@ -11,7 +11,7 @@ from corpus_assets.schemas.hashes import AS_READ_FILE, hash_documents, hash_stri
 from corpus_assets.schemas.tables import read_table, write_table
 from corpus_assets.store.results import Stats
 
-VERSION = 7
+VERSION = 8
 SIGNATURES_FILE = "signatures.parquet"
 SKETCHES_FILE = "sketches.npy"  # a column for each document, so that a band is read in one go
 MATCHES_FILE = "matches.parquet"  # only where a document is contaminated
@@ -25,8 +25,6 @@ def sign_part(sketched: bool, benchmarks: Path | None, pool: Path, out: Path) ->
     groups = np.full(documents.num_rows, NO_GROUP, np.uint64)
     grouped = documents["group"].is_valid().to_numpy()
     groups[grouped] = hash_strings(documents["group"].drop_null())[:, 0]
-    has_extras = pc.struct_field(pc.list_flatten(documents["segments"]), "extra").is_valid()
-    cleaned = hash_documents(documents, True) if pc.any(has_extras).as_py() else hashes
     as_read = pool / AS_READ_FILE
     signatures = {
         "file": documents["file"],
@@ -35,7 +33,6 @@ def sign_part(sketched: bool, benchmarks: Path | None, pool: Path, out: Path) ->
         "hash_high": hashes[:, 0].copy(),
         "hash_low": hashes[:, 1].copy(),
         "as_read": np.load(as_read) if as_read.exists() else hashes[:, 0].copy(),
-        "cleaned": cleaned[:, 0].copy(),
         "doc_id": hash_strings(documents["doc_id"])[:, 0].copy(),
         "group": groups,
     }

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.dedup.corpus import Corpus
-from corpus_assets.packs.chance import Keys, name_key, scramble
+from corpus_assets.packs.chance import Keys, name_key
 from corpus_assets.schemas.tables import count_values
 from corpus_assets.schemas.tokens import map_array
 from corpus_assets.schemas.verdicts import IDENTITIES_FILE, NO_SPLIT, Verdicts
@@ -35,36 +35,24 @@ def write_identities(corpus: Corpus, out: Path) -> None:
     np.save(out / IDENTITIES_FILE, identities)
 
 
-def change_warning(before: Path, now: Path, split_by: str) -> str | None:
-    """`before` and `now` are results of the dedup stage."""
+def change_warning(before: Path, now: Path) -> str | None:
+    """Say which documents have moved. `before` and `now` are results of the dedup stage."""
+    risk = "A model trained on one of the two builds cannot be judged on the other's held-out text."
+    if not (before / IDENTITIES_FILE).exists():
+        return f"The first release made the last build, and drew its splits differently. {risk}"
     if not (moves := count_moves(before, now)):
         return None
-    if split_by == "cleaned":
-        cause = (
-            'Under "split_by: cleaned" every step that edits text draws the splits anew, as do '
-            'changes of "split_by", "seed", "holdout" and "group".'
-        )
-    elif not (before / IDENTITIES_FILE).exists():
-        cause = (
-            "The last build drew by the cleaned text, as the first release did. "
-            '"split_by: cleaned" keeps that draw.'
-        )
-    else:
-        cause = (
-            'Splits follow from "split_by", "seed", "holdout", "group", "into" and the text as it '
-            "is read. Undo the change to get the earlier ones back."
-        )
     listed = ", ".join(f"{count:,} {move}" for move, count in moves.items())
     return (
-        f"Documents changed split since the last build: {listed}. A model trained on one of the "
-        f"two builds cannot be judged on the other's held-out text. {cause}"
+        f"Documents changed split since the last build: {listed}. {risk} Splits follow from "
+        '"seed", "holdout", "group", "into" and the text as it is read. Undo the change to get the '
+        "earlier ones back."
     )
 
 
 def count_moves(before: Path, now: Path) -> dict[str, int]:
-    """How many of the kept documents went "from val to train", and so on."""
-    has_identities = (before / IDENTITIES_FILE).exists()
-    builds = [_known(folder, has_identities) for folder in (before, now)]
+    """Count the kept documents that went "from val to train", and so on."""
+    builds = list(map(_known, (before, now)))
     names = np.concatenate([build.names[build.verdicts.rows["split"] > 0] for build in builds])
     texts = np.concatenate([build.texts[_among(build.names, names)] for build in builds])
     old, new = (_rows(build, _among(build.texts, texts)) for build in builds)
@@ -82,18 +70,9 @@ def count_moves(before: Path, now: Path) -> dict[str, int]:
     return count_values(moves.drop_null())
 
 
-def _known(folder: Path, has_identities: bool) -> _Known:
-    """The first release kept none: there the cleaned text serves, and the place in its part."""
-    verdicts = Verdicts(folder)
-    if has_identities:
-        texts, names = map_array(folder / IDENTITIES_FILE)
-        return _Known(texts, names, verdicts)
-    names = np.arange(len(verdicts.rows), dtype=np.uint64)
-    edges = verdicts.starts.tolist()
-    for part, start, stop in zip(verdicts.parts, edges, edges[1:], strict=False):
-        part_key = np.uint64(name_key(repr((part, stop - start))))
-        names[start:stop] = scramble(names[start:stop] - np.uint64(start)) ^ part_key
-    return _Known(np.ascontiguousarray(verdicts.rows["key"]), names, verdicts)
+def _known(folder: Path) -> _Known:
+    texts, names = map_array(folder / IDENTITIES_FILE)
+    return _Known(texts, names, Verdicts(folder))
 
 
 def _among(keys: Keys, wanted: Keys) -> Numbers:

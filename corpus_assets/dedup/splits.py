@@ -45,13 +45,12 @@ def assign_splits(
     are no duplicates are `kept`.
     """
     names = split_names(corpus, options)
-    drawn_by = {"source": "as_read", "cleaned": "cleaned"}[options.split_by]
     shares = options.held_shares
     edges = np.cumsum(list(shares.values()))
     numbers = np.array([*map(names.index, shares), names.index(TRAIN)], np.int8)
     splits, units = np.empty(len(corpus), np.int8), np.empty(len(corpus), np.uint64)
     is_drawn, has_group = np.ones(len(corpus), bool), np.empty(len(corpus), bool)
-    for span, table in corpus.tables("group", drawn_by):
+    for span, table in corpus.tables("group", "as_read"):
         groups, texts = (column.to_numpy() for column in table.columns)
         has_group[span] = groups != NO_GROUP
         keys = units[span] = np.where(has_group[span], groups, texts)

@@ -52,8 +52,6 @@ class Prospect(NamedTuple):
 
     before: dict[str, Any]  # its settings in that build
     is_current: bool
-    edited: set[str]  # the assets whose settings differ from that build's
-    outputs: Outputs  # as far as the tokens; a trial build's where the store lacks them
 
 
 class Asset(ABC):

@@ -85,11 +85,10 @@ class Staleness:
             return ["not built yet"]
         return self.graph.assets[key].reasons(edits, self.outcomes[key], self.last.parts)
 
-    def forewarnings(self, outputs: Outputs) -> Iterator[str]:
-        edited = {key for key in self.graph.assets if self.edits(key)}
+    def forewarnings(self) -> Iterator[str]:
         for key, asset in self.graph.assets.items():
             if before := self.last.assets.get(key):
-                prospect = Prospect(before["settings"], self.is_current(key), edited, outputs)
+                prospect = Prospect(before["settings"], self.is_current(key))
                 yield from filter(None, [asset.forewarning(prospect)])
 
     def _inherited(

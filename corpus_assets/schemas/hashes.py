@@ -26,17 +26,13 @@ def hash_strings(strings: pa.Array | pa.ChunkedArray) -> npt.NDArray[np.uint64]:
     return np.frombuffer(digests, ">u8").astype(np.uint64).reshape(-1, 2)
 
 
-def hash_documents(documents: pa.Table, with_metadata: bool = False) -> npt.NDArray[np.uint64]:
-    """A hash of the text; for chats and pairs, of all that each segment says, and the tools.
-
-    `with_metadata` counts every other field of a turn too, as the first release's splits did.
-    """
+def hash_documents(documents: pa.Table) -> npt.NDArray[np.uint64]:
+    """Hash each text; for chats and pairs, all that each segment says, and the tools."""
     segments = documents["segments"].combine_chunks()
     if segments.null_count == len(segments):
         return hash_strings(documents["text"])
     columns = {field.name: segments.values.field(field.name) for field in SEGMENT}
-    if not with_metadata:
-        columns["extra"] = without_metadata(columns["extra"])
+    columns["extra"] = without_metadata(columns["extra"])
     fields = _spelled_out(list(columns.values()))
     turns = pc.binary_join(pa.LargeListArray.from_arrays(segments.offsets, fields), _NOTHING)
     whole = _spelled_out([turns, documents["tools"].combine_chunks()])

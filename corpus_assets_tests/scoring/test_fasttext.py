@@ -272,7 +272,7 @@ def test_a_model_that_the_hub_does_not_give_out_is_not_pinned(shop, hub, address
     shop.jsonl("web/a.jsonl", SENTENCES)
     hub.add("org/judge", {"m.bin": b"x"})
     hub.add("org/gated", {"m.bin": b"x"}, token="secret")
-    with pytest.raises(CorpusError, match="does not give it out|has no file other.bin"):
+    with pytest.raises(CorpusError, match=r"does not give it out|has no file other\.bin"):
         score(shop, {"q": scorer(f"hf://{address}")})
     assert not (shop.root / "recipe.lock").exists()
     assert shop.graph().assets["scorer/q"].uses_network  # so a schedule tries again

@@ -25,7 +25,7 @@ from corpus_assets.store.results import Stats, is_sound
 from corpus_assets.wording import REBASE, RESTORE, cannot_grow, counted
 
 # What must stay as it was. Where the input lies may change, since its documents are compared.
-RECIPE_TERMS = {"seed", "holdout", "split_by", "dedup", "leaks"}
+RECIPE_TERMS = {"seed", "holdout", "dedup", "leaks"}
 SOURCE_TERMS = SourceOptions.model_fields.keys() - {"max_bad_rows", "scores", "limit"}
 PACK_TERMS = {"format", "seq_len", "doc_tokens", "overlong"}
 NOT_WRITTEN_AGAIN = f"Nothing was appended: a build does not write old shards again. {RESTORE}"

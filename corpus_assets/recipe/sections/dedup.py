@@ -106,9 +106,6 @@ class DedupOptions(Options):
     """What is held out for each split other than `train`: a share of the documents, a size such
     as `5000 docs`, `20MB` or `500 docs per source`, or a count such as `2 groups`. `{}` for
     none."""
-    split_by: Literal["source", "cleaned"] = "source"
-    """What draws the split of a document without a group. `source` is its text as it was read, so
-    no cleaning step moves it. `cleaned` is its text after cleaning, as in the first release."""
     leaks: Literal["drop", "keep"] = "drop"
     """What becomes of a copy that is not deduplicated, where its twin lies in another split.
     `keep` is for reproducing ready-made splits as they are."""

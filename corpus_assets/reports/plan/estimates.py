@@ -102,7 +102,7 @@ def estimate(state: Staleness, scratch: Path) -> Estimate:
             raise
         result.warnings.append(f"There is no estimate, since a trial on a sample failed. {error}")
         return result
-    result.warnings += state.forewarnings(outputs)
+    result.warnings += state.forewarnings()
     stocks = {
         name: _add_source(result, state, outputs, name, extents.get(name), slices) for name in names
     }

@@ -8,8 +8,8 @@ import pytest
 import xxhash
 
 from corpus_assets.cli.main import main
-from corpus_assets.dedup.split_changes import change_warning
-from corpus_assets.schemas.verdicts import IDENTITIES_FILE
+from corpus_assets.packs.pack import Pack
+from corpus_assets.reports.verify.pack import verify_pack
 from corpus_assets_tests.workshop import prose
 
 TEXTS = [f"{text}  Write to desk{n}@example.org." for n, text in enumerate(prose(60, words=6))]
@@ -63,12 +63,23 @@ def test_no_step_moves_a_document_and_nothing_is_warned_of(shop, caplog, edit):
     assert MOVED not in caplog.text
 
 
-def test_cleaned_is_the_first_releases_draw_and_a_switch_cleans_nothing_again(shop):
+def test_a_pack_that_names_split_by_opens_and_grows(shop):
     shop.jsonl("a.jsonl", TEXTS)
-    found = splits(shop, {"clean": [SHOUT]}, split_by="cleaned")
-    assert found == {n: drawn(text.upper()) for n, text in enumerate(TEXTS)}
-    shop.path.write_text(shop.path.read_text().replace("cleaned", "source"))
-    assert set(shop.build().built) == {"dedup", "mix/main", "shards/main", "pack/main"}
+    before = splits(shop, packs={"main": {"seq_len": 64, "append": True}})
+    manifest = Pack.open(folder := shop.pack().folder).manifest
+    named = manifest.replaced(recipe=manifest.written_recipe | {"split_by": "cleaned"})
+    named = named.sealed(manifest.sha256)
+    (folder / "manifest.json").write_text(named.text)
+    folder.rename(folder.with_name(named.id))
+    (folder.parent / "latest").unlink()
+    (folder.parent / "latest").symlink_to(named.id)
+    assert not verify_pack(folder.parent).problems
+    shop.jsonl("a.jsonl", [*TEXTS, *(f"{text} And more." for text in TEXTS)])
+    shop.build()
+    assert shop.pack().manifest["appended_to"] == named.id
+    assert {TEXTS[n] for n, split in before.items() if split == "val"} <= set(
+        shop.pack().texts("val")
+    )
 
 
 def test_input_that_cleans_to_the_same_pool_is_still_drawn_as_read(shop):
@@ -122,7 +133,6 @@ def test_what_cleaning_makes_alike_neither_moves_nor_lies_in_two_splits(shop, de
         ({}, {"seed": 1}),
         ({}, {"holdout": {}}),
         ({}, {"holdout": {"test": 0.1, "val": 0.3}, "dedup": "near"}),
-        ({"clean": [SHOUT]}, {"split_by": "cleaned"}),
         ({"text": "Note: {text}"}, {}),
         ({"group": "by"}, {}),
     ],
@@ -146,22 +156,9 @@ def test_lines_that_come_and_go_move_nothing(shop, caplog, leaks):
     assert MOVED not in caplog.text
 
 
-@pytest.mark.parametrize("steps_then", [[SHOUT], [SHOUT, "normalize"]])
-def test_verdicts_of_the_first_release_are_compared_too(shop, steps_then):
-    shop.jsonl("a.jsonl", TEXTS)
-    before = splits(shop, {"clean": steps_then}, split_by="cleaned")
-    old = shop.outputs().one("dedup").folder
-    after = splits(shop, {"clean": [SHOUT]})
-    (old / IDENTITIES_FILE).unlink()
-    warning = change_warning(old, shop.outputs().one("dedup").folder, "source")
-    assert warned(warning) == moves(before, after) and '"split_by: cleaned" keeps' in warning
-
-
 @pytest.mark.parametrize(
     ("steps", "change", "is_warned"),
     [
-        ([SHOUT], "split_by: cleaned", True),
-        ([], "split_by: cleaned", False),
         ([], "seed: 1", True),
         ([SHOUT], "dedup: none", False),
     ],
