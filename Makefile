@@ -36,10 +36,10 @@ install: $(VENV)/installed
 
 UV_INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python
 
-$(VENV)/installed: pyproject.toml constraints.txt
+$(VENV)/installed: pyproject.toml reader/pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet uv
-	$(UV_INSTALL) --constraint constraints.txt --editable ".[all]" --group dev
+	$(UV_INSTALL) --constraint constraints.txt --editable ".[all]" --editable reader --group dev
 	@# Each release pins one patch of Dagster, and none pins ours.
 	$(UV_INSTALL) --constraint constraints.txt --no-deps dagster-postgres
 	touch $@
@@ -47,7 +47,8 @@ $(VENV)/installed: pyproject.toml constraints.txt
 # This project as users of transformers have it: on tokenizers 0.23.
 .venv-transformers/installed: $(VENV)/installed
 	$(PYTHON) -m venv --without-pip $(@D)
-	$(UV_INSTALL) --editable . transformers==5.27.1 tokenizers==0.23.3
+	$(UV_INSTALL) --editable ".[language,report,scorers]" --editable reader \
+		transformers==5.27.1 tokenizers==0.23.3
 	touch $@
 
 # fastText's whole library, which trains the tests' models. Its files clash with fasttext-predict's.

@@ -1,5 +1,6 @@
 """Trains a tiny transformer on a pack, on the CPU, and prints how it does on each source.
 
+pip install ./reader torch
 corpus build
 python examples/train_tiny.py data/packs/demo/main
 """
@@ -11,7 +12,7 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader
 
-from corpus_assets import open_pack
+from corpus_packs import open_pack
 
 WIDTH, HEADS, BATCH_SIZE, VALIDATION_BATCHES = 64, 4, 4, 4
 

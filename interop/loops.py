@@ -18,7 +18,7 @@ from accelerate.state import AcceleratorState
 from torch import distributed
 from torch.utils.data import DataLoader
 
-from corpus_assets import DataError, open_pack
+from corpus_packs import DataError, open_pack
 
 EPOCHS, BATCH_SIZE, STOP = 3, 4, 9
 rows, out = open_pack(sys.argv[1]), Path(sys.argv[2])

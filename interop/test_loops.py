@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from corpus_assets import open_pack
 from corpus_assets_tests.workshop import Workshop, prose
+from corpus_packs import open_pack
 
 OF_LOADERS = [
     *("torch_loader", "accelerate_loader"),

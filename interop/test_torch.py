@@ -7,8 +7,8 @@ import sys
 import pytest
 from torch.utils.data import DataLoader
 
-from corpus_assets import open_pack
 from corpus_assets_tests.workshop import CHECKOUT
+from corpus_packs import open_pack
 from interop.packs import build, rows_of, run_card
 
 

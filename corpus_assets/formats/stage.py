@@ -14,7 +14,7 @@ from corpus_assets.schemas.shards import NewShard
 from corpus_assets.store.atomic import link_file
 from corpus_assets.store.results import Part, Stats
 
-VERSION = 5
+VERSION = 6
 
 
 def write_shard(shard: NewShard, format: str, out: Path) -> Stats:

@@ -23,7 +23,7 @@ def decoder(file: Path, is_of_words: bool = False) -> Decode:
     try:
         import tokenizers
     except ImportError:
-        raise DataError('Decoding needs the extra "decode": pip install tokenizers') from None
+        raise DataError('Decoding needs an extra: pip install "corpus-packs[decode]"') from None
     loaded: Any = tokenizers.Tokenizer.from_str(file.read_text("utf-8"))
     ready = loaded.compile() if hasattr(loaded, "compile") else loaded  # from tokenizers 1.0 on
     return lambda ids: str(ready.decode(list(map(int, ids)), skip_special_tokens=False))

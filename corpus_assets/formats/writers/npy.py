@@ -32,7 +32,7 @@ class Npy(Format):
     def usage(self, manifest: Manifest) -> str:
         split, shards = first_split(manifest)
         return (
-            "from corpus_assets import open_pack\n\n"
+            "from corpus_packs import open_pack  # the light reader, corpus-packs\n\n"
             f'rows = open_pack(".", split="{split}")  # suits a torch DataLoader\n'
             f"rows[0]  # the ids of a {'row' if manifest.seq_len else 'document'}\n"
             "rows.examples()[0]  # input_ids, labels and position_ids\n"
