@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from corpus_assets.extras import has_extra
 from corpus_assets.recipe.sections.source import SourceOptions
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
 from corpus_assets.store.results import Part, require_sound
@@ -55,7 +56,7 @@ def hint_after_loss(source: SourceOptions, dropped: Mapping[str, int], read: lis
     by_rules = has_rules and (step in (*QUALITY_STEPS, "language") or reason == "empty")
     if source.fields.is_parallel or not (by_rules or reason == "length.min_words"):
         return ""
-    seems = _language_of(read)
+    seems = _language_of(read) if has_extra("language") else None
     if seems is None or seems == (named or ENGLISH):
         is_english = step in QUALITY_STEPS and named in (None, ENGLISH)
         return f"{step} is made for English prose. " * is_english

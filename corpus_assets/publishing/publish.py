@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from corpus_assets.errors import DataError
+from corpus_assets.extras import require_extra
 from corpus_assets.packs.errors import MEND
 from corpus_assets.packs.files import LATEST, sha256
 from corpus_assets.packs.manifest import MANIFEST_FILE, Manifest
@@ -106,10 +107,9 @@ def _destination(target: Target, pack: str, base: Path) -> Destination:
 
         return HubFolder(url, found[1], _inside(found[2], pack), target.public)
     if found := S3_URL.fullmatch(target.url):
-        try:
-            from corpus_assets.publishing.s3 import S3Folder
-        except ImportError:
-            raise DataError(f'{url} needs the extra "s3": install corpus-assets[s3].') from None
+        require_extra("s3", url)
+        from corpus_assets.publishing.s3 import S3Folder
+
         return S3Folder(url, found[1], _inside(found[2], pack))
     from corpus_assets.publishing.filesystem import FsspecFolder
 

@@ -2,10 +2,8 @@
 
 import warnings
 from functools import cache
-from importlib import import_module, metadata
+from importlib import metadata
 from typing import Literal
-
-from corpus_assets.errors import DataError
 
 Extractor = Literal["resiliparse", "trafilatura"]
 VERSION = 3
@@ -13,14 +11,6 @@ VERSION = 3
 
 # Of trafilatura's downloader, which is never used.
 warnings.filterwarnings("ignore", "SOCKS support", module=r"urllib3\.contrib\.socks")
-
-
-def require(file: str, *modules: str) -> None:
-    try:
-        for module in modules:
-            import_module(module)
-    except ImportError:
-        raise DataError(f'{file} needs the extra "crawl": install corpus-assets[crawl].') from None
 
 
 @cache

@@ -1,9 +1,11 @@
 """`scorer/<n>` for a fastText model."""
 
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from corpus_assets.assets.scores.assets import ScorerAsset
+from corpus_assets.extras import require_extra
+from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.partitions import Outputs, Plan, ShardIndex, one_result
 from corpus_assets.recipe.sections.scorers import HUB_FILE, FastTextScorer
 from corpus_assets.scoring.fasttext import stage
@@ -12,11 +14,12 @@ from corpus_assets.store.results import Part, Work
 
 
 class FastTextAsset(ScorerAsset):
-    @cached_property
-    def _options(self) -> FastTextScorer:
-        options = self.recipe.scorers[self.name]
+    def __init__(self, graph: Graph, name: str) -> None:
+        super().__init__(graph, name)
+        options = self.recipe.scorers[name]
         assert isinstance(options, FastTextScorer)
-        return options
+        self._options = options
+        require_extra("scorers", f'The scorer "{name}"')
 
     def settings(self) -> dict[str, Any]:
         return {"version": stage.VERSION, **self._options.settings()}

@@ -13,6 +13,7 @@ import xxhash
 from corpus_assets.assets.freezing import freezes, in_use, write_frozen
 from corpus_assets.assets.scores.assets import ScorerAsset
 from corpus_assets.errors import DataError
+from corpus_assets.extras import require_extra
 from corpus_assets.packs.manifest import TRAIN
 from corpus_assets.pipeline.asset import Graph, Prospect, labelled
 from corpus_assets.pipeline.last_build import LastBuild
@@ -39,6 +40,8 @@ class TrainAsset(ScorerAsset):
         self._sides = {"good": sorted(options.train.good), "bad": sorted(options.train.bad)}
         self._pools = {n: graph.documents(n) for names in self._sides.values() for n in names}
         self._trained_with = {**self._sides, "sample_bytes": options.sample_bytes}
+        if not (self._is_frozen and self.frozen_file.exists()):
+            require_extra("scorers", f'Training the scorer "{name}"')
 
     @property
     def _is_frozen(self) -> bool:

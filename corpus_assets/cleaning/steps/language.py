@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from corpus_assets.cleaning.identifier import guess_languages, known_languages
+from corpus_assets.cleaning.identifier import guess_languages, known_languages, require_identifier
 from corpus_assets.cleaning.pairs import sides
 from corpus_assets.cleaning.step import About, Rule, Step, StepResult
 from corpus_assets.errors import RecipeError
@@ -72,6 +72,7 @@ class Language(Step):
         return self
 
     def bind(self, base: Path, source: RowOptions) -> Self:
+        require_identifier()
         if source.fields.is_parallel and not (self.source or self.target):
             raise RecipeError('For pairs, write "language: {source: en, target: de}".')
         if not source.fields.is_parallel and (self.source or self.target):

@@ -2,6 +2,7 @@
 
 from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, Overrides, RecipePath
 from corpus_assets.cli.terminal import print_json, say
+from corpus_assets.extras import require_extra
 
 
 def report(
@@ -11,6 +12,7 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Write one self-contained HTML page about the last build."""
+    require_extra("report", "The report")
     from corpus_assets.pipeline.project import open_project
     from corpus_assets.reports.finished_build import FinishedBuild
     from corpus_assets.reports.report.page import write_report

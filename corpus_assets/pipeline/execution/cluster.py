@@ -12,11 +12,10 @@ from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from contextlib import ExitStack, suppress
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
-from corpus_assets.errors import RecipeError
+from corpus_assets.extras import require_extra
 from corpus_assets.pipeline.execution.failures import MachineError, TaskKillsWorkers
 from corpus_assets.pipeline.libraries import LIBRARIES, library_versions
 from corpus_assets.store.data_folder import DataFolder
@@ -76,10 +75,7 @@ class ClusterWorkers(Executor):
     """It connects only once there is work."""
 
     def __init__(self, address: str, data: DataFolder) -> None:
-        try:
-            version("distributed")
-        except ModuleNotFoundError:
-            raise RecipeError('A cluster needs Dask. Install the extra "dask".') from None
+        require_extra("dask", "A cluster")
         self._address, self._data = address, data
         self._client: Any = None
         self._refusal: MachineError | None = None

@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from corpus_assets.errors import DataError
+from corpus_assets.extras import require_extra
 from corpus_assets.sources import extractors
 from corpus_assets.sources.crawl import charsets, sandbox
 from corpus_assets.sources.crawl.responses import NoPage, Page, too_complex
@@ -34,7 +36,9 @@ class Capture(NamedTuple):
 def text_of(page: Page, request: Request) -> str:
     if (extractor := request.extractor) is None:
         raise DataError(f'{request.file} holds crawled pages. Set "format: warc".', "format")
-    extractors.require(request.file, *_MODULES, extractor)
+    require_extra("crawl", request.file)
+    for module in (*_MODULES, extractor):
+        import_module(module)
     try:
         text = sandbox.call(CPU_SECONDS, _extract, page, extractor)
     except sandbox.OverLimit:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, ClassVar
 
-from corpus_assets.sources import extractors
+from corpus_assets.extras import require_extra
 from corpus_assets.sources.crawl import pages
 from corpus_assets.sources.crawl.members import Members, is_packed_by_record
 from corpus_assets.sources.crawl.records import MAGIC, Record, records
@@ -79,7 +79,7 @@ def _row(number: int, record: Record, base: int, request: Request) -> pages.Capt
         if record.fault:
             raise NoPage("malformed", f"the record at byte {base + record.start:,}: {record.fault}")
         if record.type != "conversion":
-            extractors.require(request.file, "fastwarc")
+            require_extra("crawl", request.file)
             text = pages.text_of(page_in(record), request)
         else:
             text = _converted(record)

@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any
 
 from corpus_assets.errors import DataError
+from corpus_assets.extras import require_extra
 from corpus_assets.sources.remote.file import Body, RemoteFile, S3Login
 from corpus_assets.sources.remote.retries import (
     Throttled,
@@ -59,10 +60,9 @@ def _in(bucket: str, login: S3Login) -> dict[str, str]:
 
 @contextmanager
 def _errors(url: str, file: RemoteFile | None = None) -> Iterator[None]:
-    try:
-        from botocore import exceptions
-    except ImportError:
-        raise DataError(f'{url} needs the extra "s3": install corpus-assets[s3].') from None
+    require_extra("s3", url)
+    from botocore import exceptions
+
     try:
         yield
     except exceptions.ClientError as error:

@@ -288,7 +288,7 @@ def test_another_version_of_the_extractor_redoes_pages_and_nothing_else(shop, mo
     assert [a == b for a, b in zip(before, identities(), strict=True)] == [False, True]
 
 
-@pytest.mark.parametrize("library", ["fastwarc", "resiliparse.extract.html2text"])
+@pytest.mark.parametrize("library", ["fastwarc", "resiliparse"])
 def test_without_the_extra_the_message_says_what_to_install(monkeypatch, library):
     monkeypatch.setitem(sys.modules, library, None)
     with pytest.raises(DataError, match=r"a.warc needs .*corpus-assets\[crawl\]"):
