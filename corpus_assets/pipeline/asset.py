@@ -55,6 +55,8 @@ class Prospect(NamedTuple):
 
 
 class Asset(ABC):
+    """A stage must write `settings`, `describe` and `plan`. Five groups of hooks are optional."""
+
     stage: ClassVar[str]
     partitioned: ClassVar[bool] = False
     checks: ClassVar[tuple[Check, ...]] = ()
@@ -96,9 +98,26 @@ class Asset(ABC):
     @abstractmethod
     def plan(self, shard: ShardIndex, upstream: Outputs) -> Plan: ...
 
+    def task(self, inputs: object, work: Work, label: str = "") -> Task:
+        """`inputs` is JSON of all else that decides the result: content hashes, above all."""
+        return Task(f"{self.stage}/{fingerprint(self.settings(), inputs)}", work, label)
+
+    # How its tasks are run.
+
     def answers_for(self, label: str) -> ShardIndex:
         """Where partitions share the task of this label: the one that fails if the task does."""
         return None
+
+    @property
+    def uses_network(self) -> bool:
+        return False
+
+    @property
+    def runs_kernels(self) -> bool:
+        """Whether workers do well to start numba before its tasks come."""
+        return False
+
+    # What it keeps outside the store.
 
     def is_live(self, parts: list[Part]) -> bool:
         """Whether what the asset keeps outside the store is in place."""
@@ -113,14 +132,7 @@ class Asset(ABC):
     def remember(self, notes: dict[str, Any], outputs: Outputs) -> None:  # noqa: B027 - as above
         """Add to the last build's `notes`. Called where it is current and not partitioned."""
 
-    @property
-    def uses_network(self) -> bool:
-        return False
-
-    @property
-    def runs_kernels(self) -> bool:
-        """Whether workers do well to start numba before its tasks come."""
-        return False
+    # What a build says of it.
 
     def notice_of_work(self) -> str | None:
         """What a person should hear before it starts to work."""
@@ -134,6 +146,8 @@ class Asset(ABC):
         """What to warn of when an asset that is not partitioned differs from the last build's."""
         return None
 
+    # What `corpus plan` says of it.
+
     def forewarning(self, prospect: Prospect) -> str | None:
         """What `corpus plan` warns of."""
         return None
@@ -145,6 +159,8 @@ class Asset(ABC):
     def reasons(self, edits: list[str], outcomes: list[Outcome], recorded: Recorded) -> list[str]:
         """Why it would be redone, besides its upstream. `edits` are those of its settings."""
         return edits
+
+    # What Dagster and the report show of it.
 
     def figures(self, parts: list[Part]) -> dict[str, int | float]:
         """For the report, and for Dagster, which plots them over time."""
@@ -163,10 +179,6 @@ class Asset(ABC):
 
     def observations(self, outputs: Outputs) -> Metadata:
         return {}
-
-    def task(self, inputs: object, work: Work, label: str = "") -> Task:
-        """`inputs` is JSON of all else that decides the result: content hashes, above all."""
-        return Task(f"{self.stage}/{fingerprint(self.settings(), inputs)}", work, label)
 
 
 def labelled(label: str, values: dict[str, Any]) -> dict[str, Any]:
