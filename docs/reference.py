@@ -31,7 +31,8 @@ OWN_SECTIONS = (SourceOptions, StepOptions, ScorerOptions, TokenizerOptions, Pac
 INTRODUCTION = """\
 # The recipe
 
-Every key of a recipe, with its default. `make docs` generates this page from the typed options.
+Every key of a recipe, with its default. `make docs` generates this page from the typed options. The
+[reference](reference.md) has the rules and limits behind them.
 
 - Paths are relative to the recipe. Names hold letters, digits, `_` and `-`.
 - Counts and sizes may be written `600M`, `1.5B`, `2e9`, `500MB` or `2GiB`.
@@ -111,7 +112,7 @@ def page():
         *(_section(f"### `{k}`", m, SourceOptions, (k,)) for k, m in CHOICES.sources.items()),
         "## Steps\n\nEach entry of `clean` is a name, or `name: {key: value}`.",
         *(_section(f"### `{name}`", step) for name, step in CHOICES.steps.items()),
-        "## Scorers\n\nEach entry of `scorers` has the key of one kind of [scorer](scorers.md).",
+        "## Scorers\n\nEach entry has the key of one kind of [scorer](guides/quality.md).",
         *(_section(f"### `{k}` scorer", m, first=(k,)) for k, m in SCORERS.items()),
         "## The tokenizer",
         *(_section(f"### `{k}`", m, first=("train", "load")) for k, m in TOKENIZERS.items()),

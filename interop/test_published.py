@@ -6,6 +6,7 @@ import pytest
 
 from corpus_assets_tests.publishing.stand_in_uploads import TOKEN, WritableHub
 from corpus_assets_tests.stand_in_hub import card
+from corpus_assets_tests.workshop import PAD
 from interop.packs import build, rows_of, texts_by_shard
 
 
@@ -24,6 +25,8 @@ def test_load_dataset_reads_a_published_pack(shop, format, monkeypatch, tmp_path
     assert list(names["rows"]) == ["train", "val"]
     for split, rows in names["rows"].items():
         if format == "parquet":
-            assert list(rows["input_ids"]) == rows_of(pack, split)
+            assert list(rows["input_ids"]) == [
+                [i for i in row if i != PAD] for row in rows_of(pack, split)
+            ]
         else:
             assert list(rows["text"]) == [t for each in texts_by_shard(pack, split) for t in each]

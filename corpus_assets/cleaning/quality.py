@@ -29,7 +29,7 @@ class QualityStep(Step):
     shorthand = "language"
 
     language: LanguageCode | None = Field(default=None, exclude_if=is_unset)
-    """The [language](languages.md), such as `de`, which also sets the other defaults. By default:
+    """The language, such as `de`, which also sets the other defaults. By default:
     the source's, or else `en`."""
     stop_words: list[Word] | None = Field(default=None, min_length=1, exclude_if=is_unset)
     """The language's commonest words, for `gopher_quality` to look for. With them, `language` may

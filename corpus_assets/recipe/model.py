@@ -24,8 +24,8 @@ def _check_keep_packs(given: Any) -> Any:
 
 class Recipe(DedupOptions):
     extends: str | None = Field(default=None, exclude=True)
-    """Another recipe, of which this one is a [variant](variants.md). Mappings merge, lists and
-    values replace, and `null` removes a key."""
+    """Another recipe, of which this one is a [variant](reference.md#variants). Mappings merge,
+    lists and values replace, and `null` removes a key."""
     name: Name
     """The first part of every asset key, and the packs' folder. By default the file's stem."""
     seed: StrictInt = 0

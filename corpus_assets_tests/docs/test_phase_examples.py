@@ -1,4 +1,4 @@
-"""Runs the examples of phases.md as they are written."""
+"""Runs the examples of guides/growing.md as they are written."""
 
 import shlex
 
@@ -12,14 +12,14 @@ from corpus_assets_tests.workshop import prose
 @pytest.fixture(autouse=True)
 def recipes(shop, monkeypatch):
     monkeypatch.chdir(shop.root)
-    for text in blocks("phases.md", "yaml"):
+    for text in blocks("guides/growing.md", "yaml"):
         shop.write(text.split()[1], text)
 
 
 def test_the_curriculum(shop, corpus):
     for seed, name in enumerate(("web", "code", "maths")):
         shop.jsonl(f"{name}/a.jsonl", prose(120, seed))
-    (_, _, file), (_, *diff) = map(shlex.split, blocks("phases.md", "sh")[0].splitlines())
+    (_, _, file), (_, *diff) = map(shlex.split, blocks("guides/growing.md", "sh")[0].splitlines())
     shop.path = shop.root / file
     shop.build()
     main, anneal = (shop.pack(name, "curriculum") for name in ("main", "anneal"))
@@ -30,7 +30,7 @@ def test_the_curriculum(shop, corpus):
 
 @pytest.mark.slow
 def test_continued_training(shop):
-    (script,), seen = blocks("phases.md", "python"), []
+    (script,), seen = blocks("guides/growing.md", "python"), []
     for day in range(2):
         shop.jsonl(f"days/{day}.jsonl", prose(30, seed=day))
         exec(script, {"train_on": lambda batch: seen.extend(map(bytes, batch))})

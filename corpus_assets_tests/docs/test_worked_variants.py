@@ -1,4 +1,4 @@
-"""Runs the examples of variants.md and python.md as they are written."""
+"""Runs the examples of the guide to variants, and of the Python interface, as they are written."""
 
 import re
 import shlex
@@ -19,9 +19,9 @@ def texts(shop, monkeypatch):
 
 @pytest.mark.slow
 def test_the_ablation_prints_the_table_shown(shop, corpus):
-    for text in blocks("variants.md", "yaml"):
+    for text in blocks("guides/variants.md", "yaml"):
         shop.write(text.split()[1], text)
-    (commands,), (table,) = blocks("variants.md", "sh"), blocks("variants.md", "text")
+    (commands,), (table,) = blocks("guides/variants.md", "sh"), blocks("guides/variants.md", "text")
     *files, with_set, diff = (shlex.split(line)[1:] for line in commands.splitlines())
     for _, file in files:
         shop.path = shop.root / file
@@ -37,7 +37,7 @@ def test_the_ablation_prints_the_table_shown(shop, corpus):
 def test_the_python_examples_run(shop, monkeypatch, capsys):
     monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", shop.root / "cache")
     names = {}
-    for code in blocks("python.md", "python"):
+    for code in blocks("reference.md", "python")[1:4]:
         exec(code, names)
     assert len(names["rows"][0]) == 128 and len(names["dataset"]) == 200
     assert 50 <= capsys.readouterr().out.count("web/a.jsonl:") < 100

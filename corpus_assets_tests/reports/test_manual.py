@@ -10,7 +10,7 @@ def test_the_commands_that_the_manual_shows_run(shop, corpus):
     sources = {"code": "bisect.py", "prose": {"files": "prose.jsonl", "clean": ["gopher_quality"]}}
     shop.recipe(sources, name="demo", shards=4)
     shop.build()
-    page = (CHECKOUT / "docs/inspecting.md").read_text()
+    page = (CHECKOUT / "docs/guides/inspecting.md").read_text()
     commands = [shlex.split(line) for line in re.findall(r"(?m)^(?:\$ )?corpus (.*)", page)]
     assert {words[0] for words in commands} == {
         *("preview", "plan", "report", "why", "sql", "show", "trace", "verify", "diff")

@@ -187,7 +187,7 @@ def test_a_worker_loads_the_function_once_and_leaves_json_alone(shop):
 
 @pytest.mark.slow
 def test_the_onnx_example_of_the_manual(shop):
-    page = (CHECKOUT / "docs" / "scorers.md").read_text("utf-8")
+    page = (CHECKOUT / "docs/guides/quality.md").read_text("utf-8")
     model, *files, _, folder = re.search(r"`hf download (.*?)`", page)[1].split()
     (shop.root / folder).symlink_to(model_folder(model, files))
     code, recipe = re.search(

@@ -36,7 +36,7 @@ class Length(SizeStep):
     max_characters: Count | None = None
     """The most characters."""
     min_words: Count | None = None
-    """The fewest words, as white space or the source's [language](languages.md) divides them."""
+    """The fewest words, as white space or the source's language divides them."""
     max_words: Count | None = None
     """The most words."""
     min_turns: Count | None = None

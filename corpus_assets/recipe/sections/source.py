@@ -66,7 +66,7 @@ class SourceOptions(
     ScoreOptions, MatchOptions, SplitOptions, EncodeOptions, LimitOptions, RowOptions
 ):
     language: SourceLanguage = Field(default=None, exclude_if=is_unset)
-    """The [language](languages.md) for counting words and for the quality steps, such as `zh`; for
+    """The language for counting words and for the quality steps, such as `zh`; for
     pairs, `{source: en, target: zh}`. By default: the first that a quality step names."""
     clean: Steps = Field(default_factory=list)
     """Cleaning steps, applied in order. With none, text reaches the tokenizer unchanged."""

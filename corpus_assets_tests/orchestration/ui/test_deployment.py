@@ -65,7 +65,7 @@ def test_the_ui_publishes_from_a_cluster_with_its_history_on_postgres(shop, post
     shop.jsonl("a.jsonl", prose(10))
     shop.recipe({"web": "a.jsonl"})
     shop.run("build", "--workers", 1)
-    manual = (CHECKOUT / "docs/dagster.md").read_text()
+    manual = (CHECKOUT / "docs/reference.md").read_text()
     with (shop.data / "dagster/dagster.yaml").open("a") as settings:
         settings.write(manual.partition("```yml\n")[2].partition("```")[0])
     monkeypatch.setenv("DAGSTER_POSTGRES_URL", postgres)
