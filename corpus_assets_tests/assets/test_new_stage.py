@@ -22,7 +22,7 @@ TEXTS = [f"page {number} says hello" for number in range(40)]
 @pytest.fixture
 def add_stage(monkeypatch):
     page = (CHECKOUT / "docs/architecture.md").read_text("utf-8")
-    (code,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    code, *_ = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     exec(code, module := {"__name__": "shout"})
 
     def add(offset=1):

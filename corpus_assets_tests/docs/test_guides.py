@@ -23,6 +23,7 @@ SENTENCES = [
     "They had seen such water {n} times before, so they knew what to take with them.",
     "When morning came, {n} boats were waiting by the bridge that leads to the old market.",
     "Nobody was hurt, although the school stayed closed for another {n} days after that.",
+    "Today a stone of {n} pounds on the church wall shows how high the water stood.",
 ]
 
 

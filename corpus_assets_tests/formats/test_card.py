@@ -3,6 +3,7 @@ import yaml
 from markdown_it import MarkdownIt
 
 from corpus_assets.formats.card import data_card
+from corpus_assets.packs.manifest import Manifest
 from corpus_assets_tests.workshop import prose
 
 
@@ -35,9 +36,9 @@ def test_the_card_holds_the_ledger_the_mixture_and_the_recipe(pack):
 
 def test_a_licence_is_claimed_only_where_every_source_has_one(pack):
     manifest = pack.manifest
-    assert "license" not in front_matter(data_card(manifest))
+    assert "license" not in front_matter(data_card(Manifest.of(manifest)))
     manifest["sources"]["a"] = {"dataset": "org/set", "revision": "0" * 40, "license": "odc-by"}
-    card = data_card(manifest)
+    card = data_card(Manifest.of(manifest))
     assert front_matter(card)["license"] == ["odc-by"]
     assert front_matter(card)["source_datasets"] == ["org/set"]
     assert f"| a | org/set | {'0' * 40} | odc-by |" in card
@@ -56,7 +57,7 @@ def test_markup_in_a_name_or_a_recipe_stays_text(pack):
     hostile = "<script>x</script> | [a](b) _c_ **d** ``` &amp;"
     pack.manifest["sources"]["a"] = {"license": hostile + "\n# heading"}
     pack.manifest["recipe"]["sources"]["a"]["separator"] = "\n```\n<script>"
-    tokens = rendered(data_card(pack.manifest))
+    tokens = rendered(data_card(Manifest.of(pack.manifest)))
     inline = [child for token in tokens for child in token.children or ()]
     assert {child.type for child in inline} == {"text", "code_inline"}
     assert hostile + " # heading" in [child.content for child in inline]

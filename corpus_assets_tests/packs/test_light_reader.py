@@ -32,7 +32,7 @@ assert corpus_packs.__file__.startswith(sys.argv[1])
 found = []
 for pack in sys.argv[2:]:
     rows = corpus_packs.open_pack(pack)
-    found.append([rows.examples()[n]["labels"].tolist() for n in rows.order(seed=3)])
+    found.append([rows.examples()[n]["labels"].tolist() for (n,) in rows.order(seed=3)])
 try:
     rows.decode(0)
 except corpus_packs.DataError as error:
@@ -66,5 +66,7 @@ def test_the_wheel_reads_what_a_build_wrote(shop, tmp_path):
     assert ran.returncode == 0, ran.stderr.decode()
     found, refusal = json.loads(ran.stdout)
     for theirs, rows in zip(found, map(open_pack, folders), strict=True):
-        assert theirs == [rows.examples()[n]["labels"].tolist() for n in rows.order(seed=3)] != []
+        assert (
+            theirs == [rows.examples()[n]["labels"].tolist() for (n,) in rows.order(seed=3)] != []
+        )
     assert "corpus-packs[decode]" in refusal

@@ -58,8 +58,8 @@ def relist(folder, name, renew_id=True):
         (lambda folder: (folder / "val/00000.npy").write_bytes(b"x"), "does not match its hash"),
         (lambda folder: (folder / "val/00000.npy").unlink(), "is missing"),
         (lambda folder: relist(folder, "extra", renew_id=False), "has been edited"),
-        (lambda folder: relist(folder, "../pack/README.md"), "outside the pack"),
-        (lambda folder: relist(folder, str(folder / "README.md")), "outside the pack"),
+        (lambda folder: relist(folder, "../pack/README.md"), "out of the pack"),
+        (lambda folder: relist(folder, str(folder / "README.md")), "out of the pack"),
     ],
 )
 def test_a_damaged_pack_is_not_published(pack, tmp_path, damage, message):

@@ -103,7 +103,7 @@ def test_bad_rows_are_told_at_once_and_too_many_fail(shop, caplog):
     documents = stream({"files": "a.jsonl"})
     assert next(documents)["text"] == "one"
     assert "1 row, the first a.jsonl:1" in caplog.text
-    with pytest.raises(DataError, match="1 of the 3 rows cannot be read"):
+    with pytest.raises(DataError, match=r"1 of the 3 rows .* cannot be read"):
         list(documents)
     assert len(list(stream({"files": "a.jsonl", "max_bad_rows": 0.5}))) == 2
     shop.jsonl("b.jsonl", [" "])
