@@ -177,6 +177,8 @@ def missing_column(file: str, column: str, present: list[str], option: str | Non
         fix = 'Set "text:" to the one that holds the text'
         if turns := next((name for name in ("messages", "conversations") if name in present), None):
             fix = f'For chats, set "messages: {turns}"'
+        elif present == ["text"]:
+            fix = 'Remove "text:", and give files with other columns a source of their own'
         elif not _TABLE_NAME.search(file):  # so its first bytes chose the format
             fix += ', or if the file is plain text, set "format: text"'
         elif ".json" in file.lower() and (inner := [n for n in _WRAPPERS if n in present]):
