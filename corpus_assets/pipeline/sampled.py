@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from corpus_assets.pipeline.asset import Asset, Graph
-from corpus_assets.pipeline.partitions import Outputs, Planning
-from corpus_assets.store.results import Store
+from corpus_assets.pipeline.partitions import Outputs, Planning, Task
+from corpus_assets.store.results import Result, Store
 
 T = TypeVar("T")
 
@@ -31,14 +31,15 @@ def plan_sample(graph: Graph, keys: Iterable[str], outputs: Outputs) -> Planning
 
 def run_here(planning: Planning[T], scratch: Store, known: Store | None = None) -> T:
     """Do a plan's tasks in this thread. What is not `known` is made in `scratch`."""
+
+    def result_of(task: Task) -> Result:
+        found = (known and known.find(task.key)) or scratch.find(task.key)
+        return found or scratch.produce(task.key, task.work)
+
     try:
         tasks = next(planning)
         while True:
-            results = [
-                (known and known.find(key)) or scratch.find(key) or scratch.produce(key, work)
-                for key, work in ((task.key, task.work) for task in tasks)
-            ]
-            tasks = planning.send(results)
+            tasks = planning.send(list(map(result_of, tasks)))
     except StopIteration as end:
         result: T = end.value
         return result

@@ -167,10 +167,11 @@ class EarlierAsset(Asset):
         found = []
         for pack, part in zip(self.packs.values(), upstream.all(self.key), strict=False):
             if part.stats["absent"].keys() - set(unrecoverable(pack.manifest)):
-                shards = [each for each in pack.shards() if each.name in part.stats["absent_in"]]
+                names, held = set(part.stats["absent_in"]), Held.of(part)
+                shards = [each for each in pack.shards() if each.name in names]
                 parts_of = yield from _recovered(shards)
                 found += [
-                    Recovered(each, shard.split, Held.of(part))
+                    Recovered(each, shard.split, held)
                     for shard in shards
                     for each in parts_of[shard.name]
                 ]

@@ -109,11 +109,8 @@ class PackAsset(OfPack):
             last,
         )
         task = self.task([described, *inputs], work)
-        if (
-            last
-            and growing
-            and (growing.is_retraced or adds_nothing(Manifest.draft(described), last.manifest))
-        ):
+        is_retraced = growing is not None and growing.is_retraced
+        if last and (is_retraced or adds_nothing(Manifest.draft(described), last.manifest)):
             folders = [*(part.folder for part in shards), *last.files.folders]
             task = self._keeping(task, last.checked(folders, NOT_WRITTEN_AGAIN))
         return (yield from one_result(task, self.key))

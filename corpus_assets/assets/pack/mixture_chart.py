@@ -35,4 +35,5 @@ def mixture_chart(sources: dict[str, Share]) -> str:
 
 
 def _shares(counts: list[int]) -> list[float]:
-    return [count / (sum(counts) or 1) for count in counts]
+    total = sum(counts) or 1
+    return [count / total for count in counts]

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.dedup import signatures
+from corpus_assets.dedup.earlier import string_keys
 from corpus_assets.packs.manifest import Manifest
 from corpus_assets.packs.pack import Pack, Shard
 from corpus_assets.packs.spans import PLACES
@@ -20,7 +21,6 @@ from corpus_assets.packs.tokenizer import TOKENIZER_FILE
 from corpus_assets.pipeline.partitions import Task
 from corpus_assets.schemas.documents import DOCUMENTS, DOCUMENTS_FILE, TEXT
 from corpus_assets.schemas.earlier import RECOVERED_FILE
-from corpus_assets.schemas.hashes import hash_strings
 from corpus_assets.schemas.tables import fill_table, write_table
 from corpus_assets.store.fingerprint import fingerprint
 from corpus_assets.store.results import Stats
@@ -67,7 +67,7 @@ def _recover(shard: Shard, out: Path) -> Stats:
         rows = rows.filter(is_wanted & (pc.field("epoch") == 0))
         (part := out / f"{len(parts):06}").mkdir()
         texts = rows["text"].cast(TEXT)
-        keys = rows["hash"] if "hash" in rows.column_names else hash_strings(texts)[:, 0].copy()
+        keys = rows["hash"] if "hash" in rows.column_names else string_keys(texts).copy()
         known = {name: rows[name] for name in ("source", "origin")}
         known |= {"hash": keys, "hash_as_read": keys, "bytes": pc.binary_length(texts)}
         write_table(pa.table(known), part / RECOVERED_FILE)
