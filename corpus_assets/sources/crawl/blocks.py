@@ -29,7 +29,7 @@ _PARAGRAPHS = frozenset(["p", "pre", "h1"])
 # Until a block is finished, noncharacters stand for what the collapsing of spaces must not touch.
 _BREAK, _SPACE, _TAB, _OPEN, _CLOSE, _LINE = "\ufdd0\ufdd1\ufdd2\ufdd3\ufdd4\ufdd5"
 _BLANK = " \t\n\r\f"
-_MARKS = {
+MARKS = {
     "sup": ("^" + _OPEN, _CLOSE),
     "sub": ("_" + _OPEN, _CLOSE),
     "q": ("“", "”"),
@@ -229,7 +229,7 @@ class _Writer:
         if kind == "block" and not self._within:
             return _BREAK, _BREAK
         if tag not in _BOXES and kind != "block":
-            return _MARKS.get(tag) or _MARKS.get(kind) or ("", "")
+            return MARKS.get(tag) or MARKS.get(kind) or ("", "")
         if self._within == "code":
             return _LINE, _LINE
         if tag not in ("td", "th"):
@@ -310,6 +310,11 @@ def _next_marker(tags: Tags, holder: Box, item: int) -> str:
     if found := re.search(r"(lower|upper)-?(alpha|latin|roman)", tags.attributes[holder.element]):
         style = "i" if found[2] == "roman" else "a"
         style = style.upper() if found[1] == "upper" else style
+    return f"{numeral(number, style)}. "
+
+
+def numeral(number: int, style: str) -> str:
+    """Write an item's number in letters for the style `a` or `A`, or as Roman for `i` or `I`."""
     label = ""
     if style in ("a", "A") and number > 0:
         while number:
@@ -318,7 +323,7 @@ def _next_marker(tags: Tags, holder: Box, item: int) -> str:
     elif style in ("i", "I") and 0 < number < 4000:
         for value, letters in _ROMAN:
             label, number = label + letters * (number // value), number % value
-    return f"{label.upper() if style.isupper() else label}. " if label else f"{number}. "
+    return (label.upper() if style.isupper() else label) or str(number)
 
 
 def _finished(text: str, is_code: bool) -> str:
@@ -330,15 +335,19 @@ def _finished(text: str, is_code: bool) -> str:
         text = _SPACES.sub(" ", text) if "  " in text or not text.isprintable() else text
         text = _BREAKS.sub("\n", text) if _BREAK in text else text
     if not text.isprintable():
-        text = _FRACTION.sub(_fraction, text) if _OPEN in text else text
-        found = 1
-        while found and _OPEN in text:
-            text, found = _SCRIPT.subn(_script, text)
-        for mark, meant in zip(
-            (_OPEN, _CLOSE, _BREAK, _SPACE, _TAB), ("", "", *"\n \t"), strict=True
-        ):
+        text = with_scripts(text)
+        for mark, meant in zip((_BREAK, _SPACE, _TAB), "\n \t", strict=True):
             text = text.replace(mark, meant)
     return text.lstrip("\n").rstrip()
+
+
+def with_scripts(text: str) -> str:
+    """Write out what lies between the `MARKS` of raised and lowered text."""
+    text = _FRACTION.sub(_fraction, text) if _OPEN in text else text
+    found = 1
+    while found and _OPEN in text:
+        text, found = _SCRIPT.subn(_script, text)
+    return text.replace(_OPEN, "").replace(_CLOSE, "")
 
 
 def _before(found: re.Match[str]) -> str:

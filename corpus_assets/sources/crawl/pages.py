@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from corpus_assets.errors import DataError
 from corpus_assets.extras import require_extra
-from corpus_assets.sources import extractors
-from corpus_assets.sources.crawl import charsets, sandbox
+from corpus_assets.sources import extractors, sandbox
+from corpus_assets.sources.crawl import charsets
 from corpus_assets.sources.crawl.responses import NoPage, Page, too_complex
 from corpus_assets.sources.io.tabular import rows_of
 from corpus_assets.sources.pieces import Reject, Rows

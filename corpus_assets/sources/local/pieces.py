@@ -17,8 +17,7 @@ import pyarrow as pa
 from corpus_assets.errors import DataError
 from corpus_assets.packs.chance import name_key
 from corpus_assets.recipe.user_code import UserFunction
-from corpus_assets.sources import reader
-from corpus_assets.sources.crawl import sandbox
+from corpus_assets.sources import reader, sandbox
 from corpus_assets.sources.io import archives, compression, streams
 from corpus_assets.sources.io.detection import FileType, detect, prepared, read_rows
 from corpus_assets.sources.io.json_records import SEARCH_BYTES

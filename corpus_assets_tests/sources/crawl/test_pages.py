@@ -13,8 +13,8 @@ import pytest
 import zstandard
 
 from corpus_assets.errors import DataError, RecipeError
-from corpus_assets.sources import extractors
-from corpus_assets.sources.crawl import pages, sandbox
+from corpus_assets.sources import extractors, sandbox
+from corpus_assets.sources.crawl import pages
 from corpus_assets.sources.crawl.responses import NoPage, Page
 from corpus_assets.sources.reader import Request
 from corpus_assets.wording import meaning

@@ -1,0 +1,1 @@
+"""From the glyphs of a PDF to the text that a person reads in it."""
