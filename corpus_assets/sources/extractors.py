@@ -1,4 +1,4 @@
-"""The libraries of the extra `crawl`, which are imported only where a crawl is read."""
+"""The libraries of the extras `crawl` and `documents`, which are imported only where needed."""
 
 import warnings
 from functools import cache
@@ -6,8 +6,10 @@ from importlib import metadata
 from typing import Literal
 
 Extractor = Literal["resiliparse", "trafilatura"]
-VERSION = 3
+VERSION = 4
 """Of all that turns a crawl's bytes into rows, besides the libraries."""
+DOCUMENTS_VERSION = 1
+"""Of `sources/documents/` and the readers that use it. Those use `crawl/blocks.py` too."""
 
 # Of trafilatura's downloader, which is never used.
 warnings.filterwarnings("ignore", "SOCKS support", module=r"urllib3\.contrib\.socks")
@@ -19,6 +21,12 @@ def _version(package: str) -> str | None:
         return metadata.version(package)
     except metadata.PackageNotFoundError:
         return None
+
+
+def of_documents() -> list[object]:
+    """List what decides the text of documents, for a fingerprint."""
+    used = ("firecrawl-anydoc", "pypdfium2", "python-calamine")
+    return [DOCUMENTS_VERSION, *identity("resiliparse"), *([name, _version(name)] for name in used)]
 
 
 def identity(extractor: Extractor | None) -> list[object]:

@@ -53,6 +53,7 @@ class Rows:
     files: pa.Array
     records: npt.NDArray[np.int64]
     rejects: list[Reject] = field(default_factory=list)
+    partly_scanned: list[str] = field(default_factory=list)  # the origins of such documents
 
 
 @dataclass(frozen=True)

@@ -67,12 +67,19 @@ class Selection(NamedTuple):
 
     exclude: Sequence[str] = ()
     split: str | None = ALL_SPLITS  # with None, training data may not lie beside held-out data
+    is_mixed: bool = False  # they are documents of many kinds, as `io/mixed.py` has it
+    is_member: bool = False  # of an archive, which may yet turn out to be mixed
+
+    @property
+    def is_lenient(self) -> bool:
+        return self.is_mixed or self.is_member
 
 
 class ReadOptions(Options):
     format: str | None = None
-    """jsonl, json, parquet, arrow, csv, tsv, text, warc, wet or html. By default each file's bytes
-    or its extension tell. In an archive, the format of its members."""
+    """jsonl, json, parquet, arrow, csv, tsv, xlsx, text, warc, wet, html, pdf, docx, pptx, odt,
+    rtf, epub, notebook or mail. By default each file's bytes or its extension tell. In an archive,
+    the format of its members."""
     encoding: Encoding | None = None
     """The encoding of files that have no byte order mark. By default UTF-8."""
     separator: str | None = Field(default=None, min_length=1)
@@ -161,6 +168,13 @@ class Cut(NamedTuple):
 def range_mark(start: int, length: int) -> str:
     """Offsets are of one width, so that names sort in the file's order."""
     return f"@{start:0{len(str(length))}}" if start else ""
+
+
+class Refused(DataError):
+    """A file that cannot be read at all. Among documents, it goes in the ledger for `reason`."""
+
+    reason = "file.unsupported"
+    stops = True  # among a dataset's files
 
 
 class MissingColumn(DataError):
@@ -256,7 +270,7 @@ class Request:
         return missing_column(self.file, column, list(present), option)
 
     def damaged(self, cause: str) -> DataError:
-        return DataError(f"{self.file} is cut off or damaged ({cause}). Fetch it again.")
+        return Refused(f"{self.file} is cut off or damaged ({cause}). Fetch it again.")
 
 
 class Claim(NamedTuple):
@@ -276,6 +290,7 @@ class Reader(ABC):
     binary: ClassVar[bool] = False  # so that no encoding applies
     holds_rows: ClassVar[bool] = True  # False where a file is one document, as a README may be
     is_crawl: ClassVar[bool] = False  # so that the libraries for crawls decide its rows too
+    is_document: ClassVar[bool] = False  # likewise those for documents
 
     def confidence(self, head: bytes) -> int:
         """Say how well a file's first bytes, unpacked, fit: 0 not at all, 1 possibly, 2 surely."""
@@ -306,6 +321,9 @@ VERSION = 6
 
 
 def versions(format: str | None = None) -> list[object]:
-    """List what decides a file's cuts and rows. Of an archive or an unread file, any reader may."""
-    names = [format] if format in READERS else READERS
+    """List what decides a file's cuts and rows. Of an archive or an unread file, any reader may.
+
+    The readers of documents then count by `extractors.of_documents`, only where one may be met.
+    """
+    names = [format] if format in READERS else [n for n in READERS if not READERS[n].is_document]
     return [VERSION, {name: READERS[name].version for name in map(str, names)}]

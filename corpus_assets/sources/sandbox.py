@@ -1,6 +1,6 @@
 """Calls in a process of their own, with limits on time and memory.
 
-HTML parsers take quadratic time and memory on some pages of a few KB, in native code that no
+Parsers crash, or take quadratic time and memory on some files of a few KB, in native code that no
 exception can interrupt. The process is a fork, so it starts in milliseconds with its libraries
 loaded. It serves one thread, until `release`.
 """
@@ -20,9 +20,11 @@ import psutil
 
 from corpus_assets.errors import DataError
 
+CPU_SECONDS = 60  # a last resort: the limits on a file's size keep it far below this
 MEMORY_BYTES = 1 << 30
-# What the limits end a process with. Any other signal came from outside.
+# What the limits and a crash end a process with. Any other signal came from outside.
 _OF_LIMITS = (signal.SIGPROF, signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT)
+_OF_CRASHES = (signal.SIGILL, signal.SIGTRAP, signal.SIGFPE)
 
 T = TypeVar("T")
 
@@ -52,10 +54,10 @@ def call(seconds: float, function: Callable[..., T], *arguments: object) -> T:
         result: T
         result, error = _child.pipe.recv()
     except (EOFError, ConnectionError):
-        if -(status := _wait()) in _OF_LIMITS:
+        if -(status := _wait()) in (*_OF_LIMITS, *_OF_CRASHES):
             raise OverLimit from None
         raise DataError(
-            f"The process that extracts pages was ended (status {status}), perhaps for want of "
+            f"The process that extracts text was ended (status {status}), perhaps for want of "
             "memory. Build again, with fewer workers if it happens again."
         ) from None
     except BaseException:
@@ -67,6 +69,12 @@ def call(seconds: float, function: Callable[..., T], *arguments: object) -> T:
     if error:
         raise error
     return result
+
+
+def renew() -> None:
+    """Give a call its time again, from within it, as it goes on to the next part of a long file."""
+    if signal.getitimer(signal.ITIMER_PROF)[0]:
+        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
 
 
 def release() -> None:
@@ -86,6 +94,7 @@ def _serve(pipe: "Connection[Any, Any]") -> NoReturn:
     try:
         gc.freeze()  # the parent's garbage is the parent's to finalize
         faulthandler.disable()
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # a crash is told by the ledger
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
         os.closerange(3, pipe.fileno())

@@ -21,6 +21,7 @@ from corpus_assets.schemas.documents import (
     write_dropped,
 )
 from corpus_assets.schemas.tables import count_values, write_table
+from corpus_assets.sources.io.mixed import UNSUPPORTED
 from corpus_assets.sources.pieces import Piece, Rows
 from corpus_assets.sources.reader import ENCODING_HINT, MissingColumn, missing_column
 from corpus_assets.sources.rows.conversion import convert, named_columns
@@ -52,13 +53,16 @@ class _Part:
     documents: list[pa.Table] = field(default_factory=list)
     dropped: list[pa.Table] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    partly_scanned: list[str] = field(default_factory=list)
     read: int = 0
     weight: int = 0
 
     def close(self) -> ReadPart:
         documents = pa.concat_tables([DOCUMENTS.empty_table(), *self.documents])
         dropped = pa.concat_tables([DROPPED.empty_table(), *self.dropped])
-        warnings = list(dict.fromkeys([*self.warnings, *_of_encoding(dropped)]))
+        warnings = list(
+            dict.fromkeys([*self.warnings, *_of_encoding(dropped), *self._of_documents(dropped)])
+        )
         stats = {
             "read": self.read,
             "documents": documents.num_rows,
@@ -66,8 +70,15 @@ class _Part:
             "dropped": count_values(dropped["reason"]),
             "bad_rows": first_bad_rows(dropped),
             **({"warnings": warnings[:WARNINGS_SHOWN]} if warnings else {}),
+            **({"partly_scanned": self.partly_scanned} if self.partly_scanned else {}),
         }
         return ReadPart(documents, dropped, stats)
+
+    def _of_documents(self, dropped: pa.Table) -> Iterator[str]:
+        if self.partly_scanned:
+            yield "Some documents are partly scanned, and lack those pages. The report names them."
+        if pc.any(pc.equal(dropped["reason"], UNSUPPORTED)).as_py():
+            yield f"Files that cannot be read are in the ledger as {UNSUPPORTED}."
 
 
 def _of_encoding(dropped: pa.Table) -> list[str]:
@@ -112,6 +123,7 @@ def read_in_parts(piece: Piece, options: RowOptions, part_bytes: int) -> Iterato
             part = _Part()
         part.documents.append(documents)
         part.dropped += dropped
+        part.partly_scanned += rows.partly_scanned
         part.read += read
         part.weight += weight
         part.warnings += converted.warnings

@@ -14,6 +14,7 @@ from corpus_assets.sources.io import layouts
 from corpus_assets.sources.reader import READERS, Reader
 from corpus_assets_tests.docs.pages import blocks
 from corpus_assets_tests.sources.crawl import crawls
+from corpus_assets_tests.sources.documents.typesetting import FILES
 from corpus_assets_tests.stand_in_hub import StandInHub, card
 from corpus_assets_tests.workshop import CHECKOUT, prose
 
@@ -39,6 +40,8 @@ def write_inputs(shop):
     shop.jsonl("textbooks/a.jsonl", [" ".join(SENTENCES).format(n=n) for n in range(60)])
     shop.jsonl("prose.jsonl", prose(20))
     shop.jsonl("exam.jsonl", prose(5, seed=9))
+    for path in FILES.glob("handbook.*"):
+        shop.write(f"shared-drive/{path.name}", path.read_bytes())
     shop.write("bisect.py", "def bisect(): ...")
     pages = (crawls.html(*(each.format(n=n) for each in SENTENCES)) for n in range(20, 40))
     records = [crawls.response(page, url=f"http://a.example/{n}") for n, page in enumerate(pages)]

@@ -14,7 +14,7 @@ from corpus_assets.reports.finished_build import FinishedBuild
 from corpus_assets.reports.report.drops import Drop, drops_of
 from corpus_assets.schemas.tokens import read_index
 from corpus_assets.schemas.verdicts import NO_SPLIT
-from corpus_assets.wording import lines_cut, percent
+from corpus_assets.wording import counted, lines_cut, listed, percent
 
 LARGE_DROP = 0.25  # of a source, by one rule
 MUCH_PADDING = 0.05
@@ -101,6 +101,10 @@ def findings(
         for drop in source.drops:
             if drop.count > LARGE_DROP * source.read and drop.reason != "where":
                 yield f"{drop.reason} drops {percent(drop.count, source.read)} of {source.name}."
+        read = (part.read.stats for part in build.parts if part.source == source.name)
+        if partly := sorted(each for stats in read for each in stats.get("partly_scanned", ())):
+            count = counted(len(partly), "partly scanned file")
+            yield f"{source.name} has {count}, read without the scanned pages: {listed(partly)}."
     for name, manifest in packs.items():
         for split, entry in manifest.splits.items():
             stored = entry.tokens + entry.padding

@@ -1,7 +1,7 @@
 """The text of a page, and pages as rows."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import import_module
 from typing import NamedTuple
 
@@ -22,7 +22,6 @@ COLUMNS = ("text", "url", "date", "language")
 # Loaded before the sandbox forks, or each piece would load them again.
 _MODULES = ("resiliparse.extract.html2text", f"{__package__}.markup", f"{__package__}.content")
 BATCH_PAGES = 64  # few, so that a limit stops soon
-CPU_SECONDS = 60  # a last resort: the limits on a page's size keep it far below this
 
 
 class Capture(NamedTuple):
@@ -31,6 +30,8 @@ class Capture(NamedTuple):
     url: str | None = None
     date: str | None = None
     language: str | None = None  # as the crawler identified it
+    title: str | None = None
+    is_partly_scanned: bool = False
 
 
 def text_of(page: Page, request: Request) -> str:
@@ -40,7 +41,7 @@ def text_of(page: Page, request: Request) -> str:
     for module in (*_MODULES, extractor):
         import_module(module)
     try:
-        text = sandbox.call(CPU_SECONDS, _extract, page, extractor)
+        text = sandbox.call(sandbox.CPU_SECONDS, _extract, page, extractor)
     except sandbox.OverLimit:
         raise too_complex() from None
     except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as e:
@@ -77,12 +78,16 @@ def rejected(request: Request, record: int, why: NoPage, url: str | None = None)
     return Reject(request.file, record, f"warc.{cause}", said, {"url": url} if url else {})
 
 
-def as_rows(found: Iterable[Capture | Reject], request: Request) -> Iterator[Rows]:
+def as_rows(
+    found: Iterable[Capture | Reject], request: Request, names: Sequence[str] = COLUMNS
+) -> Iterator[Rows]:
     def batch() -> Rows:
-        columns = {name: cells.text_array([getattr(c, name) for c in held]) for name in COLUMNS}
+        columns = {name: cells.text_array([getattr(c, name) for c in held]) for name in names}
         records = np.array([capture.record for capture in held], np.int64)
         rows = rows_of(pa.record_batch(columns), records, request)
         rows.rejects.extend(rejects)
+        partly = (capture.record for capture in held if capture.is_partly_scanned)
+        rows.partly_scanned.extend(f"{request.file}:{n}" if n else request.file for n in partly)
         return rows
 
     held: list[Capture] = []

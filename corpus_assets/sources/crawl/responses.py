@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from fastwarc.warc import HeaderMap
 
 MAX_PAGE_BYTES = 8 * 10**6  # Common Crawl itself keeps 5 MiB of a page
+PDF = b"%PDF-"
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _OPENS_AS_HTML = re.compile(
@@ -22,7 +23,7 @@ _OPENS_AS_HTML = re.compile(
     rb"<(!doctype\s+html|html|head|body|title|meta|script|style|table|div|h1|p)[\s>]",
     re.IGNORECASE | re.DOTALL,
 )
-_BINARY = re.compile(rb"%PDF-|(?!\xff\xfe|\xfe\xff)[^\0]{0,512}\0")
+_BINARY = re.compile(rb"(?!\xff\xfe|\xfe\xff)[^\0]{0,512}\0")
 _END = re.compile(rb"(?is)</html\s*>(?:\s|<!--.*?-->|<script.*?</script>)*+\Z")
 _CHUNK = re.compile(rb"[0-9a-fA-F]+[ \t]*(;[^\r\n]*)?\r?\n")
 
@@ -74,12 +75,16 @@ def page_in(record: Record) -> Page:
         if (cause := record.headers.get("warc-truncated")) is not None and not _has_end(body):
             raise NoPage("truncated", f"the crawler cut it off ({cause or 'no cause given'})")
     except NoPage as why:
-        if kind and kind not in _HTML_TYPES and not _OPENS_AS_HTML.match(body):
+        if (
+            kind
+            and kind not in (*_HTML_TYPES, "application/pdf")
+            and not _OPENS_AS_HTML.match(body)
+        ):
             raise NoPage("not_html", kind) from None
         if "warc-truncated" in record.headers and why.args[0] == "malformed":
             raise NoPage("truncated", "the crawler cut off its compressed body") from None
         raise
-    if not _OPENS_AS_HTML.match(body):
+    if not (_OPENS_AS_HTML.match(body) or body.startswith(PDF)):
         if kind not in _HTML_TYPES:
             raise NoPage("not_html", kind or "of no stated type")
         if _BINARY.match(body):

@@ -21,7 +21,7 @@ from corpus_assets.sources.io import layouts, tables
 from corpus_assets.sources.io.names import ARCHIVES, extension_of, fits, printable
 from corpus_assets.sources.io.streams import CHUNK_BYTES, seekable
 from corpus_assets.sources.pieces import Reject
-from corpus_assets.sources.reader import ALL_SPLITS, Cut, Request, Selection
+from corpus_assets.sources.reader import ALL_SPLITS, Cut, Refused, Request, Selection
 from corpus_assets.store.fingerprint import hash_file
 
 MAGIC = {"zip": rb"PK\x03\x04|PK\x05\x06\0{4}", "tar": rb"(?s:.{257})ustar[ \0]"}
@@ -51,7 +51,7 @@ def detect(head: bytes, extension: str) -> str | None:
 def members(stream: BinaryIO, kind: str, cut: Cut, request: Request) -> Iterator[Member | Reject]:
     """Yield those that a folder of the same files would give. Read each before the next."""
     first, stop = cut.groups or (0, 2**63)
-    exclude, split = request.selection
+    exclude, split, is_mixed, _ = request.selection
     # One such as train.tar is all of one split, but for tables that are named for another.
     named = layouts.splits_of(request.file.rpartition("/")[2])
     is_one_split = len(named) == 1
@@ -76,9 +76,14 @@ def members(stream: BinaryIO, kind: str, cut: Cut, request: Request) -> Iterator
             seen[name] += 1
             if (count := seen[name]) > 1:  # no member's own path begins with a dot and a digit
                 name = f"{request.file}/.{count if count > 2 else ''}/{path}"
+            if layouts.is_medium(path, request.options):
+                yield from [Reject(name, 0, *layouts.MEDIUM)] * (index >= first)
+                continue
+            is_mixed = is_mixed or layouts.is_mixed([path], request.options)
             is_dataset = is_dataset or layouts.is_dataset([path], request.options)
-            describes = is_dataset and layouts.is_description(path)
-            splits = layouts.splits_of(path) or own_splits
+            describes = is_dataset and not is_mixed and layouts.is_description(path)
+            is_titled = is_mixed and not split and layouts.is_titled(path)
+            splits = (layouts.named_for if is_titled else layouts.splits_of)(path) or own_splits
             if is_one_split:
                 splits = layouts.named_for(path) - named if layouts.holds_rows(path) else set()
             is_unjudged = not splits and (is_one_split or extension_of(path) in ARCHIVES)
@@ -91,16 +96,21 @@ def members(stream: BinaryIO, kind: str, cut: Cut, request: Request) -> Iterator
                 yield Reject(name, 0, "archive.link", "it is not a regular file")
             else:
                 is_settled = split and (splits or is_one_split) and not layouts.splits_of(parts[-1])
-                within = Selection(exclude, ALL_SPLITS if is_settled else split)
+                within = Selection(exclude, ALL_SPLITS if is_settled else split, is_mixed, True)
                 yield Member(name, _chunks(open_member, request, kind), within)
     if not (has_archives or is_one_split):
         choice.require_found()
 
 
-def cut_zip(path: Path, request: Request) -> list[Cut]:
+def cut_zip(path: Path, request: Request) -> list[Cut] | None:
     """Runs of members."""
-    with _reporting(request, "zip"), zipfile.ZipFile(path) as archive:
-        sizes = [entry.file_size for entry in _zip_entries(archive, request)]
+    try:
+        with _reporting(request, "zip"), zipfile.ZipFile(path) as archive:
+            sizes = [entry.file_size for entry in _zip_entries(archive, request)]
+    except Refused:
+        if request.selection.is_mixed:
+            return None  # reading it gives its entry in the ledger
+        raise
     length, digest = path.stat().st_size, hash_file(path)
     enough = max(request.batch_bytes, sum(sizes) // MOST_CUTS)
     cuts, first, held = [], 0, 0
@@ -134,26 +144,40 @@ def _reporting(request: Request, kind: str) -> Iterator[None]:
 
 def _of_zip(stream: BinaryIO, request: Request) -> Iterator[_Entry]:
     with seekable(stream) as source, zipfile.ZipFile(source) as archive:
-        if _OF_DOCUMENTS.intersection(archive.namelist()):
-            raise DataError(
-                f"{request.file} is a spreadsheet, a document or a book. Save it as CSV or text, "
-                'or name a reader of your own in "read".'
-            )
         for entry in _zip_entries(archive, request):
-            if entry.flag_bits & 1:
-                raise DataError(f"{request.file} is locked with a password. Unpack it.")
-            is_link = S_ISLNK(entry.external_attr >> 16)
-            yield entry.filename, None if is_link else partial(archive.open, entry)
+            opens = (
+                partial(_locked, request) if entry.flag_bits & 1 else partial(archive.open, entry)
+            )
+            yield entry.filename, None if S_ISLNK(entry.external_attr >> 16) else opens
+
+
+class Locked(Refused):
+    reason = "document.encrypted"
+
+
+def _locked(request: Request) -> None:
+    raise Locked(f"{request.file} is locked with a password. Unpack it.")
 
 
 def _zip_entries(archive: zipfile.ZipFile, request: Request) -> list[zipfile.ZipInfo]:
-    """Return its files, with descriptions last. Those of a WACZ are its crawls alone."""
+    """Return its files, with documents first and descriptions last. A WACZ's are its crawls."""
+    if _OF_DOCUMENTS.intersection(archive.namelist()):
+        raise Refused(
+            f"{request.file} is an office file of a kind that has no reader. Save it as DOCX, "
+            'PPTX or XLSX, or name a reader of your own in "read".'
+        )
     _require_whole(archive, request)
     files = [entry for entry in archive.infolist() if not entry.is_dir()]
     crawls = [entry for entry in files if _OF_WACZ.fullmatch(entry.filename)]
     if crawls and (request.file.endswith(".wacz") or "datapackage.json" in archive.namelist()):
         return crawls
-    return sorted(files, key=lambda entry: layouts.is_description(entry.filename))
+
+    def rank(entry: zipfile.ZipInfo) -> int:
+        return layouts.is_description(entry.filename) - layouts.is_mixed(
+            [entry.filename], request.options
+        )
+
+    return sorted(files, key=rank)
 
 
 def _require_whole(archive: zipfile.ZipFile, request: Request) -> None:

@@ -14,13 +14,14 @@ import yaml
 from pathspec import GitIgnoreSpec
 
 from corpus_assets.errors import DataError
-from corpus_assets.sources.io.names import ARCHIVES, extension_of
-from corpus_assets.sources.reader import ALL_SPLITS, READERS, ReadOptions
+from corpus_assets.sources.io.names import ARCHIVES, MEDIA, extension_of
+from corpus_assets.sources.reader import ALL_SPLITS, READERS, ReadOptions, Selection
 from corpus_assets.wording import listed
 
 CARD = "README.md"
 CARD_BYTES = 1 << 22
 DESCRIPTION = ("description", "it describes the dataset")
+MEDIUM = ("file.media", "it is a picture, sound or video")
 
 _KEYWORDS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -44,6 +45,8 @@ def splits_of(path: str) -> set[str]:
         return {found[1]}
     if not _ANY_KEYWORD.search(path.lower()):
         return set()
+    if is_document(path):  # whose name is a title, such as "Training plan"
+        return named_for(path.rpartition("/")[0] + "/")
     *folders, name = path.split("/")
     bare = re.sub(r"(?<=[a-z])(?:[sS]et|[dD]ata)(?![a-z])", "", name)  # as in trainset.jsonl
     return named_for(path) or _named_in(bare) or _named_in("-".join(folders))
@@ -110,14 +113,46 @@ def _table_extensions() -> set[str]:
     return {each for reader in READERS.values() if reader.holds_rows for each in reader.extensions}
 
 
+def is_document(path: str) -> bool:
+    """Say whether a file's name is that of a PDF, an office file, a book, a notebook or mail."""
+    return extension_of(path) in _document_extensions()
+
+
+@cache
+def _document_extensions() -> set[str]:
+    readers = (each for each in READERS.values() if each.is_document and not each.holds_rows)
+    return {extension for reader in readers for extension in reader.extensions}
+
+
+def is_titled(path: str) -> bool:
+    """Say whether a file among documents may have "test" in its name without being a split."""
+    is_casual = extension_of(path) in (".csv", ".xlsx", ".xls", ".zip") or not holds_rows(path)
+    return is_casual and not is_document(path)
+
+
+def is_mixed(paths: Iterable[str], options: ReadOptions) -> bool:
+    """Say whether files are a folder of documents. A dataset's LICENSE.pdf does not make it one."""
+    return not options.read and any(is_document(p) and not is_description(p) for p in paths)
+
+
+def selection_of(paths: Iterable[str], options: ReadOptions) -> Selection:
+    return options.selection._replace(is_mixed=is_mixed(paths, options))
+
+
+def is_medium(path: str, options: ReadOptions) -> bool:
+    return not options.read and extension_of(path) in MEDIA
+
+
 def is_description(path: str) -> bool:
     """Say whether a file would describe a dataset that it lay beside."""
     name = path.rpartition("/")[2]
     return name in _METADATA or (bool(_DESCRIPTION.fullmatch(name)) and not holds_rows(name))
 
 
-def is_dataset(paths: Iterable[str], options: ReadOptions) -> bool:
+def is_dataset(paths: Collection[str], options: ReadOptions) -> bool:
     """Say whether files hold rows. Otherwise each is a document, and so is a README."""
+    if is_mixed(paths, options):
+        return False
     if options.separator or options.read or options.format not in (None, "text", "html"):
         return any(not is_description(path) for path in paths)
     return any(holds_rows(path) and not is_description(path) for path in paths)
@@ -128,7 +163,7 @@ class Picker:
 
     def __init__(self, options: ReadOptions) -> None:
         self.options = options
-        self.descriptions: set[str] = set()  # as origins name them
+        self.passed: dict[str, tuple[str, str]] = {}  # as origins name them, with the reasons
 
     @cached_property
     def excludes(self) -> Callable[[str], bool]:
@@ -139,15 +174,18 @@ class Picker:
         self, entry: str, names: Mapping[str, str], card: bytes, on_hub: bool = False
     ) -> list[str]:
         """Return the paths to read. `names` has each path below the search's root, and its name."""
-        matter, paths = _front_matter(card), list(names)
+        matter = _front_matter(card)
+        paths = [path for path in names if not is_medium(path, self.options)] or list(names)
         if on_hub or matter.keys() & {"configs", "dataset_info"} or is_dataset(paths, self.options):
             paths = [path for path in paths if not is_description(path)] or paths
-            self.descriptions.update(names[path] for path in names.keys() - set(paths))
+        for path in names.keys() - set(paths):
+            self.passed[names[path]] = MEDIUM if is_medium(path, self.options) else DESCRIPTION
         split, declared = self.options.selection.split, _declared_splits(matter, paths)
         splits = {path: splits_of(path) for path in paths}
         is_library = not is_dataset(paths, self.options) and split is None
         if is_library and 2 * sum(map(bool, splits.values())) < len(paths):
-            splits = {path: named_for(path) for path in paths}  # "test" is a word of a title
+            # "test" is a word of a title
+            splits |= {path: named_for(path) for path in paths if is_titled(path)}
         splits = declared if declared and split else splits | declared
         choice = SplitChoice(f'"{entry}"', split)
         taken = [path for path in sorted(paths) if choice.takes(path, splits.get(path, ()))]

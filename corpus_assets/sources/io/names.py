@@ -8,6 +8,11 @@ from fnmatch import fnmatchcase
 from corpus_assets.sources.io import compression
 
 ARCHIVES = (".zip", ".wacz", ".tar", ".tgz", ".tbz2", ".txz", ".tzst")
+MEDIA = frozenset(
+    ".png .jpg .jpeg .gif .bmp .tif .tiff .webp .heic .heif .avif .ico .psd .emf .wmf .cr2 .nef "  # noqa: SIM905
+    ".dng .mp3 .wav .flac .ogg .opus .m4a .aac .wma .aiff .mid .mp4 .m4v .mov .avi .mkv .webm "
+    ".wmv .mpg .mpeg .flv .3gp".split()
+)
 # What Spark, Windows, macOS and `datasets` leave beside the data.
 NOT_DATA = frozenset(
     (

@@ -11,7 +11,7 @@ from corpus_assets.errors import DataError
 from corpus_assets.packs.chance import name_key
 from corpus_assets.recipe.options import Mistake
 from corpus_assets.recipe.values import PositiveCount, Strings
-from corpus_assets.sources.io.layouts import DESCRIPTION, Picker
+from corpus_assets.sources.io.layouts import Picker
 from corpus_assets.sources.local.globs import find_files, without_root
 from corpus_assets.sources.local.pieces import list_pieces
 from corpus_assets.sources.pieces import Listing, Piece, Reject, Source
@@ -112,8 +112,8 @@ class Files(Source, ReadOptions, MirrorOptions):
                 f"{min(twice)} is both a local and a remote file. Name only one.", "files"
             )
         fetched = [renamed(piece, "remote ") for piece in remote_pieces(remote, self, listing)]
-        described = picker.descriptions.difference(files, copies, (file.name for file in remote))
-        skipped = Skipped.of(Reject(name, 0, *DESCRIPTION) for name in described)
+        passed = picker.passed.keys() - {*files, *copies, *(file.name for file in remote)}
+        skipped = Skipped.of(Reject(name, 0, *picker.passed[name]) for name in passed)
         return [*list_pieces(files | copies, self, listing), *fetched, *skipped]
 
     @property

@@ -128,6 +128,9 @@ def trim_part(
     dropped = dropped.filter(taken[len(documents) :])
     documents = documents.filter(taken[: len(documents)])
     write_table(documents, out / DOCUMENTS_FILE)
+    if partly := stats.get("partly_scanned"):
+        kept = set(origins(documents["file"], documents["record"]).to_pylist())
+        stats = {**stats, "partly_scanned": [origin for origin in partly if origin in kept]}
     return {
         **stats,
         "read": count - skip,

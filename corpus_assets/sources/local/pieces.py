@@ -18,11 +18,18 @@ from corpus_assets.errors import DataError
 from corpus_assets.packs.chance import name_key
 from corpus_assets.recipe.user_code import UserFunction
 from corpus_assets.sources import reader, sandbox
-from corpus_assets.sources.io import archives, compression, streams
+from corpus_assets.sources.io import archives, compression, layouts, streams
 from corpus_assets.sources.io.detection import FileType, detect, prepared, read_rows
 from corpus_assets.sources.io.json_records import SEARCH_BYTES
 from corpus_assets.sources.pieces import Listing, Piece, Rows, bundle
-from corpus_assets.sources.reader import READERS, Cut, MissingColumn, ReadOptions, Request
+from corpus_assets.sources.reader import (
+    READERS,
+    Cut,
+    MissingColumn,
+    ReadOptions,
+    Request,
+    Selection,
+)
 from corpus_assets.store.fingerprint import fingerprint, hash_file
 from corpus_assets.store.stat_cache import stamp
 
@@ -154,6 +161,7 @@ def _concatenate(batches: list[Rows]) -> Rows:
         pa.concat_arrays(rows.files for rows in batches),
         np.concatenate([rows.records for rows in batches]),
         [reject for rows in batches for reject in rows.rejects],
+        [origin for rows in batches for origin in rows.partly_scanned],
     )
 
 
@@ -161,7 +169,10 @@ def list_pieces(files: dict[str, Path], options: ReadOptions, listing: Listing) 
     pieces: list[Piece] = []
     small: list[Extent] = []
     size, function = listing.piece_bytes, options.own_reader(listing.base)
-    look = partial(list_extents, options=options, listing=listing, function=function)
+    selection = layouts.selection_of(files, options)
+    look = partial(
+        list_extents, options=options, listing=listing, function=function, selection=selection
+    )
     for name, extents in _each_listed(files, look, listing).items():
         if len(extents) == 1 and extents[0].cut.size < size // SMALL_SHARE:
             small += extents
@@ -209,10 +220,12 @@ def list_extents(
     options: ReadOptions,
     listing: Listing,
     function: UserFunction | None = None,
+    selection: Selection | None = None,
 ) -> list[Extent]:
-    request = Request.of(name, options, listing.piece_bytes, options.selection, function)
+    selection = selection or options.selection
+    request = Request.of(name, options, listing.piece_bytes, selection, function)
     given = [options.format, options.encoding, options.separator, options.field, bool(options.read)]
-    key = fingerprint(reader.versions(), name, given, listing.piece_bytes)[:16]
+    key = fingerprint(reader.versions(), name, given, selection.is_mixed, listing.piece_bytes)[:16]
     file_stamp, found = listing.files.get(path, lambda path: _scan(path, options, request), key)
     layout, length, cuts = FileType(*found[0]), found[1], [Cut(*cut) for cut in found[2]]
     request, depends_on = prepared(request, layout.format)
@@ -242,7 +255,7 @@ def _cut(path: Path, layout: FileType, request: Request) -> list[Cut] | None:
 
 def _scan(path: Path, options: ReadOptions, request: Request) -> list[Any]:
     with path.open("rb") as file:
-        layout = detect(file, request.file, options)
+        layout = detect(file, request.file, options, request.selection)
     length = path.stat().st_size
     if (cuts := _cut(path, layout, request)) is None:
         size = length * (compression.TYPICAL_RATIO if layout.compression else 1)

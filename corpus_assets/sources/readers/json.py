@@ -28,6 +28,7 @@ from corpus_assets.sources.reader import (
     Cut,
     Reader,
     ReadOptions,
+    Refused,
     Request,
 )
 from corpus_assets.sources.rows.cells import MAX_VALUES, from_json
@@ -79,7 +80,7 @@ def _lists_under(field: str, stream: BinaryIO, request: Request) -> Iterator[byt
     lists: list[str] = []
 
     def lacking() -> DataError:
-        return DataError(
+        return Refused(
             f'{request.file} has an object with no list under "{field}". The keys that hold lists '
             f'are: {", ".join(lists) or "none"}. Correct "field", or remove it.',
             "field",
@@ -125,7 +126,7 @@ def _require_single(number: int, record: bytes, request: Request) -> None:
     """An element that is set aside counts as one row, so it must not hold others."""
     if may_hide_others(record := record.lstrip(_GAP)):
         start = " ".join(record[:400].decode("utf-8", "replace").split())[:80]
-        raise DataError(
+        raise Refused(
             f"Element {number:,} of {request.file} is not valid JSON, and runs on into the "
             "elements after it. Look for a quote that is not escaped, or a missing bracket or "
             f"comma, in the element that begins: {start}"
@@ -174,12 +175,12 @@ def _split(stream: BinaryIO, request: Request) -> Iterator[tuple[int, bytes | No
             _require_single(number, b"".join(begun), request)
             begun = []
         if marks > GIVE_UP * MAX_VALUES:
-            raise DataError(
+            raise Refused(
                 f"{request.file} has a record that has not ended after {marks:,} values, far "
                 f"past the limit of {MAX_VALUES:,}. Check the file, or save it as JSON Lines."
             )
         if length > GIVE_UP * request.record_bytes:
-            raise DataError(
+            raise Refused(
                 f"{request.file} has a record that has not ended after {length // 10**6:,} MB, "
                 f"far past {LIMIT}. Check the file, or save it as JSON Lines."
             )

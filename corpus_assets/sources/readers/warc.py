@@ -1,8 +1,9 @@
-"""WARC: a row for each page that was captured. Its other records describe the crawl."""
+"""WARC: a row for each page or PDF that was captured. Its other records describe the crawl."""
 
 import itertools
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, ClassVar
 
@@ -10,7 +11,8 @@ from corpus_assets.extras import require_extra
 from corpus_assets.sources.crawl import pages
 from corpus_assets.sources.crawl.members import Members, is_packed_by_record
 from corpus_assets.sources.crawl.records import MAGIC, Record, records
-from corpus_assets.sources.crawl.responses import NoPage, page_in, too_large
+from corpus_assets.sources.crawl.responses import PDF, NoPage, page_in, too_large
+from corpus_assets.sources.documents.reading import row_of
 from corpus_assets.sources.pieces import Reject, Rows
 from corpus_assets.sources.reader import Cut, Reader, Request, range_mark
 from corpus_assets.store.fingerprint import hash_file
@@ -76,20 +78,27 @@ def _row(number: int, record: Record, base: int, request: Request) -> pages.Capt
     if url and url.startswith("<"):  # as wget writes it
         url = url.strip("<>")
     try:
+        row: pages.Capture | Reject
         if record.fault:
             raise NoPage("malformed", f"the record at byte {base + record.start:,}: {record.fault}")
         if record.type != "conversion":
             require_extra("crawl", request.file)
-            text = pages.text_of(page_in(record), request)
+            if (page := page_in(record)).html.startswith(PDF):
+                require_extra("documents", request.file)
+                row = row_of(request, number, page.html, "pdf.text")
+            else:
+                row = pages.Capture(number, pages.text_of(page, request))
         else:
-            text = _converted(record)
+            row = pages.Capture(number, _converted(record))
     except NoPage as why:
         return pages.rejected(request, number, why, url)
     except UnicodeDecodeError as error:
         detail = f"byte {error.start + 1} is not UTF-8"
         return Reject(request.file, number, "bad_row.encoding", detail)
+    if isinstance(row, Reject):
+        return replace(row, detail=f"{url}: {row.detail}", known={"url": url}) if url else row
     language = record.headers.get("warc-identified-content-language")
-    return pages.Capture(number, text, url, record.headers.get("warc-date"), language)
+    return row._replace(url=url, date=record.headers.get("warc-date"), language=language)
 
 
 def _converted(record: Record) -> str:

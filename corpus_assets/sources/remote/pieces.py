@@ -21,7 +21,7 @@ from corpus_assets.recipe.user_code import UserFunction
 from corpus_assets.schemas.documents import MAX_DOCUMENT_BYTES
 from corpus_assets.sources import reader
 from corpus_assets.sources.crawl.members import STEP, Members, is_packed_by_record
-from corpus_assets.sources.io import compression, own_reader, streams
+from corpus_assets.sources.io import compression, layouts, own_reader, streams
 from corpus_assets.sources.io.delimited import Delimiter
 from corpus_assets.sources.io.detection import (
     FileType,
@@ -121,7 +121,7 @@ class WholeFiles(Piece):
             stream = cast(BinaryIO, stream_of)
             if self.access.is_short(file):
                 stream = io.BytesIO(stream.read())
-            layout = detect(stream, file.name, self.access.options)
+            layout = detect(stream, file.name, self.access.options, self.access.selection)
             # Parquet comes here only where its server gives no ranges.
             seeks = layout == PARQUET or (layout.format == "zip" and not stream_of.honours_range)
             if seeks and not self.access.is_short(file):
@@ -198,7 +198,7 @@ def _look_into(file: RemoteFile, access: Access) -> dict[str, Any]:
             layout = PARQUET
         else:
             stream.seek(0)
-            layout = detect(cast(BinaryIO, stream), file.name, access.options)
+            layout = detect(cast(BinaryIO, stream), file.name, access.options, access.selection)
         found: dict[str, Any] = {"layout": list(layout), "ranged": stream.honours_range}
         if layout.format in ("warc", "wet") and layout.compression == "gzip":
             found["by_record"] = is_packed_by_record(cast(BinaryIO, stream))
@@ -350,7 +350,8 @@ def remote_pieces(
     """It asks nothing of the network."""
     size = listing.piece_bytes
     function = options.own_reader(listing.base)
-    access = Access(options.for_reading(), size, listing.remote, options.selection, function)
+    selection = layouts.selection_of((file.name for file in files), options)
+    access = Access(options.for_reading(), size, listing.remote, selection, function)
     pieces: list[Piece] = []
     small: list[RemoteFile] = []
     for file in files:

@@ -142,9 +142,8 @@ NO_PAGES = [
     ("malformed", response(html(SAID * 5, encoding="latin-1") + f"<!--{RUSSIAN}-->".encode())),
     ("status", response(PAGE, status=301)),
     ("not_html", response(b'{"a": 1}', typed("application/json"))),
-    ("not_html", response(b"%PDF-1.4 words")),
     ("not_html", response(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")),
-    ("not_html", response(b"%PDF", typed("application/pdf"), warc={"WARC-Truncated": "length"})),
+    ("truncated", response(b"%PDF", typed("application/pdf"), warc={"WARC-Truncated": "length"})),
     ("not_html", response(b"<rss>a</rss>", warc={"WARC-Identified-Payload-Type": "text/xml"})),
     ("not_html", record("response", b"a.example. 60 IN A 192.0.2.1", typed("text/dns"))),
     ("truncated", response(PAGE[:-9], warc=CUT)),
@@ -200,7 +199,7 @@ def test_a_page_that_would_take_all_memory_or_time_is_set_aside(monkeypatch):
     sandbox.release()
     monkeypatch.setattr(sandbox, "MEMORY_BYTES", 40 << 20)
     assert outcome(response(html(reopened))) == "warc.too_complex"
-    monkeypatch.setattr(pages, "CPU_SECONDS", 0.2)
+    monkeypatch.setattr(sandbox, "CPU_SECONDS", 0.2)
     assert outcome(response(html(attributes))) == "warc.too_complex"
     sandbox.release()
 
@@ -218,7 +217,7 @@ COSTLY = {
 def test_a_costly_page_has_one_entry_on_a_fast_machine_and_a_slow_one(shop, monkeypatch, name):
     shop.write("a.warc", response(html(COSTLY[name])) + response(PAGE))
     _, (lost,) = build_source(shop, {"files": "a.warc"})
-    monkeypatch.setattr(pages, "CPU_SECONDS", 1e-4)
+    monkeypatch.setattr(sandbox, "CPU_SECONDS", 1e-4)
     request = Request("a.warc", (), None, 1, extractor="resiliparse")
     with pytest.raises(NoPage) as slow:
         pages.text_of(Page(html(COSTLY[name] + "<p>a" * 50_000), None), request)

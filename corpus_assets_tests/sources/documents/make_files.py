@@ -12,14 +12,13 @@ import time
 from pathlib import Path
 
 import uno
-from com.sun.star.beans import PropertyValue
+from com.sun.star.beans import NamedValue, PropertyValue
 from com.sun.star.connection import NoConnectException
 
 ORIGINALS, FILES = Path(__file__).with_name("originals"), Path(__file__).with_name("files")
 FILTERS = {
     ".pdf": "writer_pdf_Export",
     ".docx": "MS Word 2007 XML",
-    ".doc": "MS Word 97",
     ".odt": "writer8",
     ".rtf": "Rich Text Format",
     ".pptx": "Impress MS PowerPoint 2007 XML",
@@ -81,7 +80,10 @@ def write_all(desktop, scratch):
     convert(desktop, FILES / "handbook.docx", "handbook.pdf")
     minutes = ORIGINALS / "minutes.fodt"
     convert(desktop, minutes, "minutes.docx", "minutes.odt", "minutes.rtf")
-    convert(desktop, minutes, "locked.docx", "locked.odt", Password="harbour")
+    convert(desktop, minutes, "locked.odt", Password="harbour")
+    key = (NamedValue("OOXPassword", "harbour"), NamedValue("CryptoType", "Standard"))
+    key = uno.Any("[]com.sun.star.beans.NamedValue", key)
+    convert(desktop, minutes, "locked.docx", EncryptionData=key)
     convert(desktop, ORIGINALS / "talk.fodp", "talk.pptx")
     convert(desktop, ORIGINALS / "budget.fods", "budget.xlsx")
     indented = {"paragraph": 'fo:text-indent="0.5cm"', "columns": 2, "furniture": FURNITURE}

@@ -84,8 +84,8 @@ def test_each_member_is_read_by_its_format(shop, place, name):
         (f"web/{name}/link", "archive.link")
     ]
     assert not list(shop.root.parent.rglob("out.txt"))
-    with pytest.raises(DataError, match=f"{name}/logo.png is an image"):
-        build_source(shop, {"files": source["files"]}, 2000)
+    dropped = build_source(shop, {"files": source["files"]}, 2000)[1]
+    assert (f"web/{name}/logo.png", "file.media") in [(r["file"], r["reason"]) for r in dropped]
 
 
 @pytest.mark.parametrize("kind", ["jsonl", "parquet", "feather", "csv"])
@@ -117,7 +117,7 @@ def test_an_archive_that_is_cut_off_or_damaged_fails():
     ("members", "cause"),
     [
         ([("b.tar", tar([("c.tar", tar([("d.tar", tar([("a", b"a")]))]))]))], "within 3 others"),
-        ([("[Content_Types].xml", b"<a/>")], "is a spreadsheet"),
+        ([("[Content_Types].xml", b"<a/>")], "a kind that has no reader"),
         ([("t/_delta_log/0.json", b"{}")], "a.zip/t is a Delta table"),
     ],
 )

@@ -21,13 +21,8 @@ def mail():
 @pytest.mark.parametrize(
     ("name", "content", "what"),
     [
-        ("a.eml", b"From: ada@example.org\n\nHello.", "mail"),
-        ("cur/1700000000.M1.host:2,S", mail(), "mail"),
-        ("a.txt", mail().replace(b"\n", b"\r\n"), "mail"),
-        ("Inbox", b"From ada Mon Jan  1 00:00:00 2024\n" + mail(), "mail"),
         ("a.xml", b"<feed><entry>Hello.</entry></feed>", "XML"),
         ("dump", '<?xml version="1.0"?><a/>'.encode("utf-16"), "XML"),
-        ("a.doc", rb"{\rtf1\ansi Hello.}", "RTF"),
         ("a.txt", b"1\n00:00:01,000 --> 00:00:02,000\nHello.\n", "a file of subtitles"),
         ("a", b"BEGIN:VCARD\r\nFN:Ada\r\nEND:VCARD\r\n", "a calendar or an address book"),
     ],
@@ -38,6 +33,22 @@ def test_marked_up_text_is_refused_by_name_until_it_is_asked_for(name, content, 
             read_bytes(packed, name)
     text = content.decode("utf-16" if name == "dump" else "utf-8").replace("\r\n", "\n")
     assert read_bytes(content, name, format="text") == [(0, (text,))]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.eml", f"From: ada@example.org\n\n{SAID}".encode()),
+        ("cur/1700000000.M1.host:2,S", mail()),
+        ("a.txt", mail().replace(b"\n", b"\r\n")),
+        ("Inbox", b"From ada Mon Jan  1 00:00:00 2024\n" + mail()),
+        ("a.doc", rb"{\rtf1\ansi %s}" % SAID.encode()),
+    ],
+)
+def test_mail_and_rtf_are_decoded_under_any_name(name, content):
+    for packed in (content, gzip.compress(content)):
+        assert [row for _, row in read_bytes(packed, name)] == [(SAID,)]
+    assert read_bytes(content, name, format="text")[0][1][0] == content.decode().replace("\r", "")
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,7 @@ def test_no_starter_goes_untested():
         "code",
         "web",
         "crawl",
+        "documents",
         "quality",
         "chat",
         "long-context",

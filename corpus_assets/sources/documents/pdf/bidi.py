@@ -55,7 +55,8 @@ def stretches(
 
 def _glyphs(letters: list[str], lefts: list[float], rights: list[float]) -> list[_Glyph]:
     """Return them from left to right, each with its vowel marks."""
-    glyphs, marks = [], []
+    glyphs: list[_Glyph] = []
+    marks: list[_Glyph] = []
     spelt: dict[tuple[float, float], str] = {}
     for letter, left, right in zip(letters, lefts, rights, strict=True):
         spelt[left, right] = spelt.get((left, right), "") + letter
@@ -63,7 +64,7 @@ def _glyphs(letters: list[str], lefts: list[float], rights: list[float]) -> list
         if len(text) > 1:
             # A Latin letter that is said to be a right-to-left word as well is only that letter.
             is_latin = any(letter.isascii() and letter.isalpha() for letter in text)
-            text = LEFTWARD.sub(lambda run: "" if is_latin else _ligature(run[0]), text)
+            text = LEFTWARD.sub("" if is_latin else lambda run: _ligature(run[0]), text)
         text = "".join(letter for letter in text if letter.isascii() or not _is_stray(letter))
         is_mark = text and all(map(unicodedata.combining, text))
         (marks if is_mark else glyphs).append(_Glyph(text, left, right))

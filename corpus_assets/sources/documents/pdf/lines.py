@@ -1,8 +1,8 @@
 """A page's lines, each with its place and its type, from PDFium's glyphs.
 
-PDFium gives one glyph's box for each call, so only the ends of words and what lies around digits are
-asked for, straight into an array. Python runs once for each line. A line ends at a wide gap too, as
-between the cells of a table.
+PDFium gives one glyph's box for each call, so only the ends of words and what lies around digits
+are asked for, straight into an array. Python runs once for each line. A line ends at a wide gap
+too, as between the cells of a table.
 """
 
 import ctypes
@@ -85,7 +85,7 @@ class Glyphs:
         self._name = ctypes.create_string_buffer(256)
         units = (ctypes.c_ushort * (2 * count + 1))()
         if pdfium.FPDFText_GetText(page.raw, 0, count, units) == count + 1:
-            codes = np.frombuffer(units, np.uint16, count).astype(np.int64)
+            codes = np.frombuffer(memoryview(units), np.uint16, count).astype(np.int64)
         else:  # it left some out, so its places are not those of the glyphs
             codes = np.fromiter(map(_code_of, repeat(self._address), range(count)), np.int64, count)
             codes[(codes < 0) | (codes > 0x10FFFF)] = 0xFFFD
@@ -234,7 +234,9 @@ class Glyphs:
             left, right, foot, top = (ctypes.c_double() for _ in range(4))
             pdfium.FPDFText_GetCharBox(self._page, at, left, right, foot, top)
             height = top.value - foot.value
-            return " " if height < size / 100 else letter * (height > size / 5 and not is_unmapped)
+            if height < size / 100:
+                return " "
+            return letter if height > size / 5 and not is_unmapped else ""
         return letter.replace("\u0640", "")
 
     def _is_artifact(self, at: int) -> bool:

@@ -8,12 +8,14 @@ from contextlib import closing
 import pypdfium2
 import pypdfium2.raw as pdfium
 
+from corpus_assets.sources import sandbox
 from corpus_assets.sources.documents.document import MAX_PAGES, Document, NoDocument, locked
 from corpus_assets.sources.documents.pdf.furniture import without_furniture
 from corpus_assets.sources.documents.pdf.layout import arranged
 from corpus_assets.sources.documents.pdf.lines import Glyphs, Line
 from corpus_assets.sources.documents.pdf.paragraphs import Mender, Writer
 
+PAGES_A_TURN = 500  # for which the sandbox's time must do
 STAMP = 60  # characters, such as a scanner's name, which a scanned page may have as text
 _NO_LETTER = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd-\uffff]")
 _LIGATURES = re.compile("[\ufb00-\ufb06\ufb1d-\ufdcf\ufdf0-\ufdff\ufe70-\ufefc\u2f00-\u2fd5]+")
@@ -44,7 +46,7 @@ def parse(content: bytes) -> Document:
         raise NoDocument("no_text", "it is a scan" if faults["scan"] else "its pages have no text")
     text = _text(pages)
     words = [word for word in _LATIN.findall(text[:20_000]) if sum(map(str.isalpha, word)) > 3]
-    if len(words) > max(30, len(text[:20_000]) / 20) and _share(_VOWEL, words) < 0.75:
+    if len(words) > max(30, len(text[:20_000]) / 20) and _lacks_vowels(words):
         raise _nonsense()  # as where the letters are shifted, and nothing in the file says so
     return Document(text, title, faults["scan"] + faults["nonsense"])
 
@@ -53,12 +55,16 @@ def _nonsense() -> NoDocument:
     return NoDocument("damaged", "its fonts do not say which letters they draw, so it needs OCR")
 
 
-def _share(pattern: re.Pattern[str], words: list[str]) -> float:
-    return sum(map(bool, map(pattern.search, words))) / max(len(words), 1)
+def _lacks_vowels(words: list[str]) -> bool:
+    """Tell whether under a quarter of the letters are vowels. Languages have a third or more."""
+    letters = "".join(words)
+    return 4 * len(_VOWEL.findall(letters)) < sum(map(str.isalpha, letters))
 
 
 def _page(pdf: pypdfium2.PdfDocument, number: int) -> tuple[list[Line], str | None]:
     """Return a page's lines, and what keeps it from being read whole."""
+    if number % PAGES_A_TURN == 0:
+        sandbox.renew()
     with closing(pdf[number]) as page, closing(page.get_textpage()) as characters:
         glyphs = Glyphs(characters)
         if len(_NO_LETTER.findall(glyphs.text)) > 0.25 * max(glyphs.count, 20):

@@ -1,0 +1,9 @@
+"""EPUB: a book is one document."""
+
+from corpus_assets.sources.documents.reading import DocumentReader, mimetype
+
+
+class Epub(DocumentReader):
+    extensions = (".epub",)
+    magic = mimetype(b"epub+zip")
+    parser = ("book",)
