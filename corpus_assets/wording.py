@@ -36,6 +36,7 @@ _MEANINGS = {
     "chat.media": "is a chat that holds more than text, such as an image",
     "chat.blank_answer": "is a chat with an answer that has no text and no call",
     "chat.unanswered": "is a chat with no answer to train on",
+    "preference.tie": "is a preference whose two answers are the same",
     "bad_row.template": "cannot be written by the chat template",
     "bad_row": "could not be read",
     "duplicate.exact": "has the same text as a document that was kept",

@@ -15,6 +15,7 @@ from corpus_assets.schemas.tokens import Vocabulary
 from corpus_assets.store.results import Part, Stats
 from corpus_assets.tokenization.chat.choice import chat_templates, shipped_config, shipped_names
 from corpus_assets.tokenization.chat.notes import TEMPLATE_FAILED, note_sentences
+from corpus_assets.tokenization.chat.prompts import PROMPTS_VERSION, encode_prompts
 from corpus_assets.tokenization.chat.stage import CHATS_VERSION, encode_chats
 from corpus_assets.tokenization.stage import VERSION, Encoding
 
@@ -34,10 +35,21 @@ class ChatTokens(TokensAsset):
         names_bos = bool(getattr(self.recipe.tokenizer, "bos", None))
         return replace(
             super().prepare(tokenizer, vocabulary),
-            templates=chat_templates(self._options, tokenizer, self.project.base),
+            templates=chat_templates(self.source, tokenizer, self.project.base),
             stops=tuple(tokenizer.stats.get("stops", ())),
             chats_get_bos=names_bos and vocabulary.bos_id is not None,
         )
+
+
+class PromptTokens(ChatTokens):
+    encode = staticmethod(encode_prompts)
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"version": [VERSION, CHATS_VERSION, PROMPTS_VERSION]}
+
+    def prepare(self, tokenizer: Part, vocabulary: Vocabulary) -> Encoding:
+        options = self._options.model_copy(update={"loss": self._options.loss or "assistant"})
+        return replace(super().prepare(tokenizer, vocabulary), options=options)
 
 
 def require_few_unencoded(recipe: Recipe, upstream: Outputs) -> None:
@@ -63,17 +75,19 @@ class PackedChats(NamedTuple):
 
 def packed_chats(project: Project, sources: Iterable[str], upstream: Outputs) -> PackedChats:
     tokenizer, options = upstream.one("tokenizer"), project.recipe.sources
+    talking = [name for name in sources if options[name].fields.has_turns]
+    notes = {n: add_counts(s["chats"] for s in upstream.stats(f"tokens/{n}")) for n in talking}
     templates = {
         name: chat_templates(options[name], tokenizer, project.base)
-        for name in sources
-        if options[name].fields.has_turns
+        for name in talking
+        if "chats" in notes[name] or not options[name].fields.has_prompt
     }
+    warnings = [each for n in talking if n not in templates for each in note_sentences(n, notes[n])]
     if not templates:
-        return PackedChats({}, {}, [])
-    names, entries, warnings = shipped_names(templates), {}, []
+        return PackedChats({}, {}, warnings)
+    names, entries = shipped_names(templates), {}
     for source, template in names.items():
-        parts = [part.stats for part in upstream.all(f"tokens/{source}")]
-        counts = add_counts(stats["chats"] for stats in parts)
+        parts, counts = [part.stats for part in upstream.all(f"tokens/{source}")], notes[source]
         entries[source] = {"template": template, "encoded": counts.get("chats", 0)}
         entries[source]["notes"] = {key: n for key, n in counts.items() if key != "chats"}
         warnings += note_sentences(source, counts)

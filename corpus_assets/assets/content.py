@@ -1,16 +1,16 @@
 """Chooses the assets that suit a recipe's tokenizer, and what each of its sources holds.
 
-This is where texts, chats, pairs and whole words part ways.
+This is where texts, chats, prompts, pairs and whole words part ways.
 """
 
 from collections.abc import Iterator
 
-from corpus_assets.assets.chats import ChatTokens
+from corpus_assets.assets.chats import ChatTokens, PromptTokens
 from corpus_assets.assets.tokenizer import BpeTokenizer, LoadedTokenizer, TextSample
 from corpus_assets.assets.tokens import PairTokens, TokensAsset
 from corpus_assets.pipeline.asset import Asset, Graph
-from corpus_assets.recipe.sections.fields import CHAT, PAIR, TEXT
 from corpus_assets.recipe.sections.tokenizer import LoadTokenizer, TrainBpe, TrainWords
+from corpus_assets.schemas.fields import CHAT, PAIR, TEXT
 
 
 def tokenizer_assets(graph: Graph) -> list[Asset]:
@@ -34,4 +34,7 @@ def tokens_assets(graph: Graph) -> Iterator[Asset]:
         from corpus_assets.assets import words
 
         kinds = {TEXT: words.WordTokens, PAIR: words.WordPairTokens}
-    return (kinds[source.fields](graph, name) for name, source in recipe.sources.items())
+    return (
+        (PromptTokens if source.fields.has_prompt else kinds[source.fields])(graph, name)
+        for name, source in recipe.sources.items()
+    )

@@ -21,6 +21,7 @@ from corpus_assets.schemas.documents import (
     write_dropped,
 )
 from corpus_assets.schemas.hashes import AS_READ_FILE, hash_documents
+from corpus_assets.schemas.prompts import TIE, holds_prompts, is_tie, shown_texts
 from corpus_assets.schemas.tables import fill_table, read_table, write_table
 from corpus_assets.schemas.verdicts import MOST_DROPPED
 from corpus_assets.store.atomic import link_file
@@ -70,6 +71,8 @@ def clean(
             emptied = _emptied(documents, outcome.documents)
             detail = pa.repeat(f"{step.name} left no text in it, or in a turn", len(emptied))
             rules.append(("empty", Rule("empty", emptied, details=detail)))
+            if holds_prompts(documents):
+                rules.append((TIE, Rule(TIE, is_tie(outcome.documents))))
         stays = np.ones(documents.num_rows, bool)
         for reason, rule in rules:
             if rule.values is not None and rule.threshold is not None:
@@ -118,7 +121,7 @@ def _dropped(
         miss = np.abs(columns["value"] - columns["threshold"])
     is_left_out = np.full(len(rows), not all_texts)
     is_left_out[np.argsort(miss, kind="stable")[[0, len(rows) // 2, -1]]] = False
-    columns["text"] = documents["text"].take(pa.array(rows, mask=is_left_out))
+    columns["text"] = shown_texts(documents).take(pa.array(rows, mask=is_left_out))
     return fill_table(DROPPED, columns)
 
 

@@ -1,9 +1,9 @@
 """A document: text, with optional segments. Sources and pools both hold this schema.
 
-Segments are the turns of a chat or the two sides of a pair (roles `source` and `target`). Where a
-document has them, its `text` is all that they hold, joined by blank lines: a chat's tool
-definitions, reasoning and calls too. Cleaning and deduplication look at `text`, and tokenization at
-the segments.
+Segments are the turns of a chat, the two sides of a pair (roles `source` and `target`), or a prompt
+and its answers (see `prompts.py`). Where a document has them, its `text` is all that they hold,
+joined by blank lines: a chat's tool definitions, reasoning and calls too. Cleaning and
+deduplication look at `text`, and tokenization at the segments.
 """
 
 import json

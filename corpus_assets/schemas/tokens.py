@@ -16,14 +16,19 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from corpus_assets.packs.arrays import Ids, Mask
+from corpus_assets.packs.arrays import Counts, Ids, Mask
 from corpus_assets.schemas.documents import TEXT
 
 IDS_FILE = "ids.npy"
 MASK_FILE = "mask.npy"  # uint8, 1 where loss applies; without the file it applies everywhere
 INDEX_FILE = "index.arrow"
 UNENCODED_FILE = "unencoded.parquet"  # only where there are any
+PREFERENCES_FILE = "preferences.npy"  # likewise
 
+# By how many tokens the chosen answer is the longer one, and a hash of each field.
+PREFERENCE = np.dtype(
+    [("row", "<i8"), ("lead", "<i8"), ("prompt", "<u8"), ("chosen", "<u8"), ("rejected", "<u8")]
+)
 
 INDEX = pa.schema(
     [
@@ -65,6 +70,14 @@ def write_encoding(folder: Path, ids: Ids, index: pa.Table, mask: Mask | None = 
 def read_index(folder: Path) -> pa.Table:
     with pa.memory_map(str(folder / INDEX_FILE)) as file:
         return pa.ipc.open_file(file).read_all()
+
+
+def loss_lengths(folder: Path, lengths: Counts) -> Counts:
+    """Count the tokens with loss in each sequence of an encoding."""
+    if not ((folder / MASK_FILE).exists() and len(lengths)):
+        return lengths
+    mask = map_array(folder / MASK_FILE)
+    return np.add.reduceat(mask, np.cumsum(lengths) - lengths, dtype=np.int32).astype(np.int64)
 
 
 def map_array(path: Path) -> npt.NDArray[Any]:

@@ -191,6 +191,9 @@ def missing_column(file: str, column: str, present: list[str], option: str | Non
         fix = 'Set "text:" to the one that holds the text'
         if turns := next((name for name in ("messages", "conversations") if name in present), None):
             fix = f'For chats, set "messages: {turns}"'
+        elif asked := [name for name in ("prompt", "completion", "chosen") if name in present]:
+            keys = [*asked, *["rejected"] * ("chosen" in asked)]
+            fix = "Set " + " and ".join(f'"{key}: {key}"' for key in keys)
         elif present == ["text"]:
             fix = 'Remove "text:", and give files with other columns a source of their own'
         elif not _TABLE_NAME.search(file):  # so its first bytes chose the format

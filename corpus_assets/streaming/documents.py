@@ -23,6 +23,7 @@ from corpus_assets.recipe.lock import Lock
 from corpus_assets.recipe.sections.limit import parse_limit
 from corpus_assets.recipe.sections.source import SourceOptions
 from corpus_assets.schemas.documents import DOCUMENTS_FILE, origins
+from corpus_assets.schemas.messages import message_of, row_of
 from corpus_assets.schemas.tables import count_values, read_table
 from corpus_assets.sources.stage import BAD_ROWS_SHOWN
 from corpus_assets.store.data_folder import DataFolder
@@ -45,8 +46,8 @@ log = logging.getLogger(__name__)
 def stream(source: Mapping[str, Any], *, seed: int = 0) -> Generator[Document, None, None]:
     """The documents of one source, written as in a recipe, after its `clean` steps and `limit`.
 
-    Each has `text`, `doc_id`, `origin` and `meta`; a chat has `messages` too, and a pair `source`
-    and `target`. Nothing is fetched until it is needed, and duplicates are not sought.
+    Each has `text`, `doc_id`, `origin` and `meta`; a chat has `messages` too, and any other its
+    own fields. Nothing is fetched until it is needed, and duplicates are not sought.
     Raises `RecipeError` for a fault in the options, and `DataError` for the data or the machine.
     """
     if not isinstance(source, Mapping):
@@ -107,20 +108,16 @@ def _as_dicts(documents: pa.Table, options: SourceOptions) -> Iterator[Document]
             document = {"text": row["text"], "doc_id": row["doc_id"], "origin": origin}
             document["meta"] = json.loads(row["meta"] or "{}")
             document |= {key: row[key] for key in columns}
-            if options.fields.has_turns:
-                document["messages"] = list(map(_message, row["segments"]))
+            if options.fields.has_prompt:
+                whole = row_of(row, has_prompt=True)
+                document |= {name: whole[name] for name in options.fields.names}
+            elif options.fields.has_turns:
+                document["messages"] = list(map(message_of, row["segments"]))
             elif options.fields.names:
                 document |= {side["role"]: side["text"] for side in row["segments"]}
             if options.tools:
                 document["tools"] = json.loads(row["tools"] or "[]")
             yield document
-
-
-def _message(turn: dict[str, Any]) -> dict[str, Any]:
-    message = {"role": turn["role"], "content": turn["text"] or ""}
-    message |= {"name": turn["name"]} if turn["name"] else {}
-    extra: dict[str, Any] = json.loads(turn["extra"] or "{}")
-    return message | extra | message
 
 
 class _Ledger:

@@ -5,9 +5,9 @@ from typing import Any, Literal
 from pydantic import Field, JsonValue, field_validator
 
 from corpus_assets.recipe.options import Mistake, Options, Place
-from corpus_assets.recipe.sections.fields import TEXT
 from corpus_assets.recipe.sections.language import is_unset
 from corpus_assets.recipe.values import Fraction, PositiveCount
+from corpus_assets.schemas.fields import TEXT
 
 BUILT_IN_TEMPLATES = ("speakers", "chatml")
 # What `apply_chat_template` takes for itself.
@@ -39,7 +39,8 @@ class EncodeOptions(Options):
     `chat_template_kwargs` come first."""
     loss: Literal["all", "assistant"] | None = None
     """`assistant` trains only on a chat's answers and their end tokens, and `all` on every token.
-    By default: on all but the answers that a row marks as context, as with `weight: 0`."""
+    By default: on a completion alone, and in a chat on all but the answers that a row marks as
+    context, as with `weight: 0`."""
 
     @field_validator("template_kwargs")
     @classmethod

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import combinations
 from string import Formatter
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -15,11 +16,33 @@ from pydantic import (
 )
 
 from corpus_assets.recipe.options import Mistake, Options
-from corpus_assets.recipe.sections.fields import CHAT, PAIR, TEXT, Fields
 from corpus_assets.recipe.sections.language import is_unset
 from corpus_assets.recipe.sections.where import parse_condition
 from corpus_assets.recipe.user_code import FunctionName
 from corpus_assets.recipe.values import Strings
+from corpus_assets.schemas.fields import (
+    CHAT,
+    COMPLETION,
+    LABELLED,
+    PAIR,
+    PREFERENCE,
+    PROMPT,
+    TEXT,
+    Fields,
+)
+
+LABELS = ("label", "kto_tag")  # columns that say whether an answer is good
+# The keys that make a document, in each way that they may stand together.
+SHAPES: dict[tuple[str, ...], Fields] = {
+    ("text",): TEXT,
+    ("messages",): CHAT,
+    ("parallel",): PAIR,
+    ("prompt",): PROMPT,
+    ("prompt", "completion"): COMPLETION,
+    ("prompt", "chosen", "rejected"): PREFERENCE,
+    ("chosen", "rejected"): PREFERENCE,
+}
+CONTENT_KEYS = tuple(dict.fromkeys(key for keys in SHAPES for key in keys))
 
 
 @dataclass(frozen=True)
@@ -123,6 +146,13 @@ def _parse_messages(given: Any) -> Any:
     return given
 
 
+def _parse_field(given: Any) -> Any:
+    return _parse_text(given) if isinstance(given, str | dict) else _parse_messages(given)
+
+
+TextOrTurns = Annotated[str | Call | list[Turn | str] | None, BeforeValidator(_parse_field)]
+
+
 class RowOptions(Options):
     is_trained_on: ClassVar[bool] = True  # else only its words matter, as with a benchmark
 
@@ -132,6 +162,15 @@ class RowOptions(Options):
         None
     )
     """For chats, in place of `text`: a column, a list of `{role, content}` templates, or a call."""
+    prompt: TextOrTurns = Field(default=None, exclude_if=is_unset)
+    """What a model is asked, as `text` or `messages` takes it. By itself, it is a problem for
+    reinforcement learning. Rows with the same prompt lie in one split."""
+    completion: TextOrTurns = Field(default=None, exclude_if=is_unset)
+    """The answer to `prompt`, which alone has loss. With `keep: [label]`, it is good or bad."""
+    chosen: TextOrTurns = Field(default=None, exclude_if=is_unset)
+    """The better answer of two. Without `prompt`, the prompt is what the two begin with."""
+    rejected: TextOrTurns = Field(default=None, exclude_if=is_unset)
+    """The worse answer of two."""
     speakers: Column | None = None
     """A column that lists who speaks each turn, where `messages` lists only what is said."""
     roles: dict[str, Literal["system", "user", "assistant", "tool"]] = Field(default_factory=dict)
@@ -156,8 +195,25 @@ class RowOptions(Options):
     """Columns to carry along. `"*"` is all others; `"meta.*"` is those in `meta`, or else all."""
 
     @property
+    def content(self) -> dict[str, Any]:
+        """The options that make a document, by their keys."""
+        named = {key: value for key in CONTENT_KEYS[1:] if (value := getattr(self, key))}
+        return named if named and self.text == "text" else {"text": self.text} | named
+
+    @property
     def fields(self) -> Fields:
-        return PAIR if self.parallel else CHAT if self.messages else TEXT
+        return LABELLED if self.label else SHAPES[tuple(self.content)]
+
+    @property
+    def tested(self) -> list[str]:
+        """The columns that `where` reads."""
+        return parse_condition(self.where).meta.root_names() if self.where else []
+
+    @property
+    def label(self) -> str | None:
+        """The kept column that says which completions are bad."""
+        kept = (name for name in LABELS if self.completion and name in self.keep)
+        return next(kept, None)
 
     @property
     def side_languages(self) -> tuple[str | None, str | None]:
@@ -173,13 +229,16 @@ class RowOptions(Options):
 
     @model_validator(mode="after")
     def _one_kind_of_document(self) -> Self:
-        given = [name for name in ("messages", "parallel") if getattr(self, name)]
-        if self.text != "text":
-            given.insert(0, "text")
-        if len(given) > 1:
-            raise Mistake(f'A source takes "{given[0]}" or "{given[1]}", not both.', given[1])
+        given = tuple(self.content)
+        for one, other in combinations(given, 2):
+            if not any(one in keys and other in keys for keys in SHAPES):
+                raise Mistake(f'A source takes "{one}" or "{other}", not both.', other)
+        if given not in SHAPES:
+            whole = next(keys for keys in reversed(SHAPES) if set(given) < set(keys))
+            lacking = next(key for key in whole if key not in given)
+            raise Mistake(f'"{given[-1]}" needs "{lacking}" beside it. Add that.', given[-1])
         for key in ("tools", "roles", "media"):
-            if getattr(self, key) and not self.messages:
+            if getattr(self, key) and not self.fields.has_turns:
                 raise Mistake(f'"{key}" belongs to a chat. Add "messages", or remove it.', key)
         if self.speakers and not isinstance(self.messages, str):
             raise Mistake('"speakers" needs "messages" to name a column of turns.', "speakers")

@@ -22,6 +22,7 @@ from corpus_assets.sources.remote.hub.repository import Config, Repository
 _DISPLACES = {
     "text": ("messages", "speakers", "chat_template"),
     "messages": ("text",),
+    **dict.fromkeys(("prompt", "chosen"), ("text", "messages", "speakers")),
     "data_files": ("config",),
     "data_dir": ("config",),
 }

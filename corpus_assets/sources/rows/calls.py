@@ -14,8 +14,9 @@ from corpus_assets.sources.rows import cells
 
 class BoundRows(RowOptions):
     def settings(self) -> dict[str, Any]:
-        calls = [each for each in (self.text, self.messages) if isinstance(each, Call)]
-        return super().settings() | ({"code": calls[0]._function.digest} if calls else {})
+        calls = [each for each in self.content.values() if isinstance(each, Call)]
+        code = " ".join(each._function.digest for each in calls)
+        return super().settings() | ({"code": code} if calls else {})
 
 
 class BenchmarkRows(BoundRows):
@@ -24,7 +25,7 @@ class BenchmarkRows(BoundRows):
     is_trained_on: ClassVar[bool] = False
 
     def settings(self) -> dict[str, Any]:
-        return super().settings() | ({"is_trained_on": False} if self.messages else {})
+        return super().settings() | ({"is_trained_on": False} if self.fields.has_turns else {})
 
 
 def bind(options: RowOptions, base: Path, kind: type[BoundRows] = BoundRows) -> RowOptions:

@@ -16,6 +16,7 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.packs.layouts import parsed
 from corpus_assets.schemas.documents import TEXT
 
 JSON = pa.json_(TEXT)
@@ -145,9 +146,9 @@ def as_values(column: pa.Array | pa.ChunkedArray) -> list[Any]:
     column = plain(column)
     if isinstance(column.type, pa.JsonType):
         return [text and from_json(text) for text in column.storage.to_pylist()]
-    if "map<" in str(column.type):
-        return list(column.to_pylist(maps_as_pydicts="lossy"))
-    return list(column.to_pylist())
+    kind = str(column.type)
+    values = list(column.to_pylist(maps_as_pydicts="lossy" if "map<" in kind else None))
+    return [parsed(each, column.type) for each in values] if "arrow.json" in kind else values
 
 
 def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:

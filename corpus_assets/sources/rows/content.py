@@ -1,6 +1,5 @@
-"""What a row says: a text, the turns of a chat, or the two sides of a pair."""
+"""What a row says: a text, the turns of a chat, a prompt with its answers, or a pair's sides."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,11 +11,11 @@ from corpus_assets.errors import DataError
 from corpus_assets.recipe.sections.rows import Call, RowOptions, Sides, Turn
 from corpus_assets.schemas.documents import SEGMENT, TEXT, is_blank, join_segments
 from corpus_assets.sources.pieces import Rows
-from corpus_assets.sources.rows import cells, chats
+from corpus_assets.sources.rows import cells, chats, prompts
 from corpus_assets.sources.rows.calls import call_on_rows, place_of
 from corpus_assets.sources.rows.chat_turn import BadChat
-from corpus_assets.sources.rows.side_columns import Beside, read_beside, unpadded
-from corpus_assets.sources.rows.templates import fill, template_columns
+from corpus_assets.sources.rows.side_columns import Beside, entries_of, read_beside, unpadded
+from corpus_assets.sources.rows.templates import Faults, fill, template_columns
 
 MEDIA = "chat.media"
 MEDIA_WARNING = (
@@ -28,7 +27,7 @@ MEDIA_WARNING = (
 @dataclass
 class Content:
     columns: dict[str, pa.Array] = field(default_factory=dict)  # of a document
-    faults: dict[int, tuple[str, str]] = field(default_factory=dict)  # by row: reason and detail
+    faults: Faults = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -36,27 +35,29 @@ def content_columns(options: RowOptions) -> dict[str, str]:
     """The columns that the content is made of, each with the option that names it."""
     if options.parallel:
         return dict.fromkeys((options.parallel.source, options.parallel.target), "parallel")
-    option, given = ("messages", options.messages) if options.messages else ("text", options.text)
-    if isinstance(given, Call):
-        named = given.columns or [cells.WHOLE_ROW]
-    elif isinstance(given, str):
-        named = template_columns(given) if option == "text" and "{" in given else [given]
-    else:
-        named = []
-        for turn in given:
-            if isinstance(turn, str):
-                named.append(turn)
+    named: dict[str, str] = {}
+    for option, given in options.content.items():
+        for entry in entries_of(given):
+            if isinstance(entry, Call):
+                columns = entry.columns or [cells.WHOLE_ROW]
+            elif isinstance(entry, Turn):
+                columns = template_columns(entry.content) + template_columns(entry.role)
             else:
-                named += template_columns(turn.content) + template_columns(turn.role)
+                columns = template_columns(entry) if _is_template(option, entry) else [entry]
+            named |= dict.fromkeys(columns, option)
     others = {getattr(options, key): key for key in ("speakers", "tools") if getattr(options, key)}
-    return dict.fromkeys(named, option) | others
+    return named | others
+
+
+def _is_template(option: str, entry: str) -> bool:
+    return option != "messages" and "{" in entry
 
 
 def read_content(rows: Rows, options: RowOptions) -> Content:
     content = Content()
     if options.parallel:
         _pairs(rows.table, options.parallel, content)
-    elif options.messages:
+    elif options.fields.has_turns:
         _chats(rows, options, content)
     elif isinstance(options.text, Call):
         texts = call_on_rows(rows, options.text, (str,))
@@ -100,21 +101,32 @@ def _chats(rows: Rows, options: RowOptions, content: Content) -> None:
     table, besides = rows.table, read_beside(rows.table, options)
     speakers = cells.as_values(table[options.speakers]) if options.speakers else None
     tools = unpadded(table[options.tools]) if options.tools else [each.tools for each in besides]
-    named = options.messages if isinstance(options.messages, list) else [options.messages or ""]
-    columns = [each if isinstance(each, str) else "messages" for each in named]
-    is_padded = any(cells.is_padded(table[each]) for each in named if isinstance(each, str))
-    reader = chats.ChatReader(options.roles, is_padded)
+    entries = {key: entries_of(given) for key, given in options.content.items()}
+    named = (each for own in entries.values() for each in own if each in table.column_names)
+    reader = chats.ChatReader(options.roles, any(cells.is_padded(table[each]) for each in named))
+    said = {key: [_said(rows, key, e, content) for e in own] for key, own in entries.items()}
+    columns = [
+        each if isinstance(each, str) else "messages" for each in entries.get("messages", ())
+    ]
+    labels = cells.as_values(table[options.label]) if options.label else None
     segments: list[chats.Segment] = []
     offsets, given, first_unknown = [0], list[str | None](), None
-    for row, parts in enumerate(zip(*_stretches(rows, named, content), strict=True)):
+    for row in range(len(table)):
         chat, variables = None, {}
+        parts = {key: [each[row] for each in own] for key, own in said.items()}
         try:
-            turns = [turn for each in map(chats.as_turns, parts, columns) for turn in each]
-            if speakers is not None and turns:
-                turns = chats.with_speakers(turns, speakers[row])
             variables = besides[row].variables()
             definitions = chats.to_tools(variables.pop("tools", None) or tools[row])
-            chat = reader.read(turns)
+            if options.messages:
+                turns = [
+                    t for each in map(chats.as_turns, parts["messages"], columns) for t in each
+                ]
+                if speakers is not None and turns:
+                    turns = chats.with_speakers(turns, speakers[row])
+                chat = reader.read(turns)
+            else:
+                label = None if labels is None else prompts.required_label(labels[row])
+                chat = prompts.read_fields(parts, reader, label, options.is_trained_on)
         except BadChat as error:
             content.faults.setdefault(row, (error.reason, str(error)))
         if chat and options.is_trained_on:
@@ -129,7 +141,7 @@ def _chats(rows: Rows, options: RowOptions, content: Content) -> None:
         tools[row] = definitions if chat else None
     if first_unknown is not None and options.is_trained_on:
         message = f"{place_of(rows, first_unknown)}: {chats.unknown_roles(reader.unknown)}"
-        raise DataError(message, "messages")
+        raise DataError(message, next(iter(entries)))
     fields = [cells.text_array([each[name] for each in segments]) for name in SEGMENT.names]
     flat = pa.StructArray.from_arrays(fields, fields=list(SEGMENT))
     content.columns["segments"] = pa.LargeListArray.from_arrays(offsets, flat)
@@ -142,24 +154,23 @@ def _judge(
     chat: chats.Chat, beside: Beside, rows: Rows, row: int, options: RowOptions, content: Content
 ) -> None:
     """Set a chat aside, or stop, where its turns are not all that its row says."""
+    key, roles = next(iter(options.content)), (str(each["role"]) for each in chat.segments)
     if options.media != "strip" and (media := chat.media | beside.media):
         content.faults.setdefault(row, (MEDIA, f"it holds {', '.join(sorted(media))}"))
-    elif doubt := beside.doubt(any(each["role"] == "system" for each in chat.segments)):
-        raise DataError(f"{place_of(rows, row)} {doubt}", "messages")
+    elif doubt := beside.doubt(any(role.endswith("system") for role in roles), key):
+        raise DataError(f"{place_of(rows, row)} {doubt}", key)
 
 
-def _stretches(
-    rows: Rows, named: Sequence[Call | Turn | str], content: Content
-) -> Iterator[list[Any]]:
-    """For each entry of `messages`, the turns that it gives in every row."""
-    for entry in named:
-        if isinstance(entry, Call):
-            yield call_on_rows(rows, entry, (list, tuple))
-        elif isinstance(entry, str):
-            yield cells.as_values(rows.table[entry])
-        else:
-            roles, texts = (
-                fill(template, rows.table, content.faults).to_pylist()
-                for template in (entry.role, entry.content)
-            )
-            yield [chats.templated(role, text) for role, text in zip(roles, texts, strict=True)]
+def _said(rows: Rows, option: str, entry: Call | Turn | str, content: Content) -> list[Any]:
+    """Return what one entry of an option gives in every row: turns, or else a string."""
+    if isinstance(entry, Call):
+        return call_on_rows(rows, entry, (list, tuple, *[str, dict] * (option != "messages")))
+    if isinstance(entry, Turn):
+        roles, texts = (
+            fill(template, rows.table, content.faults).to_pylist()
+            for template in (entry.role, entry.content)
+        )
+        return [chats.templated(role, text) for role, text in zip(roles, texts, strict=True)]
+    if _is_template(option, entry):
+        return list(fill(entry, rows.table, content.faults).to_pylist())
+    return cells.as_values(rows.table[entry])

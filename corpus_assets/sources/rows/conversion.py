@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.recipe.sections.rows import RowOptions
-from corpus_assets.recipe.sections.where import parse_condition
 from corpus_assets.schemas.documents import (
     DOCUMENTS,
     DROPPED,
@@ -18,12 +17,15 @@ from corpus_assets.schemas.documents import (
     is_blank,
     origins,
 )
+from corpus_assets.schemas.prompts import TIE, is_tie
 from corpus_assets.schemas.tables import fill_table
 from corpus_assets.sources.pieces import Reject, Rows
 from corpus_assets.sources.reader import TOO_LARGE
 from corpus_assets.sources.rows import cells
 from corpus_assets.sources.rows.content import content_columns, read_content
+from corpus_assets.sources.rows.prompts import as_label
 from corpus_assets.sources.rows.side_columns import side_columns
+from corpus_assets.sources.rows.templates import Faults
 
 Mask = npt.NDArray[np.bool_]
 
@@ -39,8 +41,7 @@ def named_columns(options: RowOptions) -> dict[str, str]:
     """The columns to read, each with the first option that names it. The content's come first."""
     named = list(content_columns(options).items())
     named += [(getattr(options, key), key) for key in ("id", "group", "path")]
-    if options.where:
-        named += [(name, "where") for name in parse_condition(options.where).meta.root_names()]
+    named += [(name, "where") for name in options.tested]
     named += [(cells.WHOLE_ROW if _is_wild(name) else name, "keep") for name in options.keep]
     named += [(name, "messages") for name in side_columns(options)]
     columns: dict[str, str] = {}
@@ -65,12 +66,14 @@ def convert(rows: Rows, options: RowOptions) -> Converted:
         columns["meta"] = _meta(rows.table, options)
     documents = fill_table(DOCUMENTS, columns)
     texts, faults = content.columns["text"], content.faults
+    if options.chosen and options.is_trained_on:
+        faults = dict.fromkeys(np.flatnonzero(is_tie(documents)).tolist(), (TIE, None)) | faults
     for row in pc.indices_nonzero(pc.greater(pc.binary_length(texts), MAX_DOCUMENT_BYTES)):
         faults[row.as_py()] = TOO_LARGE
     keeps = ~is_blank(texts).to_numpy(zero_copy_only=False)
     keeps[list(faults)] = False
     if not keeps.all():
-        said = texts if options.parallel else None  # one side may still hold words
+        said = texts if options.fields.names else None  # one field may still hold words
         dropped.append(_dropped(documents, ~keeps, "empty", faults, said))
         documents = documents.filter(keeps)
     return Converted(documents, dropped, content.warnings)
@@ -96,7 +99,7 @@ def _apply_where(rows: Rows, options: RowOptions, dropped: list[pa.Table]) -> Ro
     passes, causes = admitted(rows.table, options.where)
     if passes.all():
         return rows
-    faults = {row: ("bad_row.where", cause) for row, cause in causes.items()}
+    faults: Faults = {row: ("bad_row.where", cause) for row, cause in causes.items()}
     # The text is kept for `corpus why`, where it is a column: a function never sees these rows.
     plain = options.fields.is_plain and options.text in rows.table.column_names
     said = cells.as_text(rows.table[options.text]) if plain else None
@@ -109,7 +112,7 @@ def _dropped(
     names: pa.Table,
     which: Mask,
     reason: str,
-    faults: dict[int, tuple[str, str]],
+    faults: Faults,
     texts: pa.Array | None,
 ) -> pa.Table:
     """Ledger entries for some rows: with `reason`, unless `faults` has one of their own."""
@@ -155,4 +158,9 @@ def _meta(table: pa.Table, options: RowOptions) -> pa.Array:
                 meta.update(own)
             else:
                 meta.update({k: v for k, v in row.items() if k.strip().casefold() not in used})
+    if label := options.label:  # TRL reads "label", and would take the text "false" for true
+        for meta in kept:
+            if not isinstance(meta[label], str) or (value := as_label(meta[label])) is None:
+                value = meta[label]
+            meta["label"] = value
     return pa.array(list(map(cells.to_json, kept)), TEXT)

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from corpus_assets.recipe.sections.encoding import NOT_VARIABLES
-from corpus_assets.recipe.sections.rows import RowOptions, Turn
-from corpus_assets.recipe.sections.where import parse_condition
+from corpus_assets.recipe.sections.rows import LABELS, RowOptions, Turn
 from corpus_assets.sources.pieces import IfPresent
 from corpus_assets.sources.rows import cells
 from corpus_assets.sources.rows.chat_turn import MEDIA_KEYS, BadChat
@@ -19,22 +18,27 @@ from corpus_assets.sources.rows.templates import template_columns
 TOOLS = ("tools", "functions")
 VARIABLES = "chat_template_kwargs"
 SYSTEM = ("system", "system_prompt", "system_instruction", "systemInstruction")
-LABELS = ("label", "kto_tag")
+
+
+def entries_of(given: Any) -> list[Any]:
+    """List the columns, templates, turns or calls that an option names."""
+    return given if isinstance(given, list) else [given]
 
 
 def side_columns(options: RowOptions) -> list[IfPresent]:
     """Name the columns to look at, less those for which the recipe has a use of its own."""
-    if not (options.messages and options.is_trained_on):
+    if not (options.fields.has_turns and options.is_trained_on):
         return []
-    entries = options.messages if isinstance(options.messages, list) else [options.messages]
-    columns = [each for each in entries if isinstance(each, str)]
-    written = [
-        c for each in entries if isinstance(each, Turn) for c in template_columns(each.content)
-    ]
-    tested = parse_condition(options.where).meta.root_names() if options.where else []
-    names = [name for name in LABELS if name not in tested]
+    entries = [each for given in options.content.values() for each in entries_of(given)]
+    columns = [each for each in entries if isinstance(each, str) and "{" not in each]
+    templates = [each.content if isinstance(each, Turn) else each for each in entries]
+    written = [c for each in templates if isinstance(each, str) for c in template_columns(each)]
+    is_judged = options.messages or options.completion
+    names = [name for name in LABELS if is_judged and name not in options.tested]
     names += TOOLS if options.tools is None else ()
-    names += SYSTEM if columns else ()  # a recipe that spells out every turn has made its choice
+    # A recipe that spells out every turn has made its choice.
+    opening = entries_of(next(iter(options.content.values())))
+    names += SYSTEM if any(each in columns for each in opening) else ()
     names = [VARIABLES, *(name for name in names if name not in options.keep)]
     names += MEDIA_KEYS if options.media != "strip" else ()
     return [IfPresent(name) for name in names if name not in (*columns, *written)]
@@ -61,7 +65,7 @@ class Beside(NamedTuple):
             raise BadChat(f'"{VARIABLES}" sets "{taken[0]}", which is not a variable')
         return {k: v for k, v in given.items() if k == "tools" or k not in NOT_VARIABLES}
 
-    def doubt(self, has_system: bool) -> str | None:
+    def doubt(self, has_system: bool, key: str) -> str | None:
         """Say what the recipe must settle before this row can be trained on."""
         for name, value in self.values.items():
             if name in LABELS and (bad := str(value).lower()) in ("false", "0"):
@@ -73,7 +77,7 @@ class Beside(NamedTuple):
             if name in SYSTEM and not has_system and value and str(value).strip():
                 return (
                     f'has a column "{name}" that is not among its turns. Make it the first turn '
-                    f"with 'messages: [{{role: system, content: \"{{{name}}}\"}}, COLUMN]', or "
+                    f"with '{key}: [{{role: system, content: \"{{{name}}}\"}}, COLUMN]', or "
                     f'leave it out with "keep: [{name}]".'
                 )
         return None

@@ -12,12 +12,15 @@ from corpus_assets.recipe.sections.rows import Slot, parse_template
 from corpus_assets.schemas.documents import TEXT, is_blank
 from corpus_assets.sources.rows import cells
 
+Faults = dict[int, tuple[str, str | None]]
+"""By row: the ledger's reason and detail."""
+
 
 def template_columns(template: str) -> list[str]:
     return [slot.column for slot in parse_template(template) if slot.column]
 
 
-def fill(template: str, table: pa.Table, faults: dict[int, tuple[str, str]]) -> pa.Array:
+def fill(template: str, table: pa.Table, faults: Faults) -> pa.Array:
     """Null where every column is blank: the template's own words are no document.
 
     `faults` gains the rows that have a list or an object where the template wants text.

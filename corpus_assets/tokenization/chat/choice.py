@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 
 from corpus_assets.errors import RecipeError, suggest
-from corpus_assets.recipe.sections.encoding import BUILT_IN_TEMPLATES, EncodeOptions
+from corpus_assets.recipe.sections.encoding import BUILT_IN_TEMPLATES
+from corpus_assets.recipe.sections.source import SourceOptions
 from corpus_assets.recipe.sections.tokenizer import CHATML_TOKENS
 from corpus_assets.store.results import Part
 from corpus_assets.tokenization.chat.builtin import CHATML, SPEAKERS
@@ -14,7 +15,13 @@ Templates = dict[str, str]
 """Jinja sources by name: `default`, and `tool_use` where a tokenizer has that too."""
 
 
-def chat_templates(options: EncodeOptions, tokenizer: Part, base: Path) -> Templates:
+NO_TEMPLATE = (
+    'This tokenizer has no chat template. Set "chat_template" to speakers or a Jinja file.'
+)
+
+
+def chat_templates(options: SourceOptions, tokenizer: Part, base: Path) -> Templates:
+    """Give none where the tokenizer has none, and the source's rows may be strings."""
     given = options.chat_template
     if given == "speakers":
         return {"default": SPEAKERS}
@@ -27,6 +34,9 @@ def chat_templates(options: EncodeOptions, tokenizer: Part, base: Path) -> Templ
             )
         return {"default": CHATML}
     templates = _own_templates(tokenizer) if given is None else {"default": _read(given, base)}
+    if not (templates or options.fields.has_prompt):
+        chatml = "speakers, chatml" if tokenizer.stats["markers"]["chatml"] else "speakers"
+        raise RecipeError(NO_TEMPLATE.replace("speakers", chatml), "messages")
     for source in templates.values():
         _require_valid(source, given or "The tokenizer's chat template")
     return templates
@@ -42,14 +52,7 @@ def _own_templates(tokenizer: Part) -> Templates:
         and each.get("name") in ("default", "tool_use")
         and isinstance(each.get("template"), str)
     }
-    if "default" not in templates:
-        chatml = ", chatml" if tokenizer.stats["markers"]["chatml"] else ""
-        raise RecipeError(
-            f'This tokenizer has no chat template. Set "chat_template" to speakers{chatml} or a '
-            "Jinja file.",
-            "messages",
-        )
-    return templates
+    return templates if "default" in templates else {}
 
 
 def _read(given: str, base: Path) -> str:

@@ -11,7 +11,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from corpus_assets.schemas.chats import REASONING_KEYS
-from corpus_assets.tokenization.chat.template import ChatTemplate, Message
+from corpus_assets.schemas.messages import Message
+from corpus_assets.tokenization.chat.template import ChatTemplate
 
 # Templates look for tags at the ends of a message, so marks go inside those.
 _OPENING = re.compile(r"(?:\s|<[^<>\s]{1,40}>)*+")

@@ -11,9 +11,10 @@ from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from corpus_assets.schemas.messages import Message
 from corpus_assets.tokenization.chat.marking import Kind, Located, Place, locate
 from corpus_assets.tokenization.chat.rendering import render
-from corpus_assets.tokenization.chat.template import ChatTemplate, Message
+from corpus_assets.tokenization.chat.template import ChatTemplate
 
 _QUESTION = {"role": "user", "content": "Which"}
 _ANSWER = {"role": "assistant", "content": "This"}

@@ -43,6 +43,12 @@ def note_sentences(source: str, counts: Mapping[str, int]) -> list[str]:
         for name, sentence in NOTES.items()
         if counts.get(name)
     ]
+    if count := counts.get("strings"):
+        sentences.append(
+            f'{count:,} rows of source "{source}" are strings, so no chat template writes them or '
+            "their tools. To make turns of them, write the prompt as one: "
+            "'prompt: [{role: user, content: \"{COLUMN}\"}]'."
+        )
     if fields := [name.removeprefix(UNWRITTEN) for name in counts if name.startswith(UNWRITTEN)]:
         sentences.append(
             f'Turns of source "{source}" have fields that the template does not write: '

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from corpus_assets.schemas.messages import Message
 from corpus_assets.tokenization.chat.forms import respelt, wrapped_tools
 from corpus_assets.tokenization.chat.marking import ChatPiece, Kind, Located, locate
-from corpus_assets.tokenization.chat.template import ChatTemplate, Message
+from corpus_assets.tokenization.chat.template import ChatTemplate
 
 DISPENSABLE = (Kind.REASONING, Kind.TOOL)  # many templates leave these out by design
 

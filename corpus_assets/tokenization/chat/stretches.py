@@ -16,23 +16,29 @@ from corpus_assets.tokenization.encoder import Encoder
 
 def encode_stretches(encoder: Encoder, texts: Sequence[Sequence[str]]) -> list[Ids]:
     """The ids of each stretch of each text, in one list."""
-    wholes = _each(encoder, ["".join(stretches) for stretches in texts])
+    wholes = each_of(encoder, ["".join(stretches) for stretches in texts])
     if all(len(stretches) == 1 for stretches in texts):
         return wholes
     found = []
-    apart = iter(_each(encoder, list(itertools.chain.from_iterable(texts))))
+    apart = iter(each_of(encoder, list(itertools.chain.from_iterable(texts))))
     for stretches, whole in zip(texts, wholes, strict=True):
         edges = _by_widths(encoder, whole, list(itertools.islice(apart, len(stretches))))
         if edges is None:
-            edges = _by_prefixes(whole, _each(encoder, list(itertools.accumulate(stretches[:-1]))))
+            edges = _by_prefixes(
+                whole, each_of(encoder, list(itertools.accumulate(stretches[:-1])))
+            )
         rising = itertools.accumulate([0, *edges, len(whole)], max)
         found += [whole[start:stop] for start, stop in itertools.pairwise(rising)]
     return found
 
 
-def _each(encoder: Encoder, texts: list[str]) -> list[Ids]:
+def each_of(encoder: Encoder, texts: list[str]) -> list[Ids]:
     ids, lengths = encoder.encode(texts)
     return [ids[a:b] for a, b in itertools.pairwise([0, *np.cumsum(lengths).tolist()])]
+
+
+def starts_with(ids: Ids, head: Ids) -> bool:
+    return np.array_equal(ids[: len(head)], head)
 
 
 def _by_widths(encoder: Encoder, whole: Ids, apart: list[Ids]) -> list[int] | None:

@@ -13,7 +13,7 @@ from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-Message = dict[str, Any]
+from corpus_assets.schemas.messages import Message
 
 TODAY = datetime(2024, 7, 26)  # what templates are told, so that a pack is the same on any day
 

@@ -6,25 +6,23 @@ template's own, and only they become control ids.
 
 import json
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from corpus_assets.packs.arrays import Ids, Mask
+from corpus_assets.packs.arrays import Ids
 from corpus_assets.schemas.chats import REASONING_KEYS, reasoning_of
-from corpus_assets.text.buffers import Numbers
-from corpus_assets.tokenization.chat.forms import as_given, plain_message
+from corpus_assets.schemas.messages import Message, as_given, plain_message
+from corpus_assets.tokenization.chat.chat import Chat, EncodedChats, Key
 from corpus_assets.tokenization.chat.marking import Kind, Located, locate, mark_pattern, realigned
 from corpus_assets.tokenization.chat.mask import Answer, AnswerFinder
 from corpus_assets.tokenization.chat.notes import TEMPLATE_FAILED, UNWRITTEN
 from corpus_assets.tokenization.chat.rendering import LeftOut, Rendering, render
-from corpus_assets.tokenization.chat.stretches import encode_stretches
-from corpus_assets.tokenization.chat.template import ChatTemplate, Message, open_template
-from corpus_assets.tokenization.encoder import Encoder
+from corpus_assets.tokenization.chat.stretches import each_of, encode_stretches
+from corpus_assets.tokenization.chat.template import ChatTemplate, open_template
+from corpus_assets.tokenization.encoder import Encoder, open_encoder
 from corpus_assets.tokenization.files import read_config
 from corpus_assets.tokenization.stage import Encoding
 
@@ -40,15 +38,6 @@ _FLAG = re.compile(r"(?<!\S)/\w+")
 
 class Unfit(ValueError):
     """A chat has nothing right to teach. The arguments are the ledger's reason and detail."""
-
-
-class EncodedChats(NamedTuple):
-    ids: Ids
-    lengths: Numbers
-    mask: Mask | None
-    rows: list[int]
-    failures: dict[int, tuple[str, str]]  # by row: the reason and the detail
-    notes: dict[str, int]
 
 
 class ChatWriter:
@@ -73,11 +62,11 @@ class ChatWriter:
         self._source = "".join(how.templates.values())
         self._prepared = lru_cache(256)(self._prepare)
 
-    def encode(self, documents: pa.Table) -> EncodedChats:
-        chats, failures, notes = dict[int, list[str]](), {}, Counter[str]()
-        for row, chat in enumerate(documents.select(["segments", "tools", "given"]).to_pylist()):
+    def encode(self, given: Mapping[Key, Chat]) -> EncodedChats[Key]:
+        chats, failures, notes = dict[Key, list[str]](), {}, {}
+        for row, chat in given.items():
             try:
-                chats[row], noted = self._write(chat)
+                chats[row], notes[row] = self._write(chat)
             except MemoryError:
                 raise
             except Unfit as unfit:
@@ -85,10 +74,10 @@ class ChatWriter:
             except Exception as error:  # a template is a program, and may raise anything
                 cause = mark_pattern(self._mark, "[]").sub("", self._reveal(str(error)))
                 failures[row] = TEMPLATE_FAILED, cause[:500] or type(error).__name__
-            else:
-                notes.update(["chats", *noted])
         each = encode_stretches(self._encoder, list(chats.values()))
         firsts = np.cumsum([0, *map(len, chats.values())])[:-1]
+        prompted = [(n, chats[k]) for n, k in zip(firsts, chats, strict=True) if given[k].answer]
+        self._cut_after_prompts(prompted, each)
         if self._bos and (start := self._how.vocabulary.bos_id) is not None:
             # As an id, since as text it would take the space that a first word gets.
             alias = self._encoder.aliases[self._bos]
@@ -102,7 +91,17 @@ class ChatWriter:
         on = [number % 2 == trained for chat in chats.values() for number in range(len(chat))]
         mask = np.repeat(np.array(on, np.uint8), lengths) if trained or not all(on) else None
         totals = np.add.reduceat(lengths, firsts)
-        return EncodedChats(ids, totals, mask, list(chats), failures, dict(sorted(notes.items())))
+        return EncodedChats(ids, totals, mask, list(chats), failures, notes)
+
+    def _cut_after_prompts(self, chats: list[tuple[int, list[str]]], each: list[Ids]) -> None:
+        """Encode anew where a token spans a prompt's end, unless it only takes a word's space."""
+        chats = [(at, own) for at, own in chats if len(own) > 1 and not own[0].endswith(" ")]
+        heads = each_of(self._encoder, [own[0] for _, own in chats])
+        for (at, own), head in zip(chats, heads, strict=True):
+            if not np.array_equal(each[at], head):
+                how = self._how
+                rest = open_encoder(how.tokenizer, self._mark, True, self._source, True, how.stops)
+                each[at : at + len(own)] = [head, *encode_stretches(rest, [["", *own[1:]]])[1:]]
 
     def _prepare(self, name: str, variables: str, flags: str) -> tuple[ChatTemplate, AnswerFinder]:
         """Bind a template to a row's variables, which are JSON, and to those of the recipe."""
@@ -113,13 +112,14 @@ class ChatWriter:
         stops = self._how.stops
         return template, AnswerFinder(template, self._mark, self._markers, stops, self._eos, flags)
 
-    def _write(self, chat: dict[str, Any]) -> tuple[list[str], set[str]]:
+    def _write(self, chat: Chat) -> tuple[list[str], set[str]]:
         """Return the chat in stretches, by turns outside and inside an answer, and its notes."""
-        plain = list(map(plain_message, chat["segments"]))
-        self._require_answers(plain)
-        forms = json.loads(chat["given"] or "[]")
+        plain, forms = list(map(plain_message, chat.segments)), chat.given
+        own = len(plain) if chat.answer is None else chat.answer  # the last turns may have loss
+        if own:
+            self._require_answers(plain, own)
         given = as_given(plain, forms) if forms else plain
-        shown: list[Any] = [given, plain, json.loads(chat["tools"]) if chat["tools"] else None]
+        shown: list[Any] = [given, plain, json.loads(chat.tools) if chat.tools else None]
         has_markers = self._holds_control(shown[1:] if given is plain else shown)
         given, plain, tools = self._hide(shown) if has_markers else shown
         system = "\n".join(m["content"] for m in plain if m["role"] == "system")
@@ -129,14 +129,18 @@ class ChatWriter:
             " ".join(flag for flag in _FLAG.findall(system) if flag in self._source),
         )
         rendering = render(template, given, plain, tools, self._mark)
-        text = template.render(rendering.messages, rendering.tools)
-        notes = {*_notes(rendering, plain, system, self._loss), *["typed_markers"] * has_markers}
+        text = template.render(rendering.messages, rendering.tools, add_generation_prompt=not own)
+        notes = {
+            "chats",
+            *_notes(rendering, plain, system, self._loss),
+            *["typed_markers"] * has_markers,
+        }
         notes.update("respelt" for form in forms if "respelt" in form)
         fields = {key for message in plain for key in message} - _READ_BY_US
         notes.update(f"{UNWRITTEN}{key[:40]}" for key in fields if key not in self._source)
-        answers = self._set_apart(template, finder, rendering, text)
+        answers = self._set_apart(template, finder, rendering, text, chat.answer)
         length = len(text)
-        if not text.rstrip().endswith(self._eos):
+        if own and not text.rstrip().endswith(self._eos):
             text += self._eos
         stretches, done = [], 0
         for _, start, stop in answers:
@@ -146,10 +150,10 @@ class ChatWriter:
         stretches.append(text[done:])
         return [self._reveal(self._control.sub(self._alias, s)) for s in stretches], notes
 
-    def _require_answers(self, plain: list[Message]) -> None:
+    def _require_answers(self, plain: list[Message], own: int) -> None:
         trained = [
             (number, message)
-            for number, message in enumerate(plain, 1)
+            for number, message in list(enumerate(plain, 1))[-own:]
             if message["role"] == "assistant" and (self._loss == "all" or _weight(message))
         ]
         if self._loss == "assistant" and not trained:
@@ -159,14 +163,21 @@ class ChatWriter:
                 raise Unfit("chat.blank_answer", f"turn {number} has no text and no call")
 
     def _set_apart(
-        self, template: ChatTemplate, finder: AnswerFinder, rendering: Rendering, text: str
+        self,
+        template: ChatTemplate,
+        finder: AnswerFinder,
+        rendering: Rendering,
+        text: str,
+        last: int | None,
     ) -> list[Answer]:
-        """Find the answers whose loss differs from that of the rest of the chat."""
+        """Find the answers whose loss differs from the rest's, among the `last` turns or all."""
         messages, tools, is_trained = rendering.messages, rendering.tools, self._loss == "assistant"
         turns = {
             turn
             for turn, message in enumerate(messages)
-            if message["role"] == "assistant" and bool(_weight(message)) == is_trained
+            if message["role"] == "assistant"
+            and bool(_weight(message)) == is_trained
+            and (last is None or turn >= len(messages) - last)
         }
         if self._loss == "all" or not turns:
             return []
