@@ -46,7 +46,15 @@ class SignaturesAsset(OfSource):
     stage = "signatures"
 
     def dependencies(self) -> list[Dependency]:
-        return [*super().dependencies(), *benchmark_dependencies(self.recipe)]
+        keys = dict.fromkeys([*self.inputs, *self.graph.chains[self.name][: self._has_prompts]])
+        own = (Dependency(key, same_shard=True) for key in keys)
+        return [*own, *benchmark_dependencies(self.recipe)]
+
+    @property
+    def _has_prompts(self) -> bool:
+        """Whether prompts decide its splits, as they do a chat's once any source names one."""
+        named = any(source.fields.has_prompt for source in self.recipe.sources.values())
+        return named and self.source.fields.has_turns
 
     def settings(self) -> dict[str, Any]:
         sketched = self.recipe.threshold is not None
@@ -56,6 +64,7 @@ class SignaturesAsset(OfSource):
             "minhash": sketched,
             "decontaminate": benchmarks,
             "unicode": unicodedata.unidata_version if sketched or benchmarks else None,
+            **({"prompts": signatures.PROMPTS_VERSION} if self._has_prompts else {}),
         }
 
     def describe(self) -> str:
@@ -71,14 +80,18 @@ class SignaturesAsset(OfSource):
         if self.recipe.decontaminate:
             (index,) = yield [index_task(self.graph, upstream)]
         sign = partial(signatures.sign_part, self.recipe.threshold is not None)
-        tasks = [
-            self.task(
-                [part.hash_of(DOCUMENTS_FILE), part.hash_of(AS_READ_FILE), index and index.hashes],
-                partial(sign, index.folder if index else None, part.folder),
-                part.name,
-            )
-            for part in self.given(shard, upstream)
-        ]
+        parts = upstream.of(self.graph.chains[self.name][0], shard) if self._has_prompts else []
+        sources, tasks = {part.name: part for part in parts}, []
+        for part in self.given(shard, upstream):
+            read = sources.get(part.name)
+            inputs = [
+                part.hash_of(DOCUMENTS_FILE),
+                part.hash_of(AS_READ_FILE),
+                index and index.hashes,
+            ]
+            inputs += [read.hash_of(DOCUMENTS_FILE)] if read else []
+            folders = index.folder if index else None, part.folder, read.folder if read else None
+            tasks.append(self.task(inputs, partial(sign, *folders), part.name))
         return (yield from result_each(tasks))
 
     @property

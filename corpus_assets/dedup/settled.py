@@ -11,7 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 from corpus_assets.dedup.corpus import Corpus
-from corpus_assets.dedup.signatures import NO_GROUP
+from corpus_assets.dedup.ties import Ties, units_of
 from corpus_assets.packs.chance import Keys
 from corpus_assets.schemas.earlier import read_groups
 from corpus_assets.schemas.verdicts import NO_SPLIT
@@ -49,12 +49,11 @@ def settle(corpus: Corpus, names: list[str]) -> Settled | None:
             np.copyto(held, splits, where=splits > 0)
     elsewhere = np.where(trained, np.int8(0), held)
 
-    units, texts = corpus.columns(group=np.uint64, as_read=np.uint64)
-    has_group = units != NO_GROUP
-    np.copyto(units, texts, where=~has_group)
+    units, has_group = units_of(corpus, ties := Ties(corpus))
+    (texts,) = corpus.columns(as_read=np.uint64)
     claimed = np.full(len(corpus), NO_SPLIT, np.int8)
     for number, keys in _claims(corpus, names, units, elsewhere, own, into, has_group):
-        claimed[_among(corpus, units, keys) & (claimed == NO_SPLIT)] = number
+        claimed[_among(corpus, units, ties.units(keys)) & (claimed == NO_SPLIT)] = number
 
     splits = _first(own, into, held, elsewhere, claimed)
     is_leak = (claimed != NO_SPLIT) & ((splits == 0) != (claimed == 0))

@@ -4,6 +4,7 @@ A sketch keeps one byte of each of 128 minima. Two documents agree in a byte abo
 Jaccard similarity says. Bands are cut from it later, so one sketch serves every threshold.
 """
 
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -11,15 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.dedup.folding import Starts, fold, hash_letters, stir
-from corpus_assets.packs.chance import Keys, draw, name_key
+from corpus_assets.packs.chance import Keys, draw, name_key, scramble
 from corpus_assets.schemas.documents import TEXT
 from corpus_assets.schemas.hashes import without_metadata
+from corpus_assets.schemas.prompts import field_keys, holds_prompts
 from corpus_assets.text.buffers import Bytes, Offsets
 from corpus_assets.text.kernel import kernel
 
 WORDS = 5
 SKETCH_BYTES = 128
-UNCOMPARED_ROLES = ["system", "developer"]  # many distinct chats share a long prompt
+UNCOMPARED_ROLES = ["system", "developer", "prompt.system"]  # many distinct chats share a long one
 
 _AT_ONCE = 8  # shingles for each time that a minimum is loaded and stored
 _DRAWS = draw(np.arange(SKETCH_BYTES, dtype=np.uint64), 0, "minhash")
@@ -69,6 +71,9 @@ def _compared_texts(documents: pa.Table) -> tuple[pa.Array, Keys, Offsets]:
     keys = np.concatenate([role_keys[roles.indices.to_numpy()], np.zeros(len(plain), np.uint64)])
     lengths = pc.fill_null(pc.list_value_length(segments), 0).to_numpy()
     owners = np.concatenate([np.repeat(np.arange(len(segments)), lengths), plain])
+    if holds_prompts(documents):  # rows whose answers differ at all share no shingle
+        answers = (field_keys(documents, field) for field in ("completion", "chosen", "rejected"))
+        keys ^= reduce(lambda key, more: scramble(key) + more, answers)[owners]
     order = np.argsort(owners, kind="stable")
     return texts.take(order), keys[order], owners[order]
 

@@ -10,6 +10,7 @@ from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.settled import Settled, Splits
 from corpus_assets.dedup.signatures import NO_GROUP
 from corpus_assets.dedup.sized import draw_sized
+from corpus_assets.dedup.ties import Ties, units_of
 from corpus_assets.errors import DataError
 from corpus_assets.packs.chance import Keys, draw, fraction
 from corpus_assets.packs.manifest import TRAIN
@@ -48,13 +49,11 @@ def assign_splits(
     shares = options.held_shares
     edges = np.cumsum(list(shares.values()))
     numbers = np.array([*map(names.index, shares), names.index(TRAIN)], np.int8)
-    splits, units = np.empty(len(corpus), np.int8), np.empty(len(corpus), np.uint64)
-    is_drawn, has_group = np.ones(len(corpus), bool), np.empty(len(corpus), bool)
-    for span, table in corpus.tables("group", "as_read"):
-        groups, texts = (column.to_numpy() for column in table.columns)
-        has_group[span] = groups != NO_GROUP
-        keys = units[span] = np.where(has_group[span], groups, texts)
-        splits[span] = numbers[np.searchsorted(edges, fraction(keys, seed, "split"), "right")]
+    units, has_group = units_of(corpus, Ties(corpus))
+    splits, is_drawn = np.empty(len(corpus), np.int8), np.ones(len(corpus), bool)
+    for _, span in corpus.blocks():
+        drawn = fraction(units[span], seed, "split")
+        splits[span] = numbers[np.searchsorted(edges, drawn, "right")]
     for source, span in corpus.source_spans():
         has_group[span] &= corpus.sources[source].into is None
     if settled:
@@ -155,9 +154,10 @@ def write_groups(corpus: Corpus, splits: Splits, names: list[str], out: Path) ->
         counts = (groups != NO_GROUP) & (splits[span] != NO_SPLIT)
         for number in np.unique(splits[span][counts]).tolist():
             found.append((names[number], np.unique(groups[counts & (splits[span] == number)])))
-    tables = []
+    tables, (groups, tied) = [], Ties(corpus).pairs.T
     for split in sorted({name for name, _ in found}):
-        keys = np.unique(np.concatenate([each for name, each in found if name == split]))
+        keys = np.concatenate([each for name, each in found if name == split])
+        keys = np.union1d(keys, tied[np.isin(groups, keys)])
         tables.append(pa.table({"hash": keys, "split": pa.repeat(split, len(keys))}))
     if tables:
         write_table(pa.concat_tables(tables), out / GROUPS_FILE)
