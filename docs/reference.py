@@ -24,6 +24,7 @@ from corpus_assets.recipe.sections.tokenizer import (
     TrainBpe,
     TrainWords,
 )
+from corpus_assets.schemas.fields import COMPLETION, PREFERENCE
 
 TOKENIZERS = {"train: bpe": TrainBpe, "train: words": TrainWords, "load": LoadTokenizer}
 OWN_SECTIONS = (SourceOptions, StepOptions, ScorerOptions, TokenizerOptions, PackOptions)
@@ -85,7 +86,8 @@ def _rows(model, names, prefix=""):
         field = model.model_fields[name]
         default = "" if (model, name) == (Recipe, "name") else _default(field)
         yield f"| `{prefix}{name}` | {default} | {_sentence(_description(model, name))} |"
-        for inner in _nested(field.annotation):
+        is_like_others = name in PREFERENCE.names + COMPLETION.names  # as `text` and `messages`
+        for inner in [] if is_like_others else _nested(field.annotation):
             yield from _rows(inner, inner.model_fields, f"{prefix}{name}.")
 
 

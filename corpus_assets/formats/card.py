@@ -93,19 +93,29 @@ def _summary(manifest: Manifest) -> str:
 
 
 def _mixture(manifest: Manifest) -> str:
-    rows = []
+    rows, weighs = [], manifest.splits[TRAIN].loss_tokens is not None
     for name, split in manifest.splits.items():
         planned = sum(each.planned_tokens for each in split.sources.values())
         for source, each in split.sources.items():
             is_train = name == TRAIN and planned
             counts = [f"{each.documents:,}", f"{each.tokens:,}"]
+            counts += [f"{each.loss_tokens or 0:,}"] * weighs
             shares = [
                 f"{each.tokens / max(split.tokens, 1):.1%}",
                 f"{each.planned_tokens / planned:.1%}" if is_train else "",
                 f"{each.epochs:.2f}" if is_train else "",
             ]
             rows.append([name, source, *counts, *shares])
-    header = ("Split", "Source", "Documents", "Tokens", "Share", "Planned", "Epochs")
+    header = (
+        "Split",
+        "Source",
+        "Documents",
+        "Tokens",
+        *["With loss"] * weighs,
+        "Share",
+        "Planned",
+        "Epochs",
+    )
     return _table(header, rows, texts=2)
 
 

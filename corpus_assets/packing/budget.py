@@ -11,7 +11,7 @@ from corpus_assets.recipe.sections.pack import PackOptions, is_held_out
 
 def plan_tokens(options: PackOptions, available: Mapping[str, int]) -> dict[str, int]:
     """Each source's planned tokens, given how many it has to train on."""
-    most = {name: int(_exact(options.max_epochs) * count) for name, count in available.items()}
+    most = {name: int(exact(options.max_epochs) * count) for name, count in available.items()}
     if options.tokens is None and options.mix is None:
         return {name: min(count, most[name]) for name, count in available.items()}
     shares = _shares(available if options.mix is None else options.mix)
@@ -22,6 +22,9 @@ def plan_tokens(options: PackOptions, available: Mapping[str, int]) -> dict[str,
             "give it more data.",
             "mix",
         )
+    if options.has_multiples:  # the mixer then counts documents, which comes to about this
+        times = options.mix or {}
+        return {name: math.ceil(exact(times.get(name, 0)) * n) for name, n in available.items()}
     largest = min((int(most[name] / share) for name, share in shares.items()), default=0)
     budget = options.tokens or largest
     planned = {name: int(budget * shares.get(name, 0)) for name in available}
@@ -49,14 +52,14 @@ def wanted_tokens(recipe: Recipe, pack: PackOptions, source: str) -> dict[str, i
     return None if is_held_out(recipe.sources[source]) or (wanted and not pack.tokens) else wanted
 
 
-def _exact(number: float) -> Fraction:
+def exact(number: float) -> Fraction:
     """As it was written: 0.1 is a tenth."""
     return Fraction(str(number))
 
 
 def _shares(weights: Mapping[str, float]) -> dict[str, Fraction]:
-    total = sum(map(_exact, weights.values()))
-    return {name: _exact(weight) / total for name, weight in weights.items() if weight}
+    total = sum(map(exact, weights.values()))
+    return {name: exact(weight) / total for name, weight in weights.items() if weight}
 
 
 def _shortfall(
@@ -72,7 +75,7 @@ def _shortfall(
     short = [
         f"{name} needs {math.ceil(needed):,} tokens and has {there:,}"
         for name, (needed, there) in needs.items()
-        if needed > int(there * _exact(options.max_epochs))
+        if needed > int(there * exact(options.max_epochs))
     ]
     epochs = math.ceil(100 * max(math.ceil(n) / Fraction(there) for n, there in needs.values()))
     ways = [f'lower "tokens" to {largest}', f'raise "max_epochs" to {epochs / 100:g}']

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from corpus_assets.packs.chance import Keys, scramble
-from corpus_assets.schemas.tokens import map_array, read_index
+from corpus_assets.schemas.tokens import loss_lengths, map_array, read_index
 from corpus_assets.schemas.verdicts import CONTENTS_FILE, IDENTITIES_FILE, NO_SPLIT, Verdicts
 from corpus_assets.store.results import Part
 from corpus_assets.store.spill import Rows, Spill, join_rows
@@ -25,6 +25,7 @@ CANDIDATE = np.dtype(
         ("part", "<i4"),
         ("sequence", "<i4"),
         ("length", "<i4"),
+        ("loss", "<i4"),  # how many of its tokens have loss
         ("bytes", "<u4"),  # of text
         ("epoch", "<u2"),
         ("split", "i1"),
@@ -53,6 +54,7 @@ def read_candidates(
             decided["split"],
         )
         batch["part"], batch["length"] = number, index["length"].to_numpy()
+        batch["loss"] = loss_lengths(part.folder, batch["length"])
         batch["hash"], batch["hash_as_read"] = content["hash"], as_read[documents]
         passages = pc.subtract(index["text_stop"], index["text_start"])
         batch["bytes"] = pc.coalesce(passages, content["bytes"].astype(np.int64))
@@ -72,12 +74,14 @@ class Stock:
     bucket: int
     documents: int = 0
     tokens: int = 0
+    loss_tokens: int = 0
     bytes: int = 0
 
     def add(self, rows: Rows) -> None:
         self.spill.add(rows, self.bucket)
         self.documents += len(rows)
         self.tokens += tokens_in(rows)
+        self.loss_tokens += int(rows["loss"].sum(dtype=np.int64))
         self.bytes += int(rows["bytes"].sum())
 
     def blocks(self) -> Iterator[Rows]:

@@ -20,6 +20,7 @@ from corpus_assets.packing.placement import Stretches, count_within, groups
 from corpus_assets.packing.texts import gather_texts
 from corpus_assets.packs.arrays import Counts
 from corpus_assets.packs.spans import HASHES, SPANS
+from corpus_assets.schemas.fields import Fields
 from corpus_assets.schemas.shards import Block, NewShard
 from corpus_assets.schemas.tokens import IDS_FILE, MASK_FILE, Vocabulary, map_array, read_index
 
@@ -39,8 +40,8 @@ class Encodings:
     pools: list[Path]  # only for a pack of texts
     vocabulary: Vocabulary
     masked: bool
-    pairs: bool
-    segments: bool  # whether any source holds chats or pairs
+    fields: dict[str, Fields]  # of each source
+    columns: dict[str, Any]  # of a pack of texts
 
 
 def gather(
@@ -50,7 +51,8 @@ def gather(
 
     def texts() -> Iterator[pa.Table]:
         parts = list(zip(stock.sources, stock.encodings, stock.pools, strict=True))
-        return gather_texts(stretches, parts, stock.segments, scratch)
+        has_segments = not all(each.is_plain for each in stock.fields.values())
+        return gather_texts(stretches, parts, has_segments, scratch)
 
     return NewShard(
         stem=stem,
@@ -63,6 +65,8 @@ def gather(
         blocks=gatherer.blocks,
         spans=gatherer.spans,
         texts=texts,
+        fields=stock.fields,
+        columns=stock.columns,
     )
 
 
@@ -72,7 +76,8 @@ class _Gatherer:
     ) -> None:
         self._stretches, self._size, self._seq_len, self._stock = stretches, size, seq_len, stock
         self.lengths = stretches["length"].astype(np.int64)
-        self.source_lengths = np.zeros_like(self.lengths) if stock.pairs else None
+        has_pairs = all(each.is_parallel for each in stock.fields.values())
+        self.source_lengths = np.zeros_like(self.lengths) if has_pairs else None
         self._starts = stretches["start"].astype(np.int64)
         self._ends = self._starts + self.lengths
         self._firsts = stretches["offset"].astype(np.int64)  # in each stretch's encoding

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from corpus_assets.errors import DataError
-from corpus_assets.packing.budget import plan_tokens
+from corpus_assets.packing.budget import exact, plan_tokens
 from corpus_assets.packing.candidates import CANDIDATE, Stock, tokens_in
 from corpus_assets.packing.earlier import Packed
-from corpus_assets.packing.selection import epochs_of, in_order, interleave
+from corpus_assets.packing.selection import epochs_of, in_order, interleave, multiple_of
 from corpus_assets.packing.slices import Members
 from corpus_assets.recipe.sections.pack import Layout, PackOptions
 from corpus_assets.schemas.verdicts import Verdicts
@@ -92,7 +92,7 @@ class Mixer:
             taken &= ~is_old
         offer.stock.add(rows if taken.all() else rows.compress(taken))
 
-    def choose(self, split: int) -> tuple[Iterator[Rows], Stats]:
+    def choose(self, split: int, weighs: bool) -> tuple[Iterator[Rows], Stats]:
         """A split's sequences in their order, and each source's entry in the manifest."""
         offers = self._offers[split]
         available = {name: offer.stock.tokens for name, offer in offers.items()}
@@ -103,10 +103,18 @@ class Mixer:
         taken = []
         entries: Stats = {}
         for name, offer in offers.items():
-            epochs = epochs_of(
-                offer.stock, planned[name], next(self._stocks), self._seed, self._scratch
-            )
+            how = next(self._stocks), self._seed, self._scratch
+            if is_multiple := self._options.has_multiples and not split and planned[name]:
+                epochs = multiple_of(offer.stock, exact((self._options.mix or {})[name]), *how)
+            else:
+                epochs = epochs_of(offer.stock, planned[name], *how)
             tokens = sum(epoch.tokens for epoch in epochs)
+            documents = sum(epoch.documents for epoch in epochs)
+            times = (
+                documents / offer.stock.documents
+                if is_multiple
+                else tokens / (available[name] or 1)
+            )
             unused = offer.stock.documents - (epochs[0].documents if epochs else 0)
             rest = {"budget": unused}
             if self._options.append:
@@ -114,11 +122,12 @@ class Mixer:
                 rest = {"budget": 0, "waiting": unused} if waits else rest | {"waiting": 0}
             taken.append(epochs)
             entries[name] = {
-                "planned_tokens": planned[name],
+                "planned_tokens": tokens if is_multiple else planned[name],
                 "tokens": tokens,
-                "documents": sum(epoch.documents for epoch in epochs),
+                **({"loss_tokens": sum(epoch.loss_tokens for epoch in epochs)} if weighs else {}),
+                "documents": documents,
                 "bytes": sum(epoch.bytes for epoch in epochs),
-                "epochs": round(tokens / available[name], 6) if tokens else 0.0,
+                "epochs": round(times, 6),
                 "available_tokens": available[name],
                 "left_out": {**offer.left_out, **rest},
             }
@@ -131,6 +140,10 @@ class Mixer:
     def _plan(self, available: dict[str, int], offers: Mapping[str, Offer]) -> dict[str, int]:
         left_out = {name: offer.left_out for name, offer in offers.items()}
         shared = (available[name] for name, share in (self._options.mix or {}).items() if share)
+        if self._packed is not None and self._options.has_multiples:  # each is 1x or 0
+            return {
+                n: count * bool((self._options.mix or {}).get(n)) for n, count in available.items()
+            }
         if self._packed is not None and not (all(shared) and any(available.values())):
             return dict.fromkeys(available, 0)
         earlier = "".join(

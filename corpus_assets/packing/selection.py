@@ -5,6 +5,7 @@ a smaller budget is a subset of a larger one.
 """
 
 from collections.abc import Iterable, Iterator
+from fractions import Fraction
 from itertools import zip_longest
 from pathlib import Path
 
@@ -26,6 +27,18 @@ def epochs_of(usable: Stock, tokens: int, last: Stock, seed: int, scratch: Path)
         ends = np.cumsum(rows["length"], dtype=np.int64)
         last.add(rows[: np.searchsorted(ends, rest - last.tokens) + 1])
         if last.tokens >= rest:
+            break
+    return [usable] * whole + [last] * bool(rest)
+
+
+def multiple_of(usable: Stock, times: Fraction, last: Stock, seed: int, scratch: Path) -> Epochs:
+    """Take all of `usable` so many whole `times`, and in `last` the rest, counted in documents."""
+    if not (times and usable.documents):
+        return []
+    whole, rest = divmod(max(int(times * usable.documents + Fraction(1, 2)), 1), usable.documents)
+    for rows in _drawn(usable, seed, "budget", scratch) if rest else ():
+        last.add(rows[: rest - last.documents])
+        if last.documents == rest:
             break
     return [usable] * whole + [last] * bool(rest)
 

@@ -34,6 +34,7 @@ from corpus_assets.store.spill import Spill
 from corpus_assets.wording import counted
 
 VERSION = 4
+LOSS_VERSION = 1
 
 
 def plan_mix(
@@ -47,8 +48,12 @@ def plan_mix(
     judged: Mapping[str, JudgedSlice] | None = None,
     after: Sequence[Held] = (),
     own: Held | None = None,
+    weighs: bool = False,
 ) -> Stats:
-    """With `own`, a growing pack's last version, this plans only what is to be added to that."""
+    """With `own`, a growing pack's last version, this plans only what is to be added to that.
+
+    Where it `weighs`, it also counts the tokens that have loss.
+    """
     verdicts = Verdicts(dedup)
     barred, packed = barred_by(after, verdicts), packed_in(own, verdicts, dedup)
     if barred is not None:
@@ -72,7 +77,7 @@ def plan_mix(
             sliced = {name: each for name, each in slices.items() if each.source == source}
             mixer.add(source, read_candidates(source, parts[source], verdicts, dedup), sliced)
         for number, split in enumerate(verdicts.splits):
-            chosen, sources = mixer.choose(number)
+            chosen, sources = mixer.choose(number, weighs)
             total, documents, size = (
                 sum(each[key] for each in sources.values())
                 for key in ("tokens", "documents", "bytes")
@@ -85,8 +90,10 @@ def plan_mix(
                 plan, sizes[str(shard)] = lay_out(blocks, layout, seed if options.shuffle else None)
                 write_plan(out, split, shard, plan)
                 del plan
+            loss = sum(each.get("loss_tokens", 0) for each in sources.values())
             splits[split] = {
                 "tokens": total,
+                **({"loss_tokens": loss} if weighs else {}),
                 "padding": sum(sizes.values()) - total,
                 "documents": documents,
                 "bytes": size,
@@ -121,7 +128,7 @@ def _warnings(splits: Stats, options: PackOptions) -> Iterator[str]:
         if count := left_out.get("waiting"):
             cause = (
                 'until every source with a share in "mix" has more'
-                if name == TRAIN and options.mix
+                if name == TRAIN and options.mix and not options.has_multiples
                 else f"until there are enough for a shard of {options.format}"
             )
             yield f"Not yet in {name}: {counted(count, 'document')}. They wait {cause}."

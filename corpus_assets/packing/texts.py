@@ -25,7 +25,7 @@ def gather_texts(
     stretches: Stretches, parts: list[tuple[str, Path, Path]], segments: bool, scratch: Path
 ) -> Iterator[pa.Table]:
     """`parts` gives each part's source, encoding and pool."""
-    carried = ["meta", "segments", "tools"] if segments else ["meta"]
+    carried = ["meta", "segments", "tools", "given"] if segments else ["meta"]
     fields = [("text", TEXT), ("source", TEXT), ("doc_id", TEXT), *map(DOCUMENTS.field, carried)]
     schema = pa.schema([*fields, ("place", pa.int64())])
     dealt: dict[int, list[int]] = defaultdict(list)

@@ -2,7 +2,7 @@
 
 from .manifest import Json, Manifest
 
-_SUMMED = ("planned_tokens", "tokens", "padding", "documents", "bytes")
+_SUMMED = ("planned_tokens", "tokens", "loss_tokens", "padding", "documents", "bytes")
 
 
 def appended(old: Manifest, added: Manifest) -> Manifest:
@@ -24,6 +24,8 @@ def adds_nothing(added: Manifest, old: Manifest) -> bool:
 def _joined(old: Json | None, new: Json) -> Json:
     if old is None:
         return new
+    if "loss_tokens" in new and "loss_tokens" not in old:  # those of the old shards are not known
+        new = _uncounted(new) | {"sources": {n: _uncounted(e) for n, e in new["sources"].items()}}
     sources = {}
     for name, entry in new["sources"].items():
         before = old["sources"].get(name, {})
@@ -31,6 +33,10 @@ def _joined(old: Json | None, new: Json) -> Json:
         entry["available_tokens"] += before.get("tokens", 0)
         entry["epochs"] = round(entry["tokens"] / max(entry["available_tokens"], 1), 6)
     return new | _sums(old, new) | {"sources": sources, "shards": old["shards"] + new["shards"]}
+
+
+def _uncounted(entry: Json) -> Json:
+    return {key: value for key, value in entry.items() if key != "loss_tokens"}
 
 
 def _sums(old: Json, new: Json) -> dict[str, int]:

@@ -1,6 +1,9 @@
 """How each format lays a shard out on disk, as far as reading it takes."""
 
+import json
 import struct
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +15,7 @@ import pyarrow.parquet as pq
 from .arrays import NO_LOSS, Counts, Ids, Labels, Mask, in_second, little
 from .errors import MEND, DataError
 from .files import Files
-from .manifest import Entry, Manifest
+from .manifest import Entry, Json, Manifest
 from .records import decode_records
 
 
@@ -171,6 +174,44 @@ class Text(Layout):
             'build it with another "format".'
         )
 
+    def batches(self, shard: Stored, columns: list[str], rows: int) -> Iterator[pa.RecordBatch]:
+        """Yield columns of strings. One that the pack lacks is null."""
+        with pq.ParquetFile(shard.path()) as file:
+            for batch in file.iter_batches(rows, columns=columns, use_threads=False):
+                nothing, held = pa.nulls(len(batch), pa.string()), batch.schema.names
+                yield pa.record_batch({n: batch[n] if n in held else nothing for n in columns})
+
+    def row(self, shard: Stored, number: int) -> Json:
+        with pq.ParquetFile(shard.path()) as file:
+            sizes = [file.metadata.row_group(n).num_rows for n in range(file.num_row_groups)]
+            group = int(np.searchsorted(np.cumsum(sizes), number, "right"))
+            table = file.read_row_group(group, use_threads=False)
+        (row,) = table.slice(number - sum(sizes[:group]), 1).to_pylist()
+        return {field.name: parsed(row[field.name], field.type) for field in table.schema}
+
+
+class Jsonl(Text):
+    def batches(self, shard: Stored, columns: list[str], rows: int) -> Iterator[pa.RecordBatch]:
+        with shard.path().open("rb") as file:
+            while some := list(map(json.loads, islice(file, rows))):
+                texts = {
+                    n: [r[n] if type(r.get(n)) is str else None for r in some] for n in columns
+                }
+                yield pa.record_batch({n: pa.array(texts[n], pa.large_string()) for n in columns})
+
+    def row(self, shard: Stored, number: int) -> Json:
+        with shard.path().open("rb") as file:
+            return dict(json.loads(next(islice(file, number, None), b"")))
+
+
+def parsed(value: Any, kind: pa.DataType) -> Any:
+    """Parse the JSON in a value, also inside lists and structs, as `datasets` stores turns."""
+    if isinstance(kind, pa.JsonType):
+        return value and json.loads(value)
+    if isinstance(value, dict) and pa.types.is_struct(kind):
+        return {field.name: parsed(value[field.name], field.type) for field in kind}
+    return [parsed(each, kind.value_type) for each in value] if isinstance(value, list) else value
+
 
 class Parquet(Layout):
     """Lists of int32. A pair has `input_ids` and `labels`; any other row has `seq_lengths` too.
@@ -244,6 +285,7 @@ class Parquet(Layout):
 
 LAYOUTS: dict[str, Layout] = {
     "datatrove": Datatrove(),
+    "jsonl": Jsonl(),
     "litdata": LitData(),
     "llmc": Llmc(),
     "megatron": Megatron(),

@@ -5,6 +5,7 @@ A pack states the lowest version that describes it, and every version opens as t
 1. The first. Its earliest packs have no `bytes`, and no hashes in their spans.
 2. A `parquet` pack of documents may have `labels`, which version 1 has only for pairs.
 3. The rows of a `parquet` pack are stored without their padding.
+4. The rows of a `text` pack of chats or prompts have no `text`, but their source's own columns.
 
 A field that a later release added has a default, which is how an older manifest is migrated.
 """
@@ -19,7 +20,7 @@ from typing import Any, Literal, Self
 from .errors import MEND, DataError
 from .typed import Misfit, typed
 
-FORMAT_VERSIONS = (1, 2, 3)
+FORMAT_VERSIONS = (1, 2, 3, 4)
 MANIFEST_FILE = "manifest.json"
 CARD_FILE = "README.md"
 TRAIN = "train"  # the split that every pack has, and lists first
@@ -47,6 +48,7 @@ class Share:
     documents: int
     epochs: float
     planned_tokens: int = 0
+    loss_tokens: int | None = None  # in a pack with chats, prompts or multiples
     left_out: dict[str, int] = field(default_factory=dict)  # documents, by cause
     source: str | None = None  # of a slice
     slice: Slice | None = None
@@ -60,6 +62,7 @@ class Split:
     sources: dict[str, Share]
     shards: list[Entry] = field(default_factory=list)
     bytes: int | None = None  # of text
+    loss_tokens: int | None = None
 
     def by_source(self, what: Literal["tokens", "documents"]) -> Counter[str]:
         """Count by source, with each slice under its own."""
@@ -186,6 +189,7 @@ class Manifest:
     sha256: dict[str, str]
     json: Any = field(repr=False)
     chats: dict[str, Chats] = field(default_factory=dict)
+    columns: Json = field(default_factory=dict)  # of a pack of texts, with their types
     after: list[Predecessor] = field(default_factory=list)
     groups: str | None = None  # the file that lists the split of each group
     appended_to: str | None = None

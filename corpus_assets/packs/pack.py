@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 from .arrays import Counts, Ids, Labels, Mask
 from .errors import MEND, DataError
 from .files import CheckedFiles, Files, find_folder, lies_in
-from .layouts import LAYOUTS, Layout, Stored
-from .manifest import MANIFEST_FILE, Ancestor, Entry, Manifest
+from .layouts import LAYOUTS, Layout, Stored, Text
+from .manifest import MANIFEST_FILE, Ancestor, Entry, Json, Manifest
 from .spans import PLACES
 from .tokenizer import CONFIG_FILE, Decode, decoder
 
@@ -140,12 +140,25 @@ class Shard:
 
     def table(self, columns: list[str], rows: int = 1 << 16) -> Iterator[pa.RecordBatch]:
         """Yield columns of a pack of texts, which has a row for each span."""
-        with self._read(lambda stored: pq.ParquetFile(stored.path())) as file:
-            yield from file.iter_batches(rows, columns=columns, use_threads=False)
+        self._read(lambda stored: stored.path().stat())
+        return self._of_texts.batches(self._stored, columns, rows)
+
+    def row(self, number: int) -> Json:
+        """Read one row of a pack of texts."""
+        return self._read(lambda stored: self._of_texts.row(stored, number))
+
+    @property
+    def _of_texts(self) -> Text:
+        assert isinstance(self.pack.layout, Text)
+        return self.pack.layout
+
+    @property
+    def _stored(self) -> Stored:
+        return Stored(self.pack.manifest, self.entry, self.pack.files)
 
     def _read(self, read: Callable[[Stored], T]) -> T:
         try:
-            return read(Stored(self.pack.manifest, self.entry, self.pack.files))
+            return read(self._stored)
         except (FileNotFoundError, ValueError, EOFError) as error:
             raise DataError(
                 f"A file of the shard {self.pack.folder / self.name} is missing or cut short "

@@ -17,7 +17,7 @@ from corpus_assets.wording import shared_start
 class ShownRun(NamedTuple):
     """Tokens that stand together, and share their mask and their side of a pair."""
 
-    label: str  # "loss" or "no loss"; of a pair, "source" or "target"; "text" where no ids are
+    label: str  # "loss" or "no loss"; of a pair, "source" or "target"; else a field or a role
     pieces: list[tuple[str, bool]]  # text, and whether it is a marker
 
 
@@ -33,6 +33,7 @@ class RowViewer:
     def __init__(self, pack: str | Path, split: str, number: int) -> None:
         self._tracer = tracer = Tracer(pack, split)
         spans = tracer.spans_of_row(number)
+        self._number = number
         self._middle: int | None = None
         if tracer.pack.layout.has_ids:
             rows = PackRows(tracer.pack, split, None)
@@ -52,7 +53,8 @@ class RowViewer:
     def runs(self, span: dict[str, Any]) -> Iterator[ShownRun]:
         ids, mask, middle = self.row.ids, self.row.mask, self._middle
         if ids is None or mask is None:
-            yield ShownRun("text", [(self.row.text, False)])
+            fields = self._tracer.fields_of_row(self._number)
+            yield from (ShownRun(label, [(text, False)]) for label, text in fields)
         elif middle is not None:
             yield from self._cut(ids[:middle], ["source"] * middle, self._tracer.decode)
             target = ids[middle:]

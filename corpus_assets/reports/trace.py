@@ -15,7 +15,11 @@ from corpus_assets.errors import DataError, RecipeError, suggest
 from corpus_assets.packs.pack import Pack, Shard
 from corpus_assets.packs.tokenizer import SEGMENT_JOINER, Decode
 from corpus_assets.reports.pack_files import count_rows, read_spans
+from corpus_assets.schemas.messages import as_json
+from corpus_assets.schemas.prompts import role_of
 from corpus_assets.wording import shared_start
+
+_FIELDS = ("messages", "prompt", "completion", "chosen", "rejected")
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,10 @@ class Tracer:
         """Each document of a row, at its first token there."""
         opened, start, stop = self._row(shard, row)
         return [opened.trace(s, max(s["start"], start)) for s in opened.spans_within(start, stop)]
+
+    def fields_of_row(self, row: int) -> list[tuple[str, str]]:
+        opened, start, stop = self._row(None, row)
+        return opened.fields(opened.spans_within(start, stop)[0])
 
     def spans_of_row(self, row: int) -> list[dict[str, Any]]:
         """The stretches of documents in a row, cut to it and counted from its start."""
@@ -146,12 +154,33 @@ class _Shard:
             text, characters = self._text(span, ids, offset)
             tokens, token_id = len(ids), ids[offset]
         else:
-            texts = pl.scan_parquet(self._shard.path, glob=False)
-            text = texts.select("text").slice(span["number"], 1).collect().item()
+            (key, text), *more = fields = self.fields(span)
+            text = "\n".join(map(": ".join, fields)) if more or key != "text" else text
             tokens, token_id, characters = span["length"], None, None
         names = span["source"], span["doc_id"], span["origin"]
         place = span["epoch"], self.number, position
         return Traced(*names, offset, text, tokens, *place, token_id, characters)
+
+    def fields(self, span: dict[str, Any]) -> list[tuple[str, str]]:
+        """Spell a row of a pack of texts: each string or turn, after its field or its speaker."""
+        row, own = self._shard.row(span["number"]), self._shard.pack.manifest.recipe.sources
+        options = own.get(span["source"], {})
+        keys = [
+            key for key in _FIELDS if key in options or (key == "prompt" and "chosen" in options)
+        ]
+        found = []
+        for key in [key for key in keys if key in row] or ["text"]:
+            if isinstance(row[key], str):
+                found.append((key, row[key]))
+                continue
+            for turn in row[key]:
+                role = turn["role"] if key == "messages" else role_of(key, turn["role"])
+                rest = {
+                    name: each for name, each in turn.items() if name not in ("role", "content")
+                }
+                said = [turn.get("content"), rest]
+                found.append((role, "\n".join(as_json(each) for each in said if each)))
+        return found
 
     @cached_property
     def _ids(self) -> Any:

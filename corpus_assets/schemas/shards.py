@@ -1,11 +1,13 @@
 """A shard as packing hands it to a format's writer."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 
 from corpus_assets.packs.arrays import Counts, Ids, Mask
+from corpus_assets.schemas.fields import Fields
 from corpus_assets.schemas.tokens import Vocabulary
 
 
@@ -34,3 +36,5 @@ class NewShard:
     blocks: Callable[[], Iterator[Block]]
     spans: Callable[[], Iterator[pa.Table]]
     texts: Callable[[], Iterator[pa.Table]]  # one row for each span
+    fields: Mapping[str, Fields]  # of each source
+    columns: dict[str, Any]  # of a pack of texts, with their types; none where they are the usual

@@ -201,7 +201,8 @@ def test_a_text_pack_holds_passages_kept_columns_and_turns(shop):
     first, second, chat = pq.read_table(shop.pack().folder / "train/00000.parquet").to_pylist()
     assert [first["text"].strip(), second["text"].strip()] == ["zwölf dreizehn", "vier fünf"]
     assert json.loads(second["meta"]) == {"year": 1999}
-    assert [(t["role"], t["text"]) for t in chat["segments"]] == [
+    assert second["year"] == 1999
+    assert [(t["role"], t["content"]) for t in chat["messages"]] == [
         ("user", "q0?"),
         ("assistant", "A"),
     ]

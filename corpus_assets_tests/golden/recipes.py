@@ -351,6 +351,44 @@ RECIPES = {
             "own.jinja": TEMPLATE,
         },
     ),
+    "prompts": Golden(
+        {
+            "shards": 1,
+            "sources": {
+                "answers": {"files": "answers.jsonl", "prompt": "q", "completion": "a"},
+                "liked": {
+                    "files": "liked.jsonl",
+                    "chosen": "good",
+                    "rejected": "bad",
+                    "keep": ["n"],
+                    "chat_template": "chatml",
+                    "clean": ["normalize"],
+                },
+            },
+            "dedup": "near",
+            "holdout": {"val": 0.25},
+            "packs": {
+                "npy": {"seq_len": 256, "mix": {"answers": "1.5x"}},
+                "jsonl": {"format": "jsonl", "mix": {"liked": "1x"}},
+            },
+        },
+        {
+            "answers.jsonl": jsonl({"q": sentence((n, 0)), "a": f" {n}"} for n in range(12)),
+            "liked.jsonl": jsonl(
+                {
+                    "n": n,
+                    **{
+                        key: [
+                            {"role": "user", "content": f"{sentence((n, 0))}  "},
+                            {"role": "assistant", "content": sentence((n, len(key)))},
+                        ]
+                        for key in ("good", "bad")
+                    },
+                }
+                for n in range(6, 18)
+            ),
+        },
+    ),
     "pairs": Golden(
         {
             "shards": 1,

@@ -23,7 +23,7 @@ def spelt(ids):
 @pytest.mark.parametrize("name", PACKS)
 def test_a_row_of_each_layout(layouts, corpus, name):
     pack = layouts.folder / name
-    if name == "text":
+    if name in ("text", "jsonl"):
         shown = corpus("show", pack, "--row", 2, "--json").json
         (span,) = shown["spans"]
         assert shown["text"] == layouts.records[span["source"], span["origin"]]

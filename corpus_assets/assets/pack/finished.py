@@ -84,6 +84,8 @@ class PackAsset(OfPack):
             **self._provenance(),
             "recipe": recipe_copy(self.recipe, self.name),
         }
+        if columns := (yield from self._columns(upstream)):
+            described["columns"] = columns
         known = {}
         for number, each in enumerate((yield from packs_after(self.graph, self.name, upstream))):
             known[file := f"after.{number}.parquet"] = each.matched.folder / KNOWN_FILE

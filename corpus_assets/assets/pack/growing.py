@@ -20,6 +20,7 @@ from corpus_assets.pipeline.last_build import LastBuild
 from corpus_assets.pipeline.partitions import Outputs, Partition
 from corpus_assets.pipeline.project import Project
 from corpus_assets.recipe.model import Recipe
+from corpus_assets.recipe.sections.pack import is_masked
 from corpus_assets.recipe.sections.source import SourceOptions
 from corpus_assets.store.results import Stats, is_sound
 from corpus_assets.wording import REBASE, RESTORE, cannot_grow, counted
@@ -167,7 +168,7 @@ def _columns(recipe: Recipe, names: list[str]) -> tuple[bool, bool]:
     """What decides the files and the columns of a shard."""
     sources = [recipe.sources[name] for name in names]
     is_plain = all(each.fields.is_plain for each in sources)
-    return is_plain, any(each.loss == "assistant" for each in sources)
+    return is_plain, any(map(is_masked, sources))
 
 
 def _refusal(cause: str) -> DataError:

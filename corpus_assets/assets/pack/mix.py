@@ -29,7 +29,7 @@ from corpus_assets.pipeline.partitions import (
     one_result,
 )
 from corpus_assets.schemas.earlier import Held
-from corpus_assets.schemas.tokens import INDEX_FILE
+from corpus_assets.schemas.tokens import INDEX_FILE, MASK_FILE
 
 
 class MixAsset(OfPack):
@@ -67,14 +67,19 @@ class MixAsset(OfPack):
         del options["format"]
         if slices := self.options.slices_of(self.recipe):
             options["slices"] = {name: each.settings() for name, each in slices.items()}
-        return {"version": mix.VERSION, **recipe, **options}
+        weighs = self.options.weighs_loss(self.recipe)
+        return {
+            "version": [mix.VERSION, mix.LOSS_VERSION] if weighs else mix.VERSION,
+            **recipe,
+            **options,
+        }
 
     def describe(self) -> str:
         budget = f"{self.options.tokens:,} tokens of " if self.options.tokens else ""
         shares = self.options.mix or {}
-        slices = self.options.slices_of(self.recipe)
+        slices, times = self.options.slices_of(self.recipe), "x" * self.options.has_multiples
         whole = [n for n in self.layout.sources if all(s.source != n for s in slices.values())]
-        names = (f"{n} ({shares[n]:g})" if n in shares else n for n in (*whole, *slices))
+        names = (f"{n} ({shares[n]:g}{times})" if n in shares else n for n in (*whole, *slices))
         after = f", after {' and '.join(self.options.after)}" if self.options.after else ""
         which = "Which new documents" if self.options.append else "Which documents"
         return f"{which} go into {self.name}, and where: {budget}{', '.join(names)}{after}."
@@ -92,6 +97,8 @@ class MixAsset(OfPack):
         seed, shards = self.recipe.seed, self.recipe.shards
         work = partial(mix.plan_mix, tokens, dedup.folder, self.options, self.layout, seed, shards)
         inputs, judged = [indexes, dedup.digest], {}
+        if weighs := self.options.weighs_loss(self.recipe):
+            inputs.append([[part.hash_of(MASK_FILE) for part in own] for own in tokens.values()])
         for name in self.options.slices_of(self.recipe):
             judged[name] = yield from judge_slice(self.graph, name, upstream)
             inputs.append([part.digest for part in judged[name].parts])
@@ -107,7 +114,7 @@ class MixAsset(OfPack):
             yield from require_same_chats(growing.shards, own, dedup, talks)
         inputs += [[part.digest for part in (*after, own) if part]]
         earlier = {"after": list(map(Held.of, after)), "own": own and Held.of(own)}
-        task = self.task(inputs, partial(work, judged=judged, **earlier))
+        task = self.task(inputs, partial(work, judged=judged, weighs=weighs, **earlier))
         (planned,) = yield from one_result(task, self.key)
         sizes = {name: list(s["sizes"].values()) for name, s in planned.stats["splits"].items()}
         require_shards_fit(self.options.format, vocabulary, self.layout.seq_len, sizes)

@@ -34,7 +34,7 @@ def unrecoverable(manifest: Manifest) -> list[str]:
     """List the sources whose ids do not spell whole documents."""
     if manifest.tokenizer.is_of_words:
         return list(manifest.recipe.sources)
-    return manifest.recipe.sources_with("messages", "parallel", "chunk", "fim")
+    return manifest.recipe.sources_with("messages", "prompt", "chosen", "parallel", "chunk", "fim")
 
 
 def decodes_exactly(pack: Pack) -> bool:

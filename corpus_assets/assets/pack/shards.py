@@ -8,6 +8,7 @@ from typing import Any
 from corpus_assets.assets.pack.of_pack import OfPack
 from corpus_assets.assets.tokens import vocabulary_of
 from corpus_assets.errors import DataError
+from corpus_assets.formats import columns
 from corpus_assets.formats import stage as assembly
 from corpus_assets.formats.format import require_samples
 from corpus_assets.formats.tables import TableFormat
@@ -35,16 +36,16 @@ class ShardsAsset(OfPack):
     schema = SPANS
     _stocked: tuple[Outputs, Encodings, str, dict[str, int]] | None = None
 
-    @property
-    def _pools(self) -> list[str]:
-        return [] if self.format.has_ids else list(map(self.graph.documents, self.layout.sources))
-
     def dependencies(self) -> list[Dependency]:
         tokens = (f"tokens/{name}" for name in self.layout.sources)
-        return [Dependency(key) for key in (f"mix/{self.name}", *tokens, *self._pools)]
+        return [Dependency(key) for key in (f"mix/{self.name}", *tokens, *self._pools.values())]
 
     def settings(self) -> dict[str, Any]:
-        versions = [assembly.VERSION, self.format.version]
+        versions = [
+            assembly.VERSION,
+            self.format.version,
+            *[columns.VERSION] * self._has_own_columns,
+        ]
         return {"version": versions, "format": self.options.format, "seq_len": self.layout.seq_len}
 
     def describe(self) -> str:
@@ -64,7 +65,7 @@ class ShardsAsset(OfPack):
                 require_samples(self.options.format, self.options.seq_len, tokens)
             self._stocked = (
                 upstream,
-                *self._stock(upstream),
+                *self._stock(upstream, (yield from self._columns(upstream))),
                 growing.next_numbers if growing else {},
             )
         _, stock, held, firsts = self._stocked
@@ -75,7 +76,7 @@ class ShardsAsset(OfPack):
                 plan, seq_len = planned.folder / file, self.layout.seq_len
                 work = partial(_write, stem, plan, size, seq_len, self.options.format, stock)
                 tasks.append(self.task([stem, planned.hash_of(file), size, held], work, stem))
-        return result_each(tasks)
+        return (yield from result_each(tasks))
 
     def _require_same_packing(self, old: Manifest) -> None:
         if old.packing != self.layout.packing:
@@ -101,24 +102,29 @@ class ShardsAsset(OfPack):
         is_table = isinstance(self.format, TableFormat)
         return self.format.masks and (bool(masked) or (is_table and may_need))
 
-    def _stock(self, upstream: Outputs) -> tuple[Encodings, str]:
+    def _stock(self, upstream: Outputs, typed: columns.Columns) -> tuple[Encodings, str]:
         """What shards are gathered from, and a hash of it."""
         tokens = [(n, part) for n, parts in self._tokens(upstream).items() for part in parts]
-        pools = [part for key in self._pools for part in upstream.all(key)]
-        fields = {self.recipe.sources[name].fields for name in self.layout.sources}
+        pools = [part for key in self._pools.values() for part in upstream.all(key)]
+        fields = {name: self.recipe.sources[name].fields for name in self.layout.sources}
         stock = Encodings(
             sources=[name for name, _ in tokens],
             encodings=[part.folder for _, part in tokens],
             pools=[part.folder for part in pools],
             vocabulary=vocabulary_of(upstream),
             masked=self._is_masked(tokens),
-            pairs=all(each.names for each in fields),
-            segments=not all(each.is_plain for each in fields),
+            fields=fields,
+            columns=typed,
         )
         return stock, fingerprint(
             [[name, part.result.hashes] for name, part in tokens],
             [part.hash_of(DOCUMENTS_FILE) for part in pools],
-            [asdict(stock.vocabulary), sorted(each.noun for each in fields), stock.masked],
+            [
+                asdict(stock.vocabulary),
+                sorted({each.noun for each in fields.values()}),
+                stock.masked,
+            ],
+            *[repr(typed)] * bool(typed),
         )
 
 

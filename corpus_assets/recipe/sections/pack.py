@@ -1,10 +1,20 @@
 """The options of a pack, and what they come to given its format and its sources."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, model_validator
+from pydantic import (
+    Field,
+    PlainSerializer,
+    PrivateAttr,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from corpus_assets.recipe.options import Mistake, Options, Place, choices, require_known
 from corpus_assets.recipe.sections.phases import PhaseOptions
@@ -13,17 +23,32 @@ from corpus_assets.recipe.sections.slices import SliceOptions
 from corpus_assets.recipe.values import Count, PositiveCount, parse_fraction
 
 MAX_SEQ_LEN = 1 << 30
+MAX_EPOCHS = 10_000
 
 Packing = Literal["concat", "best_fit", "none"]
 
 
-def _parse_share(value: object) -> object:
+class Multiple(float):
+    """So many times each document of a source, as `2x` says."""
+
+
+def _parse_share(value: object, as_number: ValidatorFunctionWrapHandler) -> object:
     if isinstance(value, bool):
-        raise ValueError("A share is a number, such as 3, 0.25 or 25%.")
-    return parse_fraction(value) if str(value).endswith("%") else value
+        raise ValueError("A share is a number, such as 3, 0.25 or 25%, or a multiple such as 2x.")
+    if isinstance(value, str) and value.endswith(("x", "X", "×")):
+        if not re.fullmatch(r"\d*\.?\d+ ?.", value) or float(value[:-1]) > MAX_EPOCHS:
+            raise ValueError(f"A multiple is a number up to {MAX_EPOCHS} and an x, as in 0.25x.")
+        return Multiple(value[:-1])
+    return as_number(parse_fraction(value) if str(value).endswith("%") else value)
 
 
-Share = Annotated[float, Field(ge=0), BeforeValidator(_parse_share)]
+def _spell_share(share: float) -> float | str:
+    if share and isinstance(share, Multiple):
+        return f"{Decimal(str(share)).normalize():f}x"
+    return float(share)
+
+
+Share = Annotated[float, Field(ge=0), WrapValidator(_parse_share), PlainSerializer(_spell_share)]
 
 
 class Band(Options):
@@ -63,12 +88,14 @@ class PackOptions(PublishOptions, PhaseOptions):
     """The budget of the train split. By default every document once, or with `mix`, the most
     that keeps the shares within `max_epochs`."""
     mix: dict[str, Share] | None = Field(default=None, min_length=1)
-    """The shares of sources and slices, by tokens. A source that is not named is left out; one
-    with a share of 0 keeps only its held-out documents. By default each has its natural size."""
-    max_epochs: float = Field(default=1.0, gt=0, le=10_000)
+    """The shares of sources and slices, by tokens, or else multiples of their documents, as in
+    `{a: 2x, b: 0.25x}`. A source that is not named is left out; one with a share of 0 keeps only
+    its held-out documents. By default each has its natural size."""
+    max_epochs: float = Field(default=1.0, gt=0, le=MAX_EPOCHS)
     """How many times over a source may be used to meet its share."""
     doc_tokens: Band | None = None
-    """Take only documents of this many tokens, as in `{min: 1025, max: 2049}`."""
+    """Take only documents of this many tokens, as in `{min: 1025, max: 2049}`. A preference is
+    as long as its prompt with its longer answer."""
     overlong: Literal["split", "drop"] | None = None
     """What `best_fit` does with a document longer than a row. By default chats are dropped and
     counted, and other documents are split."""
@@ -83,7 +110,27 @@ class PackOptions(PublishOptions, PhaseOptions):
         require_known("format", self.format, self._formats, "format")
         if self.mix and not any(self.mix.values()):
             raise Mistake("Every share is 0. Give at least one source a share.", "mix")
+        for name, share in (self.mix or {}).items() if self.has_multiples else ():
+            if share and not isinstance(share, Multiple):
+                message = f'A mix has shares or multiples, not both. Write "{name}: {share:g}x".'
+                raise Mistake(message, "mix", name)
+            if self.append and share not in (0, 1):
+                message = "A pack that appends holds each document once. Write 1x."
+                raise Mistake(message, "mix", name)
+        for key in ("tokens", "max_epochs") if self.has_multiples else ():
+            if getattr(self, key) not in (None, 1):
+                message = f'The multiples in "mix" say how much is taken. Remove "{key}".'
+                raise Mistake(message, key)
         return self
+
+    @property
+    def has_multiples(self) -> bool:
+        return any(share and isinstance(share, Multiple) for share in (self.mix or {}).values())
+
+    def weighs_loss(self, recipe: Any) -> bool:
+        """Say whether it is a pack for fine-tuning, whose manifest counts the tokens with loss."""
+        sources = (recipe.sources[name] for name in self.sources_of(recipe))
+        return self.has_multiples or any(each.fields.has_turns for each in sources)
 
     def settings(self) -> dict[str, Any]:
         unused = {key for key in PhaseOptions.model_fields if not getattr(self, key)}
@@ -104,7 +151,7 @@ class PackOptions(PublishOptions, PhaseOptions):
     def layout(self, recipe: Any) -> Layout:
         fields = {name: recipe.sources[name].fields for name in self.sources_of(recipe)}
         format = self._formats[self.format]
-        has_rows = format.rows and not any(each.names for each in fields.values())
+        has_rows = format.rows and not any(each.is_parallel for each in fields.values())
         has_turns = any(each.has_turns for each in fields.values())
         packing = self.packing or ("best_fit" if has_turns else "concat")
         if not has_rows or packing == "none":
@@ -183,10 +230,20 @@ class PackOptions(PublishOptions, PhaseOptions):
     def _check_contents(self, sources: Mapping[str, Any], at: Place) -> None:
         """The format can hold all that the sources give it."""
         format = self._formats[self.format]
-        pairs = [name for name, source in sources.items() if source.fields.names]
+        pairs = [name for name, source in sources.items() if source.fields.is_parallel]
         others = [name for name in sources if name not in pairs]
-        masked = [n for n, source in sources.items() if source.loss == "assistant"]
-        if pairs and not format.pairs:
+        masked = [n for n, source in sources.items() if is_masked(source)]
+        texts = [
+            (n, source.fields.noun) for n, source in sources.items() if source.fields.needs_text
+        ]
+        if texts and format.has_ids:
+            name, noun = texts[0]
+            fault = (
+                f'cannot hold the {noun}s of "{name}", whose trainers take text. Use jsonl or text'
+            )
+            if label := sources[name].label:
+                fault += f', choose the good ones with "where: {label} = true" in place of "keep"'
+        elif pairs and not format.pairs:
             fault = f'cannot hold the pairs of "{pairs[0]}". Use {self._formats_with("pairs")}'
         elif others and not format.documents:
             fault = f'holds only pairs, and "{others[0]}" has none. Give that source "parallel"'
@@ -232,6 +289,10 @@ class PackOptions(PublishOptions, PhaseOptions):
     def _formats_with(self, ability: str) -> str:
         *names, last = (name for name, each in self._formats.items() if getattr(each, ability))
         return f"{', '.join(names)} or {last}" if names else last
+
+
+def is_masked(source: Any) -> bool:
+    return bool(source.loss == "assistant" or (source.completion and not source.loss))
 
 
 def is_held_out(source: Any) -> bool:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 import polars as pl
-import pyarrow.parquet as pq
 
 from corpus_assets.packs.arrays import NO_LOSS, Ids
 from corpus_assets.packs.manifest import Manifest
@@ -51,8 +50,11 @@ def _span_faults(spans: pl.DataFrame, manifest: Manifest) -> Iterator[str]:
 def _content_faults(shard: Shard, spans: pl.DataFrame, size: int) -> Iterator[Fault]:
     manifest, file, tokenizer = shard.pack.manifest, shard.name, shard.pack.manifest.tokenizer
     if not shard.pack.layout.has_ids:
-        names = pl.DataFrame(pq.read_table(shard.path, columns=["source", "doc_id"]))
-        if not names.equals(spans["source", "doc_id"]):
+        kept = {name for own in manifest.recipe.sources.values() for name in own.get("keep", ())}
+        is_wild = any(name.endswith("*") for name in kept)
+        ours = [name for name in ("source", "doc_id") if not (is_wild or name in kept)]
+        names = pl.concat(map(pl.DataFrame, shard.table(ours or ["doc_id"])))
+        if len(names) != len(spans) or (ours and not names.equals(spans[ours])):
             yield "shapes", file, "does not hold the documents that its spans name"
         return
     ids = shard.ids()
@@ -102,14 +104,15 @@ def _frame_faults(ids: Ids, spans: pl.DataFrame, pack: Pack) -> Iterator[str]:
         if "parallel" in options and tokenizer.is_of_words:
             continue  # pairs of words are stored bare
         documents = _documents(own)
+        has_turns = "messages" in options or source in pack.manifest.chats
         ends = np.zeros(len(documents), bool)
-        for back in range(CHAT_TAIL if "messages" in options else 1):
+        for back in range(CHAT_TAIL if has_turns else 1):
             ends |= _ids_from_end(ids, documents, back) == eos
         opens = ids[documents["first"].to_numpy()]
         if pack.layout.separator_first and bos is None:
-            ends = (opens == eos) | (ends & ("messages" in options))
+            ends = (opens == eos) | (ends & has_turns)
         tests = {"end": ends}
-        if bos is not None and "messages" not in options:  # a chat starts as its template has it
+        if bos is not None and not has_turns:  # a chat starts as its template has it
             tests["start"] = opens == bos
         for token, holds in tests.items():
             if len(wrong := documents.filter(~holds)):
