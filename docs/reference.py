@@ -85,7 +85,8 @@ def _rows(model, names, prefix=""):
     for name in names:
         field = model.model_fields[name]
         default = "" if (model, name) == (Recipe, "name") else _default(field)
-        yield f"| `{prefix}{name}` | {default} | {_sentence(_description(model, name))} |"
+        key = prefix + (field.alias or name)
+        yield f"| `{key}` | {default} | {_sentence(_description(model, name))} |"
         is_like_others = name in PREFERENCE.names + COMPLETION.names  # as `text` and `messages`
         for inner in [] if is_like_others else _nested(field.annotation):
             yield from _rows(inner, inner.model_fields, f"{prefix}{name}.")
@@ -137,9 +138,9 @@ class AsWritten(GenerateJsonSchema):
 
     def model_schema(self, schema):
         described, model = super().model_schema(schema), schema["cls"]
-        for name in model.model_fields:
+        for name, field in model.model_fields.items():
             if description := _description(model, name):
-                described["properties"][name]["description"] = description
+                described["properties"][field.alias or name]["description"] = description
         return described
 
     def field_title_should_be_set(self, schema):

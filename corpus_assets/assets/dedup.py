@@ -6,7 +6,7 @@ The modules with kernels are imported only where the recipe needs them, since nu
 import unicodedata
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, ClassVar
 
 import pyarrow.parquet as pq
 
@@ -20,7 +20,7 @@ from corpus_assets.dedup import signatures
 from corpus_assets.dedup import stage as deciding
 from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.split_changes import change_warning
-from corpus_assets.pipeline.asset import Asset, Metadata, Prospect, labelled
+from corpus_assets.pipeline.asset import Asset, Check, Metadata, Prospect, labelled
 from corpus_assets.pipeline.notices import notice_of_compiling
 from corpus_assets.pipeline.partitions import (
     Dependency,
@@ -115,7 +115,7 @@ class DedupAsset(Asset):
     stage = "dedup"
     kinds = ("numpy", "parquet")
     schema = DROPPED_VERDICTS
-    checks = SOURCE_CHECKS
+    checks: ClassVar[tuple[Check, ...]] = SOURCE_CHECKS
 
     def dependencies(self) -> list[Dependency]:
         signed = (f"signatures/{name}" for name in self.recipe.sources)
@@ -147,8 +147,11 @@ class DedupAsset(Asset):
         """Less the benchmarks, whose matches are in the signatures."""
         return self.recipe.only(DedupOptions).model_copy(update={"decontaminate": {}})
 
+    def _warnings(self, upstream: Outputs) -> list[str]:
+        return cleaning_warnings(self.graph, upstream)
+
     def plan(self, shard: ShardIndex, upstream: Outputs) -> Plan:
-        warnings = cleaning_warnings(self.graph, upstream)
+        warnings = self._warnings(upstream)
         if self.recipe.decontaminate:
             (index,) = yield [index_task(self.graph, upstream)]
             warnings += index.stats["warnings"]

@@ -12,4 +12,6 @@ def signed_corpus(recipe: Recipe, upstream: Outputs) -> tuple[Corpus, str]:
     sources = {name: source.only(SplitOptions) for name, source in recipe.sources.items()}
     parts = [(name, part) for name in sources for part in upstream.all(f"signatures/{name}")]
     signed = [SignedPart(name, p.name, p.folder, p.stats["documents"]) for name, p in parts]
-    return Corpus(sources, signed), fingerprint([[name, p.name, p.digest] for name, p in parts])
+    held: list[object] = [[name, p.name, p.digest] for name, p in parts]
+    parents = {name: source.parent for name, source in recipe.sources.items() if source.parent}
+    return Corpus(sources, signed, parents=parents), fingerprint([*held, *parents.items()])

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.dedup.corpus import BLOCK, Corpus
+from corpus_assets.dedup.parents import with_strays
 from corpus_assets.dedup.settled import Splits
 from corpus_assets.dedup.sized import size_warnings
 from corpus_assets.dedup.splits import (
@@ -58,6 +59,7 @@ def conclude(
     reasons = {source: Counter[str]() for source in spans}
     totals = {source: np.zeros((2, len(names)), np.int64) for source in spans}
     winners = {source: np.zeros(len(spans), np.int64) for source in spans}  # where the twins lie
+    dropped = with_strays(corpus, splits, dropped)
     with table_writer(DROPPED_VERDICTS, out / DROPPED_FILE) as writer:
         for (source, span), table in zip(corpus.blocks(), dropped, strict=True):
             writer.write_table(table.sort_by("document").combine_chunks(), BLOCK)

@@ -1,7 +1,7 @@
 """The signed parts of all sources, with their documents numbered as the verdicts number them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +30,12 @@ class Corpus:
     sources: dict[str, SplitOptions]
     parts: Sequence[SignedPart]  # source by source
     earlier: Sequence[Held] = ()  # the finished packs that the verdicts must agree with
+    parents: dict[str, str] = field(default_factory=dict)  # of the generated sources
+
+    @property
+    def drawn(self) -> list[str]:
+        """Name the sources whose documents are drawn for the held-out splits."""
+        return [n for n, s in self.sources.items() if s.into is None and n not in self.parents]
 
     def __len__(self) -> int:
         return sum(part.documents for part in self.parts)

@@ -112,10 +112,17 @@ def match_contents(corpus: Corpus, pack: Finished, out: Path) -> Stats:
     The stats also say what the recipe lacks: by source, in which shards, and of the packs before.
     """
     hashes, as_read = corpus.columns(hash_high=np.uint64, as_read=np.uint64)
+    # A generated text has its parent's hash as read, though it is another document.
+    generated = pa.array(list(pack.pack.manifest.generated), TEXT)
+    for source, span in corpus.source_spans():
+        if source in corpus.parents:
+            as_read[span] = hashes[span]
     here = Index(np.concatenate([hashes, as_read]))
     listed, absent, shards = [], [np.empty(0, np.uint64)], []
     sources: Counter[str] = Counter()
     for shard, rows in pack.documents("source", *HASHES):
+        own = pc.if_else(pc.is_in(rows["source"], generated), None, rows["hash_as_read"])
+        rows = rows.drop_columns("hash_as_read").append_column("hash_as_read", own)
         listed += [(shard.split, rows[each].drop_null().to_numpy()) for each in HASHES]
         cleaned, raw = rows["hash"].to_numpy(), hashes_as_read(rows)
         if (is_absent := ~here.holds(cleaned) & ~here.holds(raw)).any():
@@ -142,7 +149,8 @@ def match_contents(corpus: Corpus, pack: Finished, out: Path) -> Stats:
     (groups,), used = corpus.columns(group=np.uint64), set(splits_in(held, names))
     if pack.groups:
         write_table(pack.listed(pack.groups), out / GROUPS_FILE)
-        used |= {name for name, keys in read_groups(out).items() if Index(keys).holds(groups).any()}
+        units = np.where(groups == NO_GROUP, as_read, groups)
+        used |= {name for name, keys in read_groups(out).items() if Index(keys).holds(units).any()}
     return {
         "splits": names,
         "used": sorted(used),

@@ -34,7 +34,7 @@ def draw_sized(
     from corpus_assets.dedup.quota import fill  # numba
 
     (lengths,) = corpus.columns(bytes=np.uint32)
-    owners = [name for name, source in corpus.sources.items() if source.into is None]
+    owners = corpus.drawn
     blocks = [(owners.index(name), span) for name, span in corpus.blocks() if name in owners]
 
     def drawn(amounts: npt.NDArray[np.uint32]) -> Iterator[Rows]:
@@ -62,7 +62,7 @@ def draw_sized(
 
 
 def size_warnings(corpus: Corpus, sources: Stats, options: DedupOptions) -> Iterator[str]:
-    drawn = [name for name, source in corpus.sources.items() if source.into is None]
+    drawn = corpus.drawn
     for split, wanted in options.held_sizes.items():
         key = "bytes" if wanted.unit == "bytes" else "documents"
         got = {f'source "{n}"': sources[n]["splits"].get(split, {}).get(key, 0) for n in drawn}

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.dedup.corpus import Corpus
+from corpus_assets.dedup.parents import follow_parents
 from corpus_assets.dedup.settled import Settled, Splits
-from corpus_assets.dedup.signatures import NO_GROUP
+from corpus_assets.dedup.signatures import NO_GROUP, SIGNATURES_FILE
 from corpus_assets.dedup.sized import draw_sized
 from corpus_assets.dedup.ties import Ties, units_of
 from corpus_assets.errors import DataError
@@ -16,7 +17,7 @@ from corpus_assets.packs.chance import Keys, draw, fraction
 from corpus_assets.packs.manifest import TRAIN
 from corpus_assets.recipe.sections.dedup import DedupOptions
 from corpus_assets.schemas.earlier import GROUPS_FILE, read_groups
-from corpus_assets.schemas.tables import write_table
+from corpus_assets.schemas.tables import read_table, write_table
 from corpus_assets.schemas.verdicts import NO_SPLIT
 from corpus_assets.store.results import Stats
 from corpus_assets.text.buffers import Flags
@@ -55,7 +56,7 @@ def assign_splits(
         drawn = fraction(units[span], seed, "split")
         splits[span] = numbers[np.searchsorted(edges, drawn, "right")]
     for source, span in corpus.source_spans():
-        has_group[span] &= corpus.sources[source].into is None
+        has_group[span] &= source in corpus.drawn
     if settled:
         is_drawn = settled.splits == NO_SPLIT
         np.copyto(splits, settled.splits, where=~is_drawn)
@@ -63,6 +64,7 @@ def assign_splits(
         _draw_groups(splits, units * has_group, is_drawn, originals, counts, seed)
     if sizes := {names.index(name): size for name, size in options.held_sizes.items()}:
         draw_sized(corpus, splits, units, is_drawn, kept, sizes, seed, scratch)
+    follow_parents(corpus, splits, is_drawn)
     return splits
 
 
@@ -123,7 +125,7 @@ def split_warnings(corpus: Corpus, sources: Stats, options: DedupOptions) -> lis
         return sum(sources[name]["splits"].get(split, {}).get("documents", 0) for name in among)
 
     names = split_names(corpus, options)
-    drawn = [name for name, source in corpus.sources.items() if source.into is None]
+    drawn = corpus.drawn
     total = sum(count(split, drawn) for split in names)
     warnings = []
     for split in names:
@@ -147,13 +149,22 @@ def split_warnings(corpus: Corpus, sources: Stats, options: DedupOptions) -> lis
 
 
 def write_groups(corpus: Corpus, splits: Splits, names: list[str], out: Path) -> None:
-    """List the split of each group, for later phases whose inputs lack its documents."""
+    """List the split of each group, for later phases whose inputs lack its documents.
+
+    A generated document stands for its parent, which a later phase must leave in its split.
+    """
     found = [each for held in corpus.earlier for each in read_groups(held.folder).items()]
     for span, table in corpus.tables("group"):
         groups = table["group"].to_numpy()
         counts = (groups != NO_GROUP) & (splits[span] != NO_SPLIT)
         for number in np.unique(splits[span][counts]).tolist():
             found.append((names[number], np.unique(groups[counts & (splits[span] == number)])))
+    for part, span in corpus.spans():
+        if part.source in corpus.parents:
+            parents = read_table(part.folder / SIGNATURES_FILE, ["as_read"])["as_read"].to_numpy()
+            found += [
+                (names[n], parents[splits[span] == n]) for n in set(splits[span]) - {NO_SPLIT}
+            ]
     tables, (groups, tied) = [], Ties(corpus).pairs.T
     for split in sorted({name for name, _ in found}):
         keys = np.concatenate([each for name, each in found if name == split])

@@ -33,6 +33,7 @@ def data_card(manifest: Manifest) -> str:
         *_chats(manifest),
         "## Sources",
         _sources(manifest),
+        *_models(manifest),
         "## Ledger",
         "Every row that was read is either kept or counted under the reason that dropped it. "
         "Kept documents were available to this pack, in all of its splits.",
@@ -63,12 +64,12 @@ def _front_matter(manifest: Manifest) -> dict[str, Any]:
 
 
 def _sources_in_use(manifest: Manifest) -> list[str]:
+    """List those that gave documents, and those from which a model wrote any."""
     splits = manifest.splits.values()
-    return [
-        name
-        for name in manifest.ledger
-        if any(split.by_source("documents")[name] for split in splits)
-    ]
+    used = {n for n in manifest.ledger if any(split.by_source("documents")[n] for split in splits)}
+    for name, generated in reversed(manifest.generated.items()):
+        used |= {generated.parent} if name in used else set()
+    return [name for name in manifest.ledger if name in used]
 
 
 def _size_category(documents: int) -> str:
@@ -176,6 +177,16 @@ def _sources(manifest: Manifest) -> str:
         dataset, revision = known.get("dataset", "see the recipe"), known.get("revision", "")
         rows.append([name, dataset, revision, known.get("license", "not known")])
     return _table(("Source", "Dataset", "Pinned revision", "Licence"), rows, texts=4)
+
+
+def _models(manifest: Manifest) -> Iterator[str]:
+    for name, each in manifest.generated.items():
+        yield _plain(f"The model {each.model} wrote {name}, from the documents of {each.parent}.")
+    for name, scorer in manifest.recipe.scorers.items():
+        if "ask" in scorer:
+            model = manifest.recipe.models[scorer["ask"]]["name"]
+            how = "are" if "distill" not in scorer else "come from a classifier whose examples were"
+            yield _plain(f"The scores of {name} {how} model-labelled, by {model}.")
 
 
 def _ledger(manifest: Manifest) -> str:

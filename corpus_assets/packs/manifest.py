@@ -119,6 +119,12 @@ class Account:
 
 
 @dataclass(frozen=True)
+class Generated:
+    parent: str  # the source that a model was asked about
+    model: str  # its name on the server
+
+
+@dataclass(frozen=True)
 class RecipeCopy:
     """The options that decided the pack, as a recipe writes them. Defaults are left out."""
 
@@ -127,6 +133,8 @@ class RecipeCopy:
     name: str = ""
     tokenizer: Json = field(default_factory=dict)
     dedup: Any = "exact"
+    models: dict[str, Json] = field(default_factory=dict)
+    scorers: dict[str, Json] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if len(self.packs) != 1:
@@ -262,6 +270,16 @@ class Manifest:
     def chunked(self) -> list[str]:
         """The sources whose origins end in the number of a passage."""
         return self.recipe.sources_with("chunk")
+
+    @property
+    def generated(self) -> dict[str, Generated]:
+        """The sources that a model wrote."""
+        recipe = self.recipe
+        return {
+            name: Generated(own["from"], recipe.models[own["generate"]["ask"]]["name"])
+            for name, own in recipe.sources.items()
+            if "generate" in own
+        }
 
     @property
     def history(self) -> list[Ancestor]:

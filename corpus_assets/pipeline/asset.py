@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import pyarrow as pa
 
+from corpus_assets.errors import RecipeError
 from corpus_assets.pipeline.partitions import (
     Dependency,
     Finding,
@@ -188,6 +189,24 @@ def labelled(label: str, values: dict[str, Any]) -> dict[str, Any]:
 Stage = Callable[["Graph"], Iterable[Asset]]
 
 
+def _in_order(assets: dict[str, Asset]) -> dict[str, Asset]:
+    """Keep the order of the stages, except where an asset needs one of a later stage."""
+    ordered: dict[str, Asset] = {}
+
+    def place(key: str, *waiting: str) -> None:
+        if key in waiting:
+            circle = " needs ".join([*waiting[waiting.index(key) :], key])
+            raise RecipeError(f"The recipe goes in a circle: {circle}. Break one of these links.")
+        if key not in ordered:
+            for dependency in assets[key].dependencies():
+                place(dependency.asset, *waiting, key)
+            ordered[key] = assets[key]
+
+    for key in assets:
+        place(key)
+    return ordered
+
+
 class Graph:
     """Each asset comes after those that it depends on. Inputs are listed once for a graph."""
 
@@ -201,6 +220,7 @@ class Graph:
                 self.assets[asset.key] = asset
                 if asset.gives_documents:
                     self.chains[asset.name].append(asset.key)
+        self.assets = _in_order(self.assets)
 
     def documents(self, source: str) -> str:
         """The asset that holds a source's documents, after all stages so far that change them."""

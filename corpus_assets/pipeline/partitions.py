@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, NamedTuple, TypeVar
 
+from corpus_assets.asking.rounds import Questions
 from corpus_assets.errors import CorpusError
 from corpus_assets.store.fingerprint import fingerprint
 from corpus_assets.store.results import Part, Result, Work
@@ -31,7 +32,7 @@ class Dependency(NamedTuple):
 @dataclass(frozen=True)
 class Task:
     key: str  # where the store keeps its result
-    work: Work  # sent to a worker, so it must pickle
+    work: Work | Questions  # sent to a worker, so it must pickle; or put to a model
     label: str = ""  # the piece that it is about
 
 

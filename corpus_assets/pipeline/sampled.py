@@ -6,11 +6,19 @@ The sample stands in `outputs` as the one shard of a source. No check runs, and 
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
+from corpus_assets.asking.rounds import Questions
 from corpus_assets.pipeline.asset import Asset, Graph
 from corpus_assets.pipeline.partitions import Outputs, Planning, Task
 from corpus_assets.store.results import Result, Store
 
 T = TypeVar("T")
+
+
+class Unanswered(Exception):
+    """A plan has come to questions for a model, which only a build or a preview sends."""
+
+    def __init__(self, questions: list[Questions]) -> None:
+        self.questions = questions
 
 
 def lacking(graph: Graph, keys: Iterable[str], outputs: Outputs) -> Iterator[Asset]:
@@ -32,14 +40,23 @@ def plan_sample(graph: Graph, keys: Iterable[str], outputs: Outputs) -> Planning
 def run_here(planning: Planning[T], scratch: Store, known: Store | None = None) -> T:
     """Do a plan's tasks in this thread. What is not `known` is made in `scratch`."""
 
-    def result_of(task: Task) -> Result:
-        found = (known and known.find(task.key)) or scratch.find(task.key)
-        return found or scratch.produce(task.key, task.work)
+    def results_of(tasks: list[Task]) -> list[Result]:
+        results, asked = [], []
+        for task in tasks:
+            if found := (known and known.find(task.key)) or scratch.find(task.key):
+                results.append(found)
+            elif isinstance(task.work, Questions):
+                asked.append(task.work)
+            else:
+                results.append(scratch.produce(task.key, task.work))
+        if asked:
+            raise Unanswered(asked)
+        return results
 
     try:
         tasks = next(planning)
         while True:
-            tasks = planning.send(list(map(result_of, tasks)))
+            tasks = planning.send(results_of(tasks))
     except StopIteration as end:
         result: T = end.value
         return result

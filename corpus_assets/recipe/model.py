@@ -1,12 +1,14 @@
 """The recipe as a whole."""
 
 from collections.abc import Iterable
+from itertools import combinations
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictInt, model_validator
 
 from corpus_assets.recipe.options import Mistake
 from corpus_assets.recipe.sections.dedup import DedupOptions
+from corpus_assets.recipe.sections.models import ModelOptions
 from corpus_assets.recipe.sections.pack import PackOptions
 from corpus_assets.recipe.sections.schedule import Cron
 from corpus_assets.recipe.sections.scorers import AnyScorer
@@ -39,6 +41,8 @@ class Recipe(DedupOptions):
     By default one, and all that were replaced within the last 14 days."""
     sources: dict[Name, AnySource] = Field(min_length=1)
     """Where documents come from. Among duplicates, the source listed first keeps its copy."""
+    models: dict[Name, ModelOptions] = Field(default_factory=dict)
+    """Language models behind servers, which scorers and sources ask."""
     scorers: dict[Name, AnyScorer] = Field(default_factory=dict)
     """Models or functions that give each document a number. A source names them in `scores`."""
     slices: dict[Name, SliceOptions] = Field(default_factory=dict)
@@ -52,6 +56,10 @@ class Recipe(DedupOptions):
     def _names_agree(self) -> Self:
         _require_distinct(self.sources, "sources")
         _require_distinct(self.packs, "packs")
+        _require_own_answers(self.models)
+        for name, source in self.sources.items():
+            if parent := source.into is None and self.sources.get(source.parent or ""):
+                self.sources[name] = source.model_copy(update={"into": parent.into})
         self.check_within(self, ())
         for name, source in self.sources.items():
             source.check_within(self, ("sources", name))
@@ -65,6 +73,16 @@ class Recipe(DedupOptions):
         for name, pack in self.packs.items():
             pack.check_within(self, ("packs", name))
         return self
+
+
+def _require_own_answers(models: dict[str, ModelOptions]) -> None:
+    for (first, one), (second, other) in combinations(models.items(), 2):
+        if (one.name, one.options) == (other.name, other.options):
+            message = (
+                f'This has the name and the options of "{first}", so the two would share their '
+                'answers. Keep one, or set them apart, as with "options: {seed: 1}".'
+            )
+            raise Mistake(message, "models", second)
 
 
 def _require_distinct(names: Iterable[str], section: str) -> None:

@@ -42,8 +42,13 @@ class Options(BaseModel):
             return {}
         if isinstance(given, dict):
             for key in given:
-                require_known("option", key, cls.model_fields, key)
+                require_known("option", key, cls.written_keys(), key)
         return given
+
+    @classmethod
+    def written_keys(cls) -> list[str]:
+        """List the options as a recipe writes them."""
+        return [field.alias or name for name, field in cls.model_fields.items()]
 
     def check_within(self, recipe: Any, at: Place) -> None:
         """Raise a `Mistake` where these options, found at `at`, disagree with the whole recipe.

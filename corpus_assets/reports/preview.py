@@ -3,24 +3,24 @@
 import difflib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.assets.pool import PoolAsset
 from corpus_assets.assets.source.asset import SourceAsset
+from corpus_assets.assets.source.generated import GeneratedAsset
 from corpus_assets.cleaning.redaction.redact import for_display
 from corpus_assets.cleaning.stage import clean
 from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.execution.failures import explain
 from corpus_assets.pipeline.notices import announce
+from corpus_assets.reports.answers import Asker, Exchange, redacted
 from corpus_assets.reports.excerpts import Example, examples_of, openings, spread
-from corpus_assets.reports.sampling import read_some, thin
+from corpus_assets.reports.sampling import SAMPLE_BYTES, read_some, thin
 from corpus_assets.schemas.tables import count_values
 from corpus_assets.wording import counted, shared_start
 
-SAMPLE_BYTES = 2_000_000
 DIFF_LINES = 12
 LINE_CHARACTERS = 200
 COMPARED_LINES = 5000  # comparing costs the square of this at worst
@@ -46,18 +46,24 @@ class Preview:
     changed: int  # of those kept
     dropped: dict[str, int]  # the largest first
     examples: Shown
+    answers: list[Exchange]
 
     def only(self, rule: str) -> "Preview":
         """With examples of one reason alone, which is named whole or by either of its parts."""
         found = self.examples.dropped.items()
         dropped = {reason: each for reason, each in found if rule in (reason, *reason.split("."))}
-        return replace(self, examples=Shown([], [], dropped))
+        return replace(self, examples=Shown([], [], dropped), answers=[])
 
 
-def preview_source(graph: Graph, name: str, examples: int, scratch: Path) -> Preview:
+def preview_source(graph: Graph, name: str, examples: int, asker: Asker) -> Preview:
     source, pool = graph.assets[f"source/{name}"], graph.assets[f"pool/{name}"]
-    assert isinstance(source, SourceAsset) and isinstance(pool, PoolAsset)
-    sample = thin(read_some(source, scratch).parts, SAMPLE_BYTES, graph.project.recipe.seed)
+    assert isinstance(source, SourceAsset | GeneratedAsset) and isinstance(pool, PoolAsset)
+    if isinstance(source, GeneratedAsset):
+        part, answers = asker.generated(source)
+        parts = [part]
+    else:
+        parts, answers = read_some(source, asker.scratch.root).parts, []
+    sample = thin(parts, SAMPLE_BYTES, graph.project.recipe.seed)
     announce([pool])
     try:
         cleaned = clean(sample.documents, pool.steps)
@@ -84,7 +90,8 @@ def preview_source(graph: Graph, name: str, examples: int, scratch: Path) -> Pre
         edits,
         {reason: some(dropped.filter(pc.field("reason") == reason)) for reason in counts},
     )
-    return Preview(sample.read, after.num_rows, changed.num_rows, counts, shown)
+    answers = list(map(redacted, [*answers, *asker.ratings(name)]))
+    return Preview(sample.read, after.num_rows, changed.num_rows, counts, shown, answers)
 
 
 def diff_of(before: str, after: str) -> list[str]:

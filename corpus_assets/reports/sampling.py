@@ -18,8 +18,14 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.packs.chance import draw, name_key
 from corpus_assets.pipeline.execution.failures import explain
 from corpus_assets.recipe.sections.rows import RowOptions
-from corpus_assets.schemas.documents import DOCUMENTS, DOCUMENTS_FILE, DROPPED, DROPPED_FILE
-from corpus_assets.schemas.tables import read_table
+from corpus_assets.schemas.documents import (
+    DOCUMENTS,
+    DOCUMENTS_FILE,
+    DROPPED,
+    DROPPED_FILE,
+    text_bytes,
+)
+from corpus_assets.schemas.tables import read_table, write_table
 from corpus_assets.sources.pieces import PIECE_BYTES, Piece, Rows
 from corpus_assets.sources.stage import store_piece
 from corpus_assets.store.fingerprint import fingerprint
@@ -30,6 +36,7 @@ REMOTE_PIECES = 2
 LOCAL_PIECES = 64  # bundles of small files may hold little each
 READ_BYTES = 4 * PIECE_BYTES  # of a source, and of one piece
 FEWEST_DOCUMENTS = 8
+SAMPLE_BYTES = 2_000_000  # for a preview
 
 
 @dataclass(frozen=True)
@@ -123,6 +130,13 @@ def thin(parts: Sequence[Part], budget: int, seed: int) -> Sample:
     last = max(int(np.searchsorted(np.cumsum(sizes[order]), budget)), FEWEST_DOCUMENTS - 1)
     edge = draws[order[last]]
     return Sample(documents.filter(draws <= edge), dropped.filter(_draws(dropped, seed) <= edge))
+
+
+def store_sample(sample: Sample, out: Path) -> Stats:
+    """Store it with no bad rows: whether a source has too many is told from all of it."""
+    write_table(sample.documents, out / DOCUMENTS_FILE)
+    count, size = sample.documents.num_rows, text_bytes(sample.documents)
+    return {"read": count, "documents": count, "bytes": size, "dropped": {}, "bad_rows": []}
 
 
 def _draws(rows: pa.Table, seed: int) -> np.ndarray:

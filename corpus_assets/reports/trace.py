@@ -3,6 +3,7 @@
 It reads one shard's spans, and the ids of the documents that it finds.
 """
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +24,13 @@ _FIELDS = ("messages", "prompt", "completion", "chosen", "rejected")
 
 
 @dataclass(frozen=True)
+class Parent:
+    source: str
+    origin: str
+    model: str  # which was asked about it
+
+
+@dataclass(frozen=True)
 class Traced:
     source: str
     doc_id: str
@@ -35,6 +43,7 @@ class Traced:
     position: int
     token_id: int | None  # None in a pack of text
     characters: tuple[int, int] | None  # where in `text` the token lies
+    parents: list[Parent]  # of a generated document, the nearest first
 
 
 class Tracer:
@@ -159,7 +168,19 @@ class _Shard:
             tokens, token_id, characters = span["length"], None, None
         names = span["source"], span["doc_id"], span["origin"]
         place = span["epoch"], self.number, position
-        return Traced(*names, offset, text, tokens, *place, token_id, characters)
+        return Traced(
+            *names, offset, text, tokens, *place, token_id, characters, self._parents(span)
+        )
+
+    def _parents(self, span: dict[str, Any]) -> list[Parent]:
+        manifest, source, origin = self._shard.pack.manifest, span["source"], span["origin"]
+        if source in manifest.chunked:
+            origin = re.sub(r"#\d+\Z", "", origin)
+        parents = []
+        for name, generated in reversed(manifest.generated.items()):
+            if name == source:
+                parents.append(Parent(source := generated.parent, origin, generated.model))
+        return parents
 
     def fields(self, span: dict[str, Any]) -> list[tuple[str, str]]:
         """Spell a row of a pack of texts: each string or turn, after its field or its speaker."""

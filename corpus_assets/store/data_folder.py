@@ -1,13 +1,14 @@
 """The layout of the data folder, and the lock that lets one build write to it at a time."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from corpus_assets.store.atomic import write_file
 from corpus_assets.store.results import Store
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,16 @@ class DataFolder:
     @property
     def outputs(self) -> tuple[str, ...]:
         """All that builds write. Users may keep their input in the data folder beside it."""
-        names = ("store", "cache", "dagster", "recipes", "packs", "reports", "build.lock")
+        names = (
+            "store",
+            "cache",
+            "dagster",
+            "recipes",
+            "packs",
+            "reports",
+            "answers",
+            "build.lock",
+        )
         return tuple(f"{self.root / name}/" for name in names)
 
     def last_build(self, recipe: str) -> Path:
@@ -50,6 +60,24 @@ class DataFolder:
     def pack(self, recipe: str, pack: str) -> Path:
         """The folder that holds a pack's ids and its `latest` link."""
         return self.root / "packs" / recipe / pack
+
+    # Small files, by their names from the data folder.
+
+    def read(self, name: str) -> bytes | None:
+        with suppress(FileNotFoundError):
+            return (self.root / name).read_bytes()
+        return None
+
+    def write(self, name: str, content: bytes) -> None:
+        write_file(self.root / name, content)
+
+    def names(self, folder: str) -> list[str]:
+        files = (path for path in (self.root / folder).rglob("[!.]*") if path.is_file())
+        return sorted(path.relative_to(self.root).as_posix() for path in files)
+
+    def delete(self, names: Iterable[str]) -> None:
+        for name in names:
+            (self.root / name).unlink(missing_ok=True)
 
     @contextmanager
     def lock(self) -> Iterator[None]:

@@ -52,6 +52,8 @@ def stream(source: Mapping[str, Any], *, seed: int = 0) -> Generator[Document, N
     """
     if not isinstance(source, Mapping):
         raise RecipeError('stream takes a source as a dict, such as {"files": "corpus/*.jsonl"}.')
+    if "generate" in source:
+        raise RecipeError("A stream asks no model. Build the source, and read it with documents().")
     if source.get("limit") == "auto":
         raise RecipeError('"limit: auto" needs a pack. Give a size, or a count such as "100 docs".')
     if unused := [key for key in FOR_A_BUILD if key in source]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from corpus_assets.recipe.model import Recipe
+from corpus_assets.recipe.sections.models import OF_THE_SERVER
 from corpus_assets.recipe.sections.publish import PublishOptions
 from corpus_assets.sources.local.globs import without_root
 from corpus_assets.sources.pieces import Source
@@ -26,6 +27,10 @@ def recipe_copy(recipe: Recipe, pack: str) -> dict[str, Any]:
             assert isinstance(source, Source)
             copy[section][name] |= source.portable()
             _strip_root(copy[section][name], "chat_template")
+    for name in copy.get("models", ()):
+        copy["models"][name] = {
+            k: v for k, v in copy["models"][name].items() if k not in OF_THE_SERVER
+        }
     for scorer in copy.get("scorers", {}).values():
         scorer.pop("freeze", None)
         _strip_root(scorer, "fasttext")

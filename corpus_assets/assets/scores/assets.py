@@ -7,11 +7,12 @@ from typing import Any
 from corpus_assets.assets.documents import OfSource
 from corpus_assets.assets.scores.distribution import ScoredPart, distribution_of
 from corpus_assets.assets.scores.metadata import score_metadata
-from corpus_assets.pipeline.asset import Asset, Graph, Metadata
+from corpus_assets.pipeline.asset import Asset, Graph, Metadata, labelled
 from corpus_assets.pipeline.partitions import Dependency, Outputs, Plan, ShardIndex, result_each
 from corpus_assets.recipe.options import Place
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
 from corpus_assets.schemas.scores import scores_key
+from corpus_assets.schemas.tables import add_counts
 from corpus_assets.store.results import Part, Work
 
 
@@ -19,11 +20,16 @@ class ScorerAsset(Asset):
     """Its one part must change whenever its scores would: they are known by that part's digest."""
 
     stage = "scorer"
-    kinds = ("numpy",)
+    kinds: tuple[str, ...] = ("numpy",)
 
     @property
     def place(self) -> Place:
         return ("scorers", self.name)
+
+    def inputs(self, pools: list[Part]) -> Plan:
+        """Give what `work` reads for each of these parts: by default the part itself."""
+        yield from ()
+        return pools
 
     @abstractmethod
     def work(self, scorer: Part, pool: Part) -> Work:
@@ -49,6 +55,10 @@ class ScoresAsset(OfSource):
     def place(self) -> Place:
         return self.scorer.place
 
+    @property
+    def uses_network(self) -> bool:
+        return self.scorer.uses_network
+
     def dependencies(self) -> list[Dependency]:
         return [*super().dependencies(), Dependency(self.scorer.key)]
 
@@ -60,13 +70,15 @@ class ScoresAsset(OfSource):
 
     def plan(self, shard: ShardIndex, upstream: Outputs) -> Plan:
         scorer, tasks = upstream.one(self.scorer.key), []
-        for part in self.given(shard, upstream):
-            inputs = [part.hash_of(DOCUMENTS_FILE), scorer.digest]
+        for part in (yield from self.scorer.inputs(self.given(shard, upstream))):
+            inputs = [part.hash_of(DOCUMENTS_FILE) or part.digest, scorer.digest]
             tasks.append(self.task(inputs, self.scorer.work(scorer, part), part.name))
-        return result_each(tasks)
+        return (yield from result_each(tasks))
 
     def figures(self, parts: list[Part]) -> dict[str, int | float]:
-        return super().figures(parts) | {"unscored": sum(p.stats["unscored"] for p in parts)}
+        causes = labelled("unscored", add_counts(p.stats.get("unrated", {}) for p in parts))
+        unscored = sum(part.stats["unscored"] for part in parts)
+        return super().figures(parts) | {"unscored": unscored, **causes}
 
     def metadata(self, shard: ShardIndex, outputs: Outputs) -> Metadata:
         pools = {part.name: part for part in self.given(shard, outputs)}

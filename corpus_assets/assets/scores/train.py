@@ -4,7 +4,8 @@ The modules with kernels are imported only where there is such a scorer, since n
 """
 
 import unicodedata
-from functools import partial
+from abc import abstractmethod
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,14 @@ import xxhash
 
 from corpus_assets.assets.freezing import freezes, in_use, write_frozen
 from corpus_assets.assets.scores.assets import ScorerAsset
+from corpus_assets.assets.scores.examples import learned_from
 from corpus_assets.errors import DataError
 from corpus_assets.extras import require_extra
 from corpus_assets.packs.manifest import TRAIN
 from corpus_assets.pipeline.asset import Graph, Prospect, labelled
 from corpus_assets.pipeline.last_build import LastBuild
 from corpus_assets.pipeline.partitions import Dependency, Outputs, Plan, ShardIndex, one_result
-from corpus_assets.recipe.sections.scorers import TrainScorer
+from corpus_assets.recipe.sections.scorers import FreezeOptions, TrainScorer
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
 from corpus_assets.scoring.classifier import model
 from corpus_assets.scoring.classifier.examples import draw_examples
@@ -28,40 +30,52 @@ from corpus_assets.tokenization.tokenizer.sample import sampling_rates
 FROZEN_NOTE = "frozen_scorers"  # not in its stats, where it would have everything scored again
 
 
-class TrainAsset(ScorerAsset):
-    kinds = ("scikitlearn",)
+class LearnedAsset(ScorerAsset):
+    """A classifier that is trained on documents of the recipe, and may be frozen."""
+
+    kinds: tuple[str, ...] = ("scikitlearn",)
 
     def __init__(self, graph: Graph, name: str) -> None:
         super().__init__(graph, name)
-        options = self.recipe.scorers[name]
-        assert isinstance(options, TrainScorer)
-        self.options = options
         self.frozen_file: Path = self.project.path.with_suffix(f".{name}.scorer.json")
-        self._sides = {"good": sorted(options.train.good), "bad": sorted(options.train.bad)}
-        self._pools = {n: graph.documents(n) for names in self._sides.values() for n in names}
-        self._trained_with = {**self._sides, "sample_bytes": options.sample_bytes}
+        self.pools = {source: graph.documents(source) for source in learned_from(graph, name)}
+        self.verdicts = early if (early := f"dedup/{name}") in graph.assets else "dedup"
         if not (self._is_frozen and self.frozen_file.exists()):
             require_extra("scorers", f'Training the scorer "{name}"')
 
     @property
+    @abstractmethod
+    def trained_with(self) -> dict[str, Any]:
+        """Give the options that a frozen file must have been made with."""
+
+    @abstractmethod
+    def _training(self, upstream: Outputs) -> Plan: ...
+
+    @property
     def _is_frozen(self) -> bool:
-        return freezes(self.project, self.options.freeze, self.frozen_file)
+        options = self.recipe.scorers[self.name]
+        assert isinstance(options, FreezeOptions)
+        return freezes(self.project, options.freeze, self.frozen_file)
+
+    @property
+    def is_settled(self) -> bool:
+        """Say whether a build would keep the classifier that there is, whatever the data."""
+        return self._is_frozen and (self.frozen_file.exists() or self._in_use() is not None)
+
+    @property
+    def _kept(self) -> str:
+        return f", trained once and kept as {self.frozen_file.name}" if self._is_frozen else ""
 
     def dependencies(self) -> list[Dependency]:
-        return [*map(Dependency, self._pools.values()), Dependency("dedup")]
+        return [*map(Dependency, self.pools.values()), Dependency(self.verdicts)]
 
     def settings(self) -> dict[str, Any]:
         return {
             "version": model.VERSION,
             "unicode": unicodedata.unidata_version,
             "seed": self.recipe.seed,
-            **self._trained_with,
+            **self.trained_with,
         }
-
-    def describe(self) -> str:
-        good, bad = (", ".join(names) for names in self._sides.values())
-        kept = f", trained once and kept as {self.frozen_file.name}" if self._is_frozen else ""
-        return f"A classifier that tells {good} from {bad}{kept}."
 
     def plan(self, shard: ShardIndex, upstream: Outputs) -> Plan:
         if not self._is_frozen:
@@ -73,7 +87,7 @@ class TrainAsset(ScorerAsset):
             require_sound(trained.result)
             content = (trained.folder / model.MODEL_FILE).read_bytes()
         # The first build goes through the file's content too, so that the next has nothing to do.
-        work = partial(model.store_model, content, self.frozen_file.name, self._trained_with)
+        work = partial(model.store_model, content, self.frozen_file.name, self.trained_with)
         task = self.task(["frozen", xxhash.xxh3_128_hexdigest(content)], work)
         return (yield from one_result(task, self.key))
 
@@ -87,25 +101,6 @@ class TrainAsset(ScorerAsset):
         """Not one that was frozen already: its file was deleted in order to train anew."""
         last = LastBuild(self.project.data, self.recipe.name)
         return None if last.notes.get(FROZEN_NOTE, {}).get(self.name) else in_use(self, last)
-
-    def _training(self, upstream: Outputs) -> Plan:
-        from corpus_assets.scoring.classifier.fit import train_classifier
-
-        dedup, tasks = upstream.one("dedup"), []
-        rates: dict[str, float] = {}
-        for names in self._sides.values():
-            splits = {name: dedup.stats["sources"][name]["splits"] for name in names}
-            available = {n: each.get(TRAIN, {}).get("bytes", 0) for n, each in splits.items()}
-            rates |= sampling_rates(available, None, self.options.sample_bytes // 2)
-        for shard in range(self.recipe.shards):
-            pools = {name: upstream.of(key, shard) for name, key in self._pools.items()}
-            held = [[[p.name, p.hash_of(DOCUMENTS_FILE)] for p in each] for each in pools.values()]
-            work = partial(draw_examples, pools, dedup.folder, rates, self.recipe.seed)
-            tasks.append(self.task(["examples", held, dedup.digest], work))
-        drawn = yield tasks
-        work = partial(train_classifier, [each.folder for each in drawn], self._trained_with)
-        task = self.task(["fit", [each.hashes for each in drawn]], work)
-        return (yield from one_result(task, self.key))
 
     def work(self, scorer: Part, pool: Part) -> Work:
         from corpus_assets.scoring.classifier.score import score_part
@@ -122,14 +117,51 @@ class TrainAsset(ScorerAsset):
         notes.setdefault(FROZEN_NOTE, {})[self.name] = self._is_frozen and self.frozen_file.exists()
 
     def forewarning(self, prospect: Prospect) -> str | None:
-        if prospect.is_current or (
-            self._is_frozen and (self.frozen_file.exists() or self._in_use())
-        ):
+        if prospect.is_current or self.is_settled:
             return None
         can_keep = not self._is_frozen and self._in_use()
         return (
             f"The scorer {self.name} may be trained again, and then every document is scored again."
         ) + (' To keep the one in use, set "freeze: true" on it.' if can_keep else "")
+
+
+class TrainAsset(LearnedAsset):
+    @cached_property
+    def options(self) -> TrainScorer:
+        options = self.recipe.scorers[self.name]
+        assert isinstance(options, TrainScorer)
+        return options
+
+    @property
+    def _sides(self) -> dict[str, list[str]]:
+        return {"good": sorted(self.options.train.good), "bad": sorted(self.options.train.bad)}
+
+    @property
+    def trained_with(self) -> dict[str, Any]:
+        return {**self._sides, "sample_bytes": self.options.sample_bytes}
+
+    def describe(self) -> str:
+        good, bad = (", ".join(names) for names in self._sides.values())
+        return f"A classifier that tells {good} from {bad}{self._kept}."
+
+    def _training(self, upstream: Outputs) -> Plan:
+        from corpus_assets.scoring.classifier.fit import train_classifier
+
+        dedup, tasks = upstream.one(self.verdicts), []
+        rates: dict[str, float] = {}
+        for names in self._sides.values():
+            splits = {name: dedup.stats["sources"][name]["splits"] for name in names}
+            available = {n: each.get(TRAIN, {}).get("bytes", 0) for n, each in splits.items()}
+            rates |= sampling_rates(available, None, self.options.sample_bytes // 2)
+        for shard in range(self.recipe.shards):
+            pools = {name: upstream.of(key, shard) for name, key in self.pools.items()}
+            held = [[[p.name, p.hash_of(DOCUMENTS_FILE)] for p in each] for each in pools.values()]
+            work = partial(draw_examples, pools, dedup.folder, rates, self.recipe.seed)
+            tasks.append(self.task(["examples", held, dedup.digest], work))
+        drawn = yield tasks
+        work = partial(train_classifier, [each.folder for each in drawn], self.trained_with)
+        task = self.task(["fit", [each.hashes for each in drawn]], work)
+        return (yield from one_result(task, self.key))
 
     def news(self, parts: list[Part]) -> list[str]:
         measured = parts[0].stats["measured"]

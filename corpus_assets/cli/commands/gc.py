@@ -1,6 +1,6 @@
 """`corpus gc`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated
 
 import typer
@@ -22,6 +22,9 @@ def gc(
             "Default: one, and all that were replaced within 14 days.",
         ),
     ] = None,
+    answers: Annotated[
+        bool, typer.Option("--answers", help="Also free models' answers that no last build uses.")
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what would be freed, and free nothing.")
     ] = False,
@@ -31,18 +34,23 @@ def gc(
 ) -> None:
     """Free what no recipe in the data folder needs for its latest packs."""
     from corpus_assets.pipeline.gc import collect
+    from corpus_assets.pipeline.unused_answers import collect_answers
     from corpus_assets.store.data_folder import DataFolder
 
     # Recipes share the store, so all of them count, whichever is named or set.
     if recipe is not None and not recipe.is_file():
         raise RecipeError(f"There is no recipe {recipe}. Name the data folder with --data.")
-    freed = collect(DataFolder(data.expanduser().absolute()), keep, dry_run)
+    folder = DataFolder(data.expanduser().absolute())
+    freed = collect(folder, keep, dry_run)
+    count, taken = collect_answers(folder, dry_run) if answers else (0, 0)
+    freed = replace(freed, bytes=freed.bytes + taken)
     if as_json:
-        print_json({**asdict(freed), "dry_run": dry_run})
+        print_json({**asdict(freed), "answers": count, "dry_run": dry_run})
         return
     for pack in freed.packs:
         print(f"  {visible(str(data / pack))}")
     print(
         f"{'Would free' if dry_run else 'Freed'} {size(freed.bytes)}: "
+        f"{(counted(count, 'answer') + ', ') * answers}"
         f"{counted(freed.results, 'stored result')} and {counted(len(freed.packs), 'old pack')}."
     )

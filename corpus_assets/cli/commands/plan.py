@@ -41,6 +41,8 @@ def plan(
         print_json({"redo": {key: asdict(each) for key, each in redo.items()}, **asdict(found)})
     elif found.sources:
         _print_estimate(found)
+    if found.requests and not as_json:
+        _print_requests(found)
     sys.stdout.flush()
     for warning in found.warnings:
         log.warning("%s", warning)
@@ -61,6 +63,24 @@ def _print_redo(redo: dict[str, "Redo"], total: int, is_first: bool) -> None:
             rows.append((key, f"{len(each.partitions):,} of {each.of:,}", first))
             rows += [("", "", why) for why in rest]
         print_table(("Asset", "Partitions", "Why"), rows, "<><")
+
+
+def _print_requests(found: "Estimate") -> None:
+    def figure(count: int | None) -> str:
+        return "?" if count is None else compact(count)
+
+    rows = [
+        (
+            *(key, each.model),
+            "?" if each.count is None else f"{each.basis} {each.count:,}".removeprefix("counted "),
+            *map(figure, (each.cached, each.prompt_tokens, each.answer_tokens)),
+        )
+        for key, each in found.requests.items()
+    ]
+    say()
+    say(("Requests", "bold"), ", of which none was sent now")
+    header = ("Asset", "Model", "To send", "Cached", "Tokens in", "Most out")
+    print_table(header, rows, "<<>>>>")
 
 
 def _print_estimate(found: "Estimate") -> None:
@@ -98,6 +118,9 @@ def _print_estimate(found: "Estimate") -> None:
             for source, each in portions.items()
         ]
         print_table(("Source", "Available", "Planned", "Share", "Epochs"), shares, "<>>>>")
+    if found.unforeseen:
+        say()
+        say(f"What a model answers decides the size of {', '.join(found.unforeseen)}.")
     if found.disk:
         say()
         fetch = f"download about {size(found.download)} and " if found.download else ""

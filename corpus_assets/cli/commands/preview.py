@@ -1,5 +1,6 @@
 """`corpus preview`."""
 
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from corpus_assets.reports.excerpts import Example
     from corpus_assets.reports.preview import Preview
 
+ASKED = 3
+UNSCORED = 'A "where" that uses scores was not applied, since only a build gives those.'
 COUNTED_IN_SAMPLE = (
     "repeated_lines counted this sample alone. A build counts the whole source, and may cut more."
 )
@@ -30,7 +33,11 @@ def preview(
     ] = None,
     examples: Annotated[
         int | None,
-        typer.Option(min=0, metavar="N", help="Of each kind. Default: 1, and with --rule, 5."),
+        typer.Option(
+            min=0,
+            metavar="N",
+            help="Of each kind. Default: 1; 5 with --rule; 3 answers.",
+        ),
     ] = None,
     overrides: Overrides = None,
     data: DataDir = DEFAULT_DATA,
@@ -39,7 +46,9 @@ def preview(
     """Show sample documents before and after cleaning, without a build."""
     from corpus_assets.assets.graph import recipe_graph
     from corpus_assets.pipeline.project import open_project
+    from corpus_assets.reports.answers import Asker
     from corpus_assets.reports.preview import preview_source
+    from corpus_assets.store.results import Store
 
     graph = recipe_graph(open_project(recipe, data, overrides=overrides))
     names = list(graph.project.recipe.sources)
@@ -47,9 +56,13 @@ def preview(
         raise RecipeError(f'The recipe has no source "{source}". {suggest(source, names)}')
     count = examples if examples is not None else 5 if rule else 1
     previews: dict[str, object] = {}
+    spent = Counter[str]()
     for name in [source] if source else names:
         with TemporaryDirectory(prefix="corpus-preview-") as scratch:
-            found = preview_source(graph, name, count, Path(scratch))
+            asker = Asker(
+                graph, ASKED if examples is None else examples, Store(Path(scratch)), spent
+            )
+            found = preview_source(graph, name, count, asker)
         if rule:
             found = found.only(rule)
         previews[name] = asdict(found)
@@ -57,6 +70,8 @@ def preview(
             _print(name, found, rule)
             if any(step.needs_whole_source for step in graph.project.recipe.sources[name].clean):
                 say((COUNTED_IN_SAMPLE, "dim"))
+            if getattr(graph.assets[f"source/{name}"], "selects_by_scores", False):
+                say((UNSCORED, "dim"))
     if as_json:
         print_json(previews)
     else:
@@ -72,6 +87,19 @@ def _print(name: str, found: "Preview", rule: str | None) -> None:
         if count
     ]
     print_table(("Fate", "Rows", "Share"), rows, "<>>")
+    for each in found.answers:
+        say()
+        say(
+            (f"{each.asked_by} asked {each.model}", "bold cyan"),
+            " ",
+            (each.doc_id, "bold"),
+            indent=2,
+        )
+        quote((shorten(each.prompt, 300, 4), "dim"))
+        outcome = "Answer" if each.score is None else f"Score {each.score:g}"
+        say((each.fault, "red") if each.fault else (outcome, "green"), indent=2)
+        if each.answer:
+            quote(shorten(each.answer, 1200, 16))
     for example in found.examples.kept:
         _print_example(("Kept", "bold green"), example, "")
     for edit in found.examples.changed:

@@ -59,6 +59,8 @@ def trace(
 def _print(traced: "Traced", split: str, reach: int) -> None:
     origin = "" if traced.origin == traced.doc_id else f", from {traced.origin}"
     say((traced.doc_id, "bold"), (f"  in {traced.source}{origin}", "dim"))
+    for parent in traced.parents:
+        say(f"Written by {parent.model} from {parent.origin} in {parent.source}.", indent=2)
     start, stop = traced.characters or (0, 0)
     epoch = f", in epoch {traced.epoch}" if traced.epoch else ""
     token = ""

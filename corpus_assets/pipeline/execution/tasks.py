@@ -7,6 +7,7 @@ checks none. A damaged result is made again by its own task, whose inputs are ch
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import BrokenExecutor, Executor, Future
 from dataclasses import dataclass, field
@@ -17,7 +18,8 @@ from typing import Any
 
 import cloudpickle
 
-from corpus_assets.errors import DataError
+from corpus_assets.asking.rounds import Questions, fill_in, sheets_of
+from corpus_assets.errors import CorpusError, DataError
 from corpus_assets.pipeline.execution.failures import MachineError, lost_worker
 from corpus_assets.pipeline.partitions import Task
 from corpus_assets.store.activity import Activity, activities
@@ -74,6 +76,8 @@ class Tasks:
         self._jobs: dict[str, Pending] = {}
         self._checks: dict[str, Pending] = {}
         self._pending = 0
+        self._held: list[tuple[str, Questions, Pending, Callable[[Result], None]]] = []
+        self._spent = Counter[str]()  # answers of each model
         self._finished: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._crash: DataError | None = None
         self._next_look = time.monotonic() + LOOK_SECONDS
@@ -81,7 +85,7 @@ class Tasks:
 
     @property
     def is_busy(self) -> bool:
-        return self._pending > 0
+        return self._pending > 0 or bool(self._held)
 
     @property
     def has_news(self) -> bool:
@@ -116,6 +120,8 @@ class Tasks:
 
     def receive(self) -> None:
         """Wait until a worker has finished something, and carry on with what waited for it."""
+        if not self._pending:
+            return self._ask()
         while True:
             if time.monotonic() >= self._next_look:
                 self._tell_of_slow_tasks()
@@ -125,6 +131,31 @@ class Tasks:
                 continue
             self._pending -= 1
             return carry_on()
+
+    def _ask(self) -> None:
+        """Answer the questions, which were held until all other work was done or waited for them.
+
+        So they are counted together before any is sent, and one process keeps to a model's limits.
+        """
+        held, self._held = self._held, []
+        try:
+            with sheets_of([asked for _, asked, _, _ in held], self._store.drafts) as sheets:
+                fill_in(sheets, self._spent, self._progress)
+                results = [
+                    self._store.produce(
+                        key, partial(sheets[asked.name].write_answers, asked.folder)
+                    )
+                    for key, asked, _, _ in held
+                ]
+        except Exception as error:
+            for _, _, job, _ in held:
+                job.end(error)
+            return
+        for (_, _, job, finish), result in zip(held, results, strict=True):
+            try:
+                finish(result)
+            except CorpusError as error:
+                job.end(error)
 
     def _keep(self, key: str, result: Result) -> None:
         self.results[key] = result
@@ -148,6 +179,8 @@ class Tasks:
                 return job.end(error)
             self._progress(stage, 1, 0)
             job.followers.insert(0, partial(self._progress, stage, 0, 1))
+            if isinstance(task.work, Questions):
+                return self._held.append((task.key, task.work, job, finish))
             return self._submit(job, finish, self._store.produce, task.key, task.work)
 
         after(checks, begin)
@@ -222,7 +255,7 @@ class Tasks:
             self._seen[activity.key] = since, patience
 
 
-def stored_inputs(work: Work, store: Store) -> set[str]:
+def stored_inputs(work: Work | Questions, store: Store) -> set[str]:
     """The keys of the results that a task can read: those whose paths a worker would be sent.
 
     Taking them from the work itself leaves no list that a new stage could forget to keep.

@@ -7,9 +7,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny
 
 from corpus_assets.errors import suggest
 from corpus_assets.recipe.options import Mistake, Options, Place, require_known
+from corpus_assets.recipe.sections.models import AskOptions
 from corpus_assets.recipe.user_code import FunctionName
-from corpus_assets.recipe.values import ByteSize, Strings
+from corpus_assets.recipe.values import ByteSize, Strings, parse_count
 
+FEWEST_EXAMPLES = 20  # for a classifier: of each side, or rated
 TAKEN_COLUMNS = ("source", "doc_id", "origin", "fate", "split", "text", "tokens", "meta")
 
 
@@ -51,15 +53,18 @@ class GoodAndBad(Options):
     """The sources whose documents should score low: as a rule, the ones that will be scored."""
 
 
-class TrainScorer(ScorerOptions):
-    train: GoodAndBad
-    """Train a classifier on sources of the recipe. A score is the probability of `good`."""
-    sample_bytes: ByteSize = Field(default=32_000_000, le=1_000_000_000)
-    """How much text to take examples from: half for each side, in equal shares of its sources."""
+class FreezeOptions(ScorerOptions):
     freeze: bool | None = None
     """Train once, save the classifier beside the recipe as `<recipe>.<scorer>.scorer.json`, and
     load it from then on. By default so in scheduled and sensor runs, under a `schedule`, and once
     that file is there."""
+
+
+class TrainScorer(FreezeOptions):
+    train: GoodAndBad
+    """Train a classifier on sources of the recipe. A score is the probability of `good`."""
+    sample_bytes: ByteSize = Field(default=32_000_000, le=1_000_000_000)
+    """How much text to take examples from: half for each side, in equal shares of its sources."""
 
     def check_within(self, recipe: Any, at: Place) -> None:
         super().check_within(recipe, at)
@@ -79,10 +84,52 @@ class TrainScorer(ScorerOptions):
                     )
 
 
+def _check_pattern(pattern: str) -> str:
+    try:
+        groups = re.compile(pattern).groups
+    except re.error as error:
+        raise ValueError(f"This is not a regular expression: {error}.") from None
+    if not groups:
+        raise ValueError('Put the score in brackets, as in "Score: ([0-5])".')
+    return pattern
+
+
+def _parse_sample(given: Any) -> Any:
+    if not (count := re.fullmatch(r"(.+?)\s*(docs?|documents?)?", str(given))):
+        raise ValueError('Write a count, such as "5000 docs".')
+    return given and f"{parse_count(count[1])} docs"
+
+
+class AskScorer(AskOptions, FreezeOptions):
+    pattern: Annotated[str, AfterValidator(_check_pattern)] | None = None
+    """A regular expression whose first group, in its last match, is the score. By default the
+    score is the last number in the answer, where `3/5` and `3 out of 5` are 3."""
+    distill: Annotated[str | None, BeforeValidator(_parse_sample)] = None
+    """Ask about only so many training documents, as in `5000 docs`. A classifier learns from their
+    ratings, and scores all documents."""
+
+    @property
+    def sample(self) -> int:
+        return int((self.distill or "0").split()[0])
+
+    def check_within(self, recipe: Any, at: Place) -> None:
+        super().check_within(recipe, at)
+        if self.distill is None:
+            if self.freeze is not None:
+                raise Mistake('Only a classifier is frozen. Add "distill".', *at, "freeze")
+        elif self.sample < FEWEST_EXAMPLES:
+            message = f"A classifier takes {FEWEST_EXAMPLES} documents at least. Raise this."
+            raise Mistake(message, *at, "distill")
+        elif not any(at[-1] in source.scores for source in recipe.sources.values()):
+            message = 'It has nothing to learn from. Add it to a source\'s "scores".'
+            raise Mistake(message, *at, "distill")
+
+
 SCORERS: dict[str, type[ScorerOptions]] = {
     "train": TrainScorer,
     "fasttext": FastTextScorer,
     "call": CallScorer,
+    "ask": AskScorer,
 }
 
 

@@ -83,6 +83,11 @@ class SourceOptions(
         return [s.in_language(language) for s in steps] if isinstance(language, str) else steps
 
     @property
+    def parent(self) -> str | None:
+        """The source that a model writes this one from."""
+        return None
+
+    @property
     def side_languages(self) -> tuple[str | None, str | None]:
         if isinstance(self.language, SideLanguages):
             return self.language.source, self.language.target
@@ -109,6 +114,8 @@ def _parse_source(given: Any, info: ValidationInfo) -> Any:
     named = [key for key in named if set(named) <= set(kinds[key].model_fields)][:1] or named
     if len(named) > 1:
         raise Mistake(f'A source takes "{named[0]}" or "{named[1]}", not both.', named[1])
+    if "from" in given and "generate" not in given:
+        raise Mistake('"from" needs "generate", with the model to ask and its prompt.', "from")
     if not named:
         for key in given:
             if not any(key in kind.model_fields for kind in kinds.values()):

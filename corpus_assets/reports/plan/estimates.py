@@ -27,9 +27,11 @@ from corpus_assets.pipeline.staleness import Staleness
 from corpus_assets.recipe.sections.pack import PackOptions
 from corpus_assets.recipe.sections.phases import packs_before
 from corpus_assets.reports.plan.overhead import overhead_warnings
+from corpus_assets.reports.plan.requests import Requests, count_requests, limit_warnings
 from corpus_assets.reports.plan.slices import estimate_slices, kept_sequences
 from corpus_assets.reports.plan.trial import (
     SourceSize,
+    foreseeable,
     needed_for_estimates,
     run_trial,
     stored_bytes,
@@ -71,6 +73,8 @@ class Estimate:
     disk: int = 0  # more than the data folder holds now
     free: int = 0
     warnings: list[str] = field(default_factory=list)
+    requests: dict[str, Requests] = field(default_factory=dict)  # by the asset that would ask
+    unforeseen: list[str] = field(default_factory=list)  # assets that wait for a model's answers
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,6 @@ class _Sequences:
 
 def estimate(state: Staleness, scratch: Path) -> Estimate:
     project = state.graph.project
-    names = project.recipe.sources
     exact = all(map(state.is_current, needed_for_estimates(project.recipe)))
     root = next(path for path in (project.data.root, *project.data.root.parents) if path.exists())
     result = Estimate(exact, free=shutil.disk_usage(root).free)
@@ -94,19 +97,29 @@ def estimate(state: Staleness, scratch: Path) -> Estimate:
         result.warnings.append(
             f"{namesake} A build would take the place of its packs. {TELL_APART}"
         )
+    recipe = project.recipe if exact else foreseeable(state)
     try:
-        outputs, extents = (state.current, {}) if exact else run_trial(state, scratch)
-        slices = estimate_slices(state.graph, outputs, scratch)
+        outputs, extents = (state.current, {}) if exact else run_trial(state, recipe, scratch)
+        slices = estimate_slices(state.graph, recipe, outputs, scratch)
     except CorpusError as error:
         if error.exit_status != 1:
             raise
         result.warnings.append(f"There is no estimate, since a trial on a sample failed. {error}")
+        result.requests = count_requests(state, {}, scratch)
         return result
     result.warnings += state.forewarnings()
     stocks = {
-        name: _add_source(result, state, outputs, name, extents.get(name), slices) for name in names
+        name: _add_source(result, state, outputs, name, extents.get(name), slices)
+        for name in recipe.sources
     }
-    recipe = project.recipe
+    samples = {}
+    for name in extents:
+        (read,), (pool,) = map(outputs.all, (f"source/{name}", state.graph.documents(name)))
+        samples[name] = pool, result.sources[name].bytes / read.stats["bytes"]
+    result.requests = count_requests(state, samples, scratch)
+    result.warnings += limit_warnings(state, result.requests)
+    result.unforeseen = [f"source/{n}" for n in project.recipe.sources if n not in recipe.sources]
+    result.unforeseen += [f"pack/{n}" for n in project.recipe.packs if n not in recipe.packs]
     for name in sorted(recipe.packs, key=lambda name: len(packs_before(recipe, name))):
         _add_pack(result, state, outputs, name, recipe.packs[name], stocks, slices)
     result.warnings += overhead_warnings(state, sum(each.bytes for each in result.sources.values()))

@@ -11,6 +11,7 @@ from corpus_assets.packing.slices import Members, select
 from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.partitions import Outputs
 from corpus_assets.pipeline.sampled import run_here
+from corpus_assets.recipe.model import Recipe
 from corpus_assets.schemas.tokens import read_index
 from corpus_assets.schemas.verdicts import NO_SPLIT, Verdicts
 from corpus_assets.store.results import Store
@@ -27,9 +28,11 @@ def kept_sequences(outputs: Outputs, source: str) -> tuple[npt.NDArray[np.int32]
     return np.concatenate(lengths), np.concatenate(rows)
 
 
-def estimate_slices(graph: Graph, outputs: Outputs, scratch: Path) -> dict[str, Members]:
+def estimate_slices(
+    graph: Graph, recipe: Recipe, outputs: Outputs, scratch: Path
+) -> dict[str, Members]:
     """Of those that stand in a mix. What the store lacks is made in `scratch`."""
-    recipe, found = graph.project.recipe, {}
+    found = {}
     store, aside = graph.project.data.store, Store(scratch / "slices")
     verdicts = Verdicts(outputs.one("dedup").folder)
     for name in {name: None for pack in recipe.packs.values() for name in pack.slices_of(recipe)}:

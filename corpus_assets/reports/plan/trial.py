@@ -9,11 +9,13 @@ from functools import partial
 from pathlib import Path
 
 from corpus_assets.assets.graph import recipe_graph
+from corpus_assets.assets.scores.ask import Rater
+from corpus_assets.assets.scores.train import LearnedAsset
 from corpus_assets.assets.slices import scores_of
 from corpus_assets.assets.source import checks
 from corpus_assets.assets.source.asset import SourceAsset
 from corpus_assets.packs.chance import name_key
-from corpus_assets.pipeline.asset import Graph
+from corpus_assets.pipeline.asset import Asset, Graph
 from corpus_assets.pipeline.execution.failures import explain
 from corpus_assets.pipeline.notices import announce
 from corpus_assets.pipeline.partitions import Outputs
@@ -21,14 +23,13 @@ from corpus_assets.pipeline.sampled import lacking, plan_sample, run_here
 from corpus_assets.pipeline.staleness import Staleness
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sections.limit import Limit, parse_limit
+from corpus_assets.recipe.sections.phases import packs_before
 from corpus_assets.recipe.sections.tokenizer import TrainedOptions
-from corpus_assets.reports.sampling import Sample, SourceStart, read_some, thin
-from corpus_assets.schemas.documents import DOCUMENTS_FILE, text_bytes
-from corpus_assets.schemas.tables import write_table
+from corpus_assets.reports.sampling import SourceStart, read_some, store_sample, thin
 from corpus_assets.sources.limit.choice import expect
 from corpus_assets.sources.pieces import Piece
 from corpus_assets.store.data_folder import DataFolder
-from corpus_assets.store.results import Part, Stats
+from corpus_assets.store.results import Part
 from corpus_assets.tokenization.tokenizer.freeze import frozen_path
 
 TRIAL_BYTES = 16_000_000  # over all sources
@@ -60,18 +61,50 @@ def needed_for_estimates(recipe: Recipe) -> list[str]:
     return ["dedup", *(f"tokens/{name}" for name in recipe.sources), *scores]
 
 
-def run_trial(state: Staleness, scratch: Path) -> tuple[Outputs, dict[str, SourceSize]]:
+def foreseeable(state: Staleness) -> Recipe:
+    """Leave out of the recipe what depends on a model's answers, which a trial does not ask for."""
+    recipe, assets = state.graph.project.recipe, state.graph.assets
+    read = {name: source for name, source in recipe.sources.items() if not source.parent}
+
+    def is_known(scorer: Asset) -> bool:
+        if not isinstance(scorer, LearnedAsset):
+            return not isinstance(scorer, Rater)
+        if isinstance(scorer, Rater):
+            return state.is_current(scorer.key)
+        return scorer.pools.keys() <= read.keys()
+
+    scorers = {n: each for n, each in recipe.scorers.items() if is_known(assets[f"scorer/{n}"])}
+    unknown = recipe.scorers.keys() - scorers.keys()
+    lost = {
+        name
+        for name, pack in recipe.packs.items()
+        if not read.keys() >= set(pack.sources_of(recipe))
+        or any(unknown & set(scores_of(recipe, each)) for each in pack.slices_of(recipe))
+    }
+    packs = {
+        n: p for n, p in recipe.packs.items() if lost.isdisjoint([n, *packs_before(recipe, n)])
+    }
+    for name, source in read.items():
+        read[name] = source.model_copy(
+            update={"scores": [n for n in source.scores if n in scorers]}
+        )
+    return recipe.model_copy(update={"sources": read, "scorers": scorers, "packs": packs})
+
+
+def run_trial(
+    state: Staleness, recipe: Recipe, scratch: Path
+) -> tuple[Outputs, dict[str, SourceSize]]:
     project = state.graph.project
-    names = project.recipe.sources
+    names = recipe.sources
     budget = max(TRIAL_BYTES // len(names), FEWEST_BYTES)
     data = DataFolder(scratch)
     outputs, extents = Outputs({}), {}
     for name in names:
         read, extents[name] = _some_parts(state, name, scratch)
         sample = thin(read, budget, project.recipe.seed)
-        stored = data.store.produce(f"source/{name_key(name):016x}", partial(_store, sample))
+        stored = data.store.produce(f"source/{name_key(name):016x}", partial(store_sample, sample))
         outputs.partitions[f"source/{name}"] = {0: [Part("sample", stored)]}
-    recipe = _for_trial(state.graph)
+    recipe = _for_trial(state.graph, recipe)
     graph = recipe_graph(replace(project, recipe=recipe, data=data, unattended=False))
     for source in checks.sources_of(graph):
         checks.require_usable(source, outputs.stats(source.key))
@@ -134,13 +167,6 @@ def stored_bytes(parts: list[Part]) -> int:
     )
 
 
-def _store(sample: Sample, out: Path) -> Stats:
-    """With no bad rows: whether a source has too many is told from all of it."""
-    write_table(sample.documents, out / DOCUMENTS_FILE)
-    count, size = sample.documents.num_rows, text_bytes(sample.documents)
-    return {"read": count, "documents": count, "bytes": size, "dropped": {}, "bad_rows": []}
-
-
 def _known_tokenizer(state: Staleness) -> list[Part] | None:
     """One that will be trained again on a little more text encodes much as it did before."""
     (outcome,) = state.outcomes["tokenizer"]
@@ -152,9 +178,9 @@ def _known_tokenizer(state: Staleness) -> list[Part] | None:
     )
 
 
-def _for_trial(graph: Graph) -> Recipe:
+def _for_trial(graph: Graph, recipe: Recipe) -> Recipe:
     """One shard; no hold-out, benchmark or earlier pack; nothing written beside the recipe."""
-    recipe, path = graph.project.recipe, graph.project.path
+    path = graph.project.path
     tokenizer, scorers = recipe.tokenizer, dict(recipe.scorers)
     if isinstance(tokenizer, TrainedOptions) and not frozen_path(path).exists():
         tokenizer = tokenizer.model_copy(update={"freeze": False})

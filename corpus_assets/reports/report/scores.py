@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
+from corpus_assets.assets.scores.ask import agreement
 from corpus_assets.assets.scores.distribution import RankedExample, of_training
 from corpus_assets.assets.scores.histogram import Colors, histogram
 from corpus_assets.reports.finished_build import FinishedBuild
+from corpus_assets.schemas.tables import add_counts
+from corpus_assets.store.results import Part
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,7 @@ class ScoreFacts:
     unscored: int
     chart: Markup
     samples: list[RankedExample]
+    notes: list[str]  # about the model that labelled them
 
 
 def score_facts(build: FinishedBuild, slice_colors: Mapping[str, str]) -> Iterator[ScoreFacts]:
@@ -38,4 +42,15 @@ def score_facts(build: FinishedBuild, slice_colors: Mapping[str, str]) -> Iterat
                 label = f"The score {scorer} in {source}"
                 chart = Markup(histogram(found.values, bands, label, colors, found.scored))
                 samples = found.samples(bands=bands)
-            yield ScoreFacts(source, scorer, found.scored, found.unscored, chart, samples)
+            notes = list(_notes(build, scorer, scores))
+            yield ScoreFacts(source, scorer, found.scored, found.unscored, chart, samples, notes)
+
+
+def _notes(build: FinishedBuild, scorer: str, scores: list[Part]) -> Iterator[str]:
+    stats = build.outputs.one(f"scorer/{scorer}").stats
+    if "correlation" in stats.get("measured", {}):
+        yield agreement(scorer, stats["measured"])
+    elif "prompt" in stats:
+        yield f"These scores are model-labelled, by {stats['model']['name']}."
+    for why, count in add_counts(part.stats.get("unrated", {}) for part in scores).items():
+        yield f"Left unrated: {count:,} ({why})."

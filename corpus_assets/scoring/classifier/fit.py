@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.errors import DataError
+from corpus_assets.recipe.sections.scorers import FEWEST_EXAMPLES
 from corpus_assets.schemas.documents import TEXT
 from corpus_assets.scoring.classifier.examples import read_examples
 from corpus_assets.scoring.classifier.features import feature_values, features, log_odds
@@ -24,7 +25,6 @@ from corpus_assets.scoring.classifier.windows import WINDOW_BYTES
 from corpus_assets.store.results import Stats
 from corpus_assets.text.buffers import Flags
 
-FEWEST_EXAMPLES = 20  # of each side
 TESTED_ONE_IN = 5
 CLOSENESS = 4.0  # scikit-learn's C: the inverse of the penalty on the weights
 
@@ -63,18 +63,22 @@ def fit(texts: pa.Array, is_good: Flags) -> Model:
     return quantized(weights, biases)
 
 
+def as_matrix(texts: pa.Array) -> Any:
+    from scipy.sparse import csr_matrix  # it takes a second to load, which only training pays
+
+    buckets, starts, _ = features(texts)
+    counts = np.diff(starts)
+    values = np.repeat(feature_values(counts), counts)
+    return csr_matrix((values, buckets, starts), shape=(len(counts), BUCKETS))
+
+
 def _regress(texts: pa.Array, is_good: Flags) -> tuple[np.ndarray, float]:
     """Logistic regression in which the two sides weigh the same.
 
     LIBLINEAR's dual solver runs on one thread and uses no BLAS, so each run gives the same bytes.
     """
-    from scipy.sparse import csr_matrix  # these take a second to load, which only training pays
     from sklearn.linear_model import LogisticRegression
 
-    buckets, starts, _ = features(texts)
-    counts = np.diff(starts)
-    values = np.repeat(feature_values(counts), counts)
-    matrix = csr_matrix((values, buckets, starts), shape=(len(counts), BUCKETS))
     fitted = LogisticRegression(
         C=CLOSENESS,
         solver="liblinear",
@@ -82,7 +86,7 @@ def _regress(texts: pa.Array, is_good: Flags) -> tuple[np.ndarray, float]:
         class_weight="balanced",
         max_iter=1000,
         random_state=0,
-    ).fit(matrix, is_good)
+    ).fit(as_matrix(texts), is_good)
     return fitted.coef_[0], float(fitted.intercept_[0])
 
 

@@ -24,10 +24,18 @@ BUCKET_BITS = 19
 BUCKETS = 1 << BUCKET_BITS
 FOLDS = 3
 LEAST_AUC = 0.6
+LEAST_CORRELATION = 0.2
 
 Weights = npt.NDArray[np.int16]
 
 _AGAIN = "delete it to train anew, which changes every score"
+
+
+class Bands(NamedTuple):
+    """An output from `edges[i]` to `edges[i + 1]` stands for `ratings[i]`."""
+
+    ratings: list[float]
+    edges: list[float]
 
 
 class Model(NamedTuple):
@@ -40,6 +48,7 @@ class Model(NamedTuple):
     weights: Weights  # by fold and bucket, in units of `scale`
     scale: float
     biases: list[float]  # by fold
+    bands: Bands | None = None  # where it learned from a model's ratings
 
 
 def quantized(weights: npt.NDArray[np.float64], biases: list[float]) -> Model:
@@ -52,6 +61,7 @@ def quantized(weights: npt.NDArray[np.float64], biases: list[float]) -> Model:
 def encode(model: Model, options: dict[str, Any], measured: dict[str, Any]) -> bytes:
     saved = {"format_version": FORMAT_VERSION, "options": options, "measured": measured}
     saved |= {"scale": model.scale, "biases": model.biases}
+    saved |= {"bands": list(model.bands)} if model.bands else {}
     saved["weights"] = base64.b64encode(model.weights.tobytes()).decode()
     return _as_json({"checksum": _checksum(saved), **saved})
 
@@ -71,14 +81,17 @@ def store_model(content: bytes, name: str, options: dict[str, Any], out: Path) -
     (out / MODEL_FILE).write_bytes(_as_json(saved))
     weights = np.frombuffer(base64.b64decode(saved["weights"]), "<i2")
     np.save(out / WEIGHTS_FILE, weights.reshape(FOLDS, BUCKETS))
-    stats = {key: saved[key] for key in ("scale", "biases", "measured")}
+    stats: Stats = {
+        key: saved[key] for key in ("scale", "biases", "measured", "bands") if key in saved
+    }
     stats["unicode"] = unicodedata.unidata_version  # decides what a word is, and so the scores
     return stats | {"warnings": _warnings(saved["measured"])}
 
 
 def stored_model(scorer: Part) -> Model:
     weights = map_array(scorer.folder / WEIGHTS_FILE)
-    return Model(weights, scorer.stats["scale"], scorer.stats["biases"])
+    bands = scorer.stats.get("bands")
+    return Model(weights, scorer.stats["scale"], scorer.stats["biases"], bands and Bands(*bands))
 
 
 def _as_json(saved: dict[str, Any]) -> bytes:
@@ -112,6 +125,13 @@ def _decode(content: bytes, name: str) -> dict[str, Any]:
 
 def _warnings(measured: dict[str, Any]) -> list[str]:
     """Near chance is under `LEAST_AUC`, or within two standard errors of a guess's AUC."""
+    if "correlation" in measured:
+        if measured["correlation"] >= max(LEAST_CORRELATION, 2 / math.sqrt(measured["tested"])):
+            return []
+        return [
+            "It agrees with the model little better than chance, so its scores may be noise. Raise "
+            '"distill", or ask about something that shows in a text\'s words.'
+        ]
     good, bad = measured["tested"]["good"], measured["tested"]["bad"]
     error = math.sqrt((good + bad + 1) / (12 * good * bad))
     if measured["auc"] >= max(LEAST_AUC, 0.5 + 2 * error):

@@ -43,7 +43,7 @@ def judge_part(
         for name in [name for name in options.columns if name not in scores]:
             values = [cells.reach(meta, name) for meta in metas]
             present += [name] * any(value is not cells.ABSENT for value in values)
-            columns[name] = _with_dates(cells.from_values(list(map(_restored, values))), options)
+            columns[name] = restored_column(values, options.where)
     judged, faults = np.zeros(documents, JUDGED), dict[int, str]()
     if options.by:
         judged["value"] = (
@@ -79,6 +79,11 @@ def _numbers(column: pa.Array) -> np.ndarray:
     return texts.cast(pl.Float64, strict=False).to_numpy()
 
 
+def restored_column(values: list[Any], where: str | None) -> pa.Array:
+    """Make a column of values that were stored as JSON, for this condition."""
+    return _with_dates(cells.from_values(list(map(_restored, values))), where)
+
+
 def _restored(value: Any) -> Any:
     """A float32 of 0.7 was stored as 0.699999988079071."""
     if isinstance(value, float) and len(repr(value)) > 14 and abs(value) < 1e38:
@@ -87,9 +92,9 @@ def _restored(value: Any) -> Any:
     return None if value is cells.ABSENT else value
 
 
-def _with_dates(column: pa.Array, options: SliceOptions) -> pa.Array:
+def _with_dates(column: pa.Array, where: str | None) -> pa.Array:
     """Text that is all dates or all times, as those, where the condition speaks of time."""
-    if not (cells.is_text(column.type) and _OF_TIME.search(options.where or "")):
+    if not (cells.is_text(column.type) and _OF_TIME.search(where or "")):
         return column
     texts = pl.Series(column)
     if texts.null_count() == len(texts):
