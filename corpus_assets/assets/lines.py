@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from corpus_assets.cleaning.step import WholeSourceStep
-from corpus_assets.pipeline.asset import Asset, Graph, Metadata
+from corpus_assets.pipeline.asset import Asset, Graph, Quote
 from corpus_assets.pipeline.notices import notice_of_compiling
 from corpus_assets.pipeline.partitions import Dependency, Outputs, Plan, Planning, ShardIndex, Task
 from corpus_assets.recipe.options import Place
@@ -136,7 +136,7 @@ class LinesAsset(Asset):
         summary = _summary(parts)
         return [
             f'In source "{self.name}", repeated_lines {lines_cut(summary)}.',
-            *(f"  {line}" for line in _commonest(summary)[:LINES_IN_NEWS]),
+            *(Quote(f"  {line}") for line in _commonest(summary)[:LINES_IN_NEWS]),
         ]
 
     def figures(self, parts: list[Part]) -> dict[str, int | float]:
@@ -147,10 +147,6 @@ class LinesAsset(Asset):
             "bytes cut": summary["bytes"],
             "documents cut": summary["documents"],
         }
-
-    def metadata(self, shard: ShardIndex, outputs: Outputs) -> Metadata:
-        lines = _commonest(_summary(outputs.of(self.key, None)))[:LINES_IN_NEWS]
-        return {f"common line {number}": line for number, line in enumerate(lines, 1)}
 
 
 def _summary(parts: list[Part]) -> Stats:

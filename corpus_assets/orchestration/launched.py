@@ -12,6 +12,7 @@ from corpus_assets.orchestration.automation import up_to_date
 from corpus_assets.orchestration.automation.repeats import note_failure
 from corpus_assets.orchestration.history.claims import bury_dead_runs, claim
 from corpus_assets.orchestration.step import INTERRUPTS, Event, Launch, log_counts, materialize
+from corpus_assets.pipeline.asset import Quote
 from corpus_assets.pipeline.gc import collect
 from corpus_assets.pipeline.project import Project
 from corpus_assets.pipeline.staleness import Staleness
@@ -72,7 +73,8 @@ def _messages_to(run_log: logging.Logger) -> Iterator[None]:
 
     class Forward(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            run_log.log(record.levelno, record.getMessage())
+            if not any(isinstance(each, Quote) for each in record.args or ()):
+                run_log.log(record.levelno, record.getMessage())
 
     logger, handler = logging.getLogger("corpus_assets"), Forward()
     level = logger.level

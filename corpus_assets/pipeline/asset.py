@@ -40,6 +40,10 @@ class Markdown(str):
     pass
 
 
+class Quote(str):
+    """A line of `news` that has a document's words. It is printed, and kept out of the history."""
+
+
 class Check(NamedTuple):
     """It runs before its asset's plan, so one that fails stops that asset and all after it."""
 
@@ -175,7 +179,7 @@ class Asset(ABC):
         return counts | labelled("dropped", dropped) if parts else {"documents": 0}
 
     def metadata(self, shard: ShardIndex, outputs: Outputs) -> Metadata:
-        """What Dagster shows of a partition besides its figures."""
+        """What Dagster shows of a partition besides its figures. Its history must hold no text."""
         return {}
 
     def observations(self, outputs: Outputs) -> Metadata:

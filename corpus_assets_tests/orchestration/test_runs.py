@@ -152,7 +152,7 @@ def test_a_wiped_asset_is_reported_again_without_work(deployment):
     assert not_fresh(deployment) == set()
 
 
-def test_partitions_show_counts_and_samples(deployment):
+def test_partitions_show_counts_and_no_text(deployment):
     shop = deployment.shop
     text = "<b>Write</b> to ann.lee@gmail.com \x1b[2J " + prose(1)[0]
     shop.jsonl("books.jsonl", [text, "too short", ""])
@@ -169,8 +169,7 @@ def test_partitions_show_counts_and_samples(deployment):
     assert (pool["bytes"], tokens["tokens"]) == (len(text), len(text) + 1)
     assert isinstance(pool["seconds"], float)
     assert (shop.data / pool["path"] / "documents.parquet").exists()
-    assert "<b>Write</b> to " in pool["sample 1"]
-    assert not re.search("gmail|\x1b", pool["sample 1"])
+    assert "Write" not in str([source, pool, tokens])
     ratio = deployment.metadata("tokenizer")["bytes per token: books"]
     assert ratio == pytest.approx(len(text) / (len(text) + 1), abs=1e-4)
     pack = deployment.metadata("pack/main")

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from corpus_assets.assets.documents import REDACTED_CHARACTERS, SAMPLE_CHARACTERS
 from corpus_assets.cleaning.redaction.redact import for_display
 from corpus_assets.packs.manifest import TRAIN
 from corpus_assets.recipe.sections.where import parse_condition
@@ -24,6 +23,8 @@ from corpus_assets.store.results import Part, is_sound
 from corpus_assets.wording import counted, number, percent, shorten
 
 SAMPLED = 200_000
+SAMPLE_CHARACTERS = 400
+REDACTED_CHARACTERS = 16_000  # far past what is shown, so that no secret is cut before it is seen
 RANKS = (0.1, 0.25, 0.5, 0.75)  # from the top, besides the two ends
 
 _PLACE = np.dtype([("score", "<f8"), ("part", "<u4"), ("row", "<u4"), ("rank", "<u4")])

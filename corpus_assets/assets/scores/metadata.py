@@ -1,4 +1,4 @@
-"""What Dagster shows of scores. Documents go as plain strings, which it does not interpret."""
+"""What Dagster shows of scores. It is given the ids of documents, and never their text."""
 
 from base64 import b64encode
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ def score_metadata(found: Distribution, bands: Sequence[SliceRange] = ()) -> Met
         "histogram": Markdown(f"![A histogram of the scores](data:image/svg+xml;base64,{picture})"),
         **{
             f"sample, {each.rank}": visible(
-                f"{as_score(each.score)} │ {each.doc_id} │ {each.text} │ {each.keeps}"
+                f"{as_score(each.score)} │ {each.doc_id} │ {each.keeps}"
             )
             for each in found.samples(bands)
         },

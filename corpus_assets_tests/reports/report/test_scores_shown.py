@@ -48,11 +48,11 @@ def test_dagster_shows_histograms_cut_offs_and_samples(sliced):
     assets, outputs = sliced.graph().assets, sliced.outputs()
     own = partition_metadata(assets["scores/web/grade"], 0, outputs)
     assert (own["documents"], own["unscored"]) == (104, 3)
-    assert own["sample, highest"].startswith("100 │ web.jsonl:101 │ Grade 100, <b>")
+    assert own["sample, highest"].startswith("100 │ web.jsonl:101 │ this or more keeps 1 ")
     assert own["sample, top 50.5%"].startswith("51 │ web.jsonl:51 │")
     assert own["sample, lowest"].startswith("1 │ web.jsonl:1 │")
     mix = partition_metadata(assets["mix/main"], None, outputs)
-    assert "ann@" not in str(own) + str(mix)
+    assert "Grade" not in str(own) + str(mix)
     cuts = {key.partition(", ")[2]: mix[key][:2] for key in mix if "cut-off" in key}
     assert cuts == {"top 10%, cut-off of best": "91", "top 40%, cut-off of good": "61"}
     picture = b64decode(re.search(r"base64,(.*)\)", mix["grade of web: histogram"].value)[1])
