@@ -48,7 +48,7 @@ def test_dagster_shows_histograms_cut_offs_and_samples(sliced):
     assets, outputs = sliced.graph().assets, sliced.outputs()
     own = partition_metadata(assets["scores/web/grade"], 0, outputs)
     assert (own["documents"], own["unscored"]) == (104, 3)
-    assert own["sample, highest"].startswith("100 │ web.jsonl:101 │ this or more keeps 1 ")
+    assert own["sample, highest"].startswith("100 │ web.jsonl:101 │ this or more keeps 2 ")
     assert own["sample, top 50.5%"].startswith("51 │ web.jsonl:51 │")
     assert own["sample, lowest"].startswith("1 │ web.jsonl:1 │")
     mix = partition_metadata(assets["mix/main"], None, outputs)
