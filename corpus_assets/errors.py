@@ -1,7 +1,6 @@
 """The errors of a build. Those that a reader of packs raises too are defined with it."""
 
-import re
-
+from corpus_assets.packs.bucket import url_of
 from corpus_assets.packs.errors import CorpusError, DataError, suggest
 
 __all__ = ["CorpusError", "DataError", "RecipeError", "require_local", "suggest"]
@@ -14,9 +13,10 @@ class RecipeError(CorpusError):
 
 
 def require_local(path: object, what: str) -> None:
-    """Refuse a URL where a path belongs. `Path` makes one slash of its two, so one is enough."""
-    if url := re.match(r"([A-Za-z][A-Za-z0-9+.-]+):(/|$)", str(path)):
+    """Refuse a URL where a path belongs."""
+    if url := url_of(path):
+        scheme = url.partition(":")[0]
         raise RecipeError(
-            f'{what} takes a path on this machine, and "{url[1]}://…" is a URL. Name a local path. '
+            f'{what} takes a path on this machine, and "{scheme}://…" is a URL. Name a local path. '
             'A source reads URLs by "files", and a pack is uploaded by "publish".'
         )

@@ -3,6 +3,7 @@ import json
 import logging
 import os
 import shutil
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -42,9 +43,14 @@ settings.load_profile("seeded")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "page" in item.fixturenames:
+        if {"page", "minio"} & set(item.fixturenames):
             item.add_marker("slow")
     items.sort(key=lambda item: not item.get_closest_marker("waits"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["CORPUS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture
@@ -102,6 +108,31 @@ def beside_transformers():
     if not python.exists():
         pytest.skip("make test sets up the environment with transformers")
     return python
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    from corpus_assets_tests.bucket_server import Minio
+
+    with closing(Minio(tmp_path_factory.mktemp("minio"))) as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(minio, monkeypatch, tmp_path_factory):
+    """A new bucket on a real server. Nothing of this machine's own settings is in force."""
+    from corpus_assets_tests.bucket_server import NewBucket
+
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in minio.environment.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("corpus_assets.packs.bucket.FIRST_WAIT", 0.002)
+    monkeypatch.setattr("corpus_assets.packs.bucket.GIVEN_UP_FOR", 0)
+    minio.calm()
+    return NewBucket(
+        minio, lambda: monkeypatch.setenv("CORPUS_CACHE", str(tmp_path_factory.mktemp("machine")))
+    )
 
 
 @pytest.fixture

@@ -63,6 +63,7 @@ class InlineExecutor(Executor):
 
 class Workshop:
     overrides = ()  # as of --set
+    executor = InlineExecutor()
 
     def __init__(self, root):
         self.root, self.data, self.path = root, root / "data", root / "recipe.yaml"
@@ -101,9 +102,7 @@ class Workshop:
         """The real pipeline in this process, without Dagster: quick, so use it where it will do."""
         graph = self.graph(piece_bytes)
         selected = set(graph.partitions(assets))
-        return summarize(
-            graph, list(build_partitions(graph, selected, InlineExecutor())), self.data
-        )
+        return summarize(graph, list(build_partitions(graph, selected, self.executor)), self.data)
 
     def run(self, *arguments, status=0, python=sys.executable, env=None):
         """The real command, in a process of its own."""

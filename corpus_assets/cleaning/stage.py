@@ -24,7 +24,7 @@ from corpus_assets.schemas.hashes import AS_READ_FILE, hash_documents
 from corpus_assets.schemas.prompts import TIE, holds_prompts, is_tie, shown_texts
 from corpus_assets.schemas.tables import fill_table, read_table, write_table
 from corpus_assets.schemas.verdicts import MOST_DROPPED
-from corpus_assets.store.atomic import link_file
+from corpus_assets.store.bucket_store import refer
 from corpus_assets.store.results import Stats
 from corpus_assets.text.buffers import Flags
 
@@ -127,9 +127,9 @@ def _dropped(
 
 def pass_part(source: Path, documents: int, size: int, out: Path) -> Stats:
     """What `clean_part` gives for no steps, without reading the text."""
-    link_file(source / DOCUMENTS_FILE, out / DOCUMENTS_FILE)
+    refer(source / DOCUMENTS_FILE, out / DOCUMENTS_FILE)
     if (source / AS_READ_FILE).exists():
-        link_file(source / AS_READ_FILE, out / AS_READ_FILE)
+        refer(source / AS_READ_FILE, out / AS_READ_FILE)
     counts = {"read": documents, "documents": documents, "bytes": size}
     return {**counts, "dropped": {}, "thresholds": {}}
 
@@ -147,7 +147,7 @@ def clean_part(
     documents = read_table(source / DOCUMENTS_FILE)
     cleaned = clean(documents, steps, earlier, all_texts=False)  # the source holds every text
     if cleaned.documents is documents or cleaned.documents.equals(documents):
-        link_file(source / DOCUMENTS_FILE, out / DOCUMENTS_FILE)
+        refer(source / DOCUMENTS_FILE, out / DOCUMENTS_FILE)
     else:
         write_table(cleaned.documents, out / DOCUMENTS_FILE)
         if cleaned.is_edited and not (source / AS_READ_FILE).exists():

@@ -22,16 +22,19 @@ Overrides = Annotated[
     ),
 ]
 PackDir = Annotated[
-    Path,
+    str,
     typer.Argument(
         metavar="PACK_DIR",
-        help="A pack's folder, or the folder that holds its `latest`.",
+        help="A pack's folder or URL, or the one that holds its `latest`.",
         show_default=False,
     ),
 ]
 DataDir = Annotated[
-    Path, typer.Option("--data", metavar="DIR", help="Holds outputs and Dagster's history.")
+    str,
+    typer.Option(
+        "--data", metavar="DIR", help="Holds the outputs: a folder, or s3://, gs:// or az://."
+    ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else.")]
 
-DEFAULT_DATA = Path("data")
+DEFAULT_DATA = "data"

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from corpus_assets.packs.arrays import little
+from corpus_assets.packs.files import Files
 from corpus_assets.packs.manifest import Entry
 from corpus_assets.schemas.shards import Block
 
@@ -49,23 +50,22 @@ def write_tables(tables: Iterable[pa.Table], path: Path, **options: Any) -> None
             writer.write_table(table.combine_chunks())
 
 
-def join_shards(folder: Path, entries: list[Entry], split: str, suffix: str) -> Entry:
-    """Replace a split's unpadded shards by one file, with spans that count through it."""
+def join_shards(files: Files, entries: list[Entry], split: str, suffix: str) -> Entry:
+    """Write a split's unpadded shards as one file, with spans that count through it."""
     joined = {"tokens": split + suffix, "spans": f"{split}.spans.parquet"}
-    with (folder / joined["tokens"]).open("wb") as target:
+    with (files.folder / joined["tokens"]).open("wb") as target:
         for entry in entries:
-            with (folder / entry["tokens"]).open("rb") as source:
+            with files.path(entry["tokens"]).open("rb") as source:
                 shutil.copyfileobj(source, target, 1 << 22)
-    write_tables(_shifted_spans(folder, entries), folder / joined["spans"])
-    shutil.rmtree(folder / split)
+    write_tables(_shifted_spans(files, entries), files.folder / joined["spans"])
     return joined
 
 
-def _shifted_spans(folder: Path, entries: list[Entry]) -> Iterator[pa.Table]:
+def _shifted_spans(files: Files, entries: list[Entry]) -> Iterator[pa.Table]:
     end = 0
     for entry in entries:
         shift = end
-        with pq.ParquetFile(folder / entry["spans"]) as file:
+        with pq.ParquetFile(files.path(entry["spans"])) as file:
             for group in range(file.num_row_groups):
                 spans = file.read_row_group(group, use_threads=False)
                 end += pc.sum(spans["length"]).as_py()

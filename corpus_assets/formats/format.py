@@ -63,14 +63,15 @@ class Format(ABC):
         """Write a shard's files under `folder`, and name them by their roles."""
 
     def join(self, pack: Pack, split: str) -> list[Entry]:
-        """Finish a split whose shards are all in the pack's folder, and give its entries.
+        """Finish a split whose shards are all written, and give its entries.
 
-        Those files are links into the store: they may be removed, and never written to.
+        New files go into the pack's folder. Read shards by their spans where that will do, since
+        their ids may have to be fetched.
         """
         entries = pack.manifest.splits[split].shards
         if self.joined_suffix is None:
             return entries
-        return [join_shards(pack.folder, entries, split, self.joined_suffix)]
+        return [join_shards(pack.files, entries, split, self.joined_suffix)]
 
     @abstractmethod
     def usage(self, manifest: Manifest) -> str:

@@ -4,7 +4,6 @@ Shards are read-only hard links into the store, so they take no room twice. The 
 people do edit, are copies. Nothing here deletes what a build did not write.
 """
 
-import errno
 import logging
 import os
 import shutil
@@ -19,7 +18,7 @@ from corpus_assets.errors import DataError
 from corpus_assets.packs.files import LATEST, sha256
 from corpus_assets.packs.manifest import MANIFEST_FILE
 from corpus_assets.packs.pack import Pack
-from corpus_assets.store.atomic import DRAFTS, beside, link_file, point_link, sync
+from corpus_assets.store.atomic import DRAFTS, NO_LINKS, beside, link_file, point_link, sync
 from corpus_assets.store.fingerprint import hash_file
 from corpus_assets.store.results import Result, require_sound
 from corpus_assets.store.stat_cache import TICK_SECONDS, StatCache
@@ -27,7 +26,6 @@ from corpus_assets.store.stat_cache import TICK_SECONDS, StatCache
 PACK_FOLDERS = "[0-9a-f]" * 12
 SET_ASIDE = "edited"
 SLOW_TO_HASH_BYTES = 1 << 26
-NO_LINKS = (errno.EPERM, errno.ENOSYS, errno.EOPNOTSUPP)
 
 log = logging.getLogger(__name__)
 

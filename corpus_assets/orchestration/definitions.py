@@ -49,7 +49,7 @@ class Workers(dg.ConfigurableResource):  # type: ignore[type-arg]
 
     workers: int | None = Field(None, description="Local processes. Default: every core.")
     scheduler: str | None = Field(
-        None, description="A Dask scheduler's address, whose workers share the data folder."
+        None, description="A Dask scheduler's address, whose workers reach the data folder."
     )
 
 

@@ -82,7 +82,7 @@ def materialize(context: dg.AssetExecutionContext, launch: Launch) -> Generator[
 
 
 def log_counts(context: dg.AssetExecutionContext, launch: Launch) -> None:
-    summary = summarize(launch.graph, launch.outcomes, launch.graph.project.data.root)
+    summary = summarize(launch.graph, launch.outcomes, launch.graph.project.data.address)
     for verb, counts in (("Built", summary.built), ("Reused", summary.reused)):
         if counts:
             context.log.info(f"{verb}: {', '.join(f'{k} ({n:,})' for k, n in counts.items())}.")

@@ -20,6 +20,18 @@ class DataError(CorpusError):
     """The data or the machine is at fault."""
 
 
+class Damaged(DataError):
+    """A stored result cannot be read. A build answers this by making it again."""
+
+    key = ""
+
+    @classmethod
+    def of(cls, key: str, message: str) -> "Damaged":
+        error = cls(message)
+        error.key = key
+        return error
+
+
 def suggest(name: object, valid: Iterable[str]) -> str:
     """Offer the valid name that is nearest to `name`, or else all of them."""
     names = sorted(valid)

@@ -1,13 +1,15 @@
-"""How a pack reaches its files. Every read asks `Files.path`, so a cache could stand behind it."""
+"""How a pack reaches its files. Every read asks `Files.path`."""
 
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import cast
 
 from .errors import DataError
 from .manifest import MANIFEST_FILE, Manifest
+from .remote import remote
 
 LATEST = "latest"  # the link to the newest of a pack's folders
 
@@ -19,6 +21,8 @@ def sha256(path: Path) -> str:
 
 def find_folder(given: str | Path) -> Path:
     """Find a pack's own folder from that, its manifest, or the folder that holds `latest`."""
+    if remote(given):  # a stored result
+        return cast(Path, given)
     path = Path(given)
     for folder in (path.parent if path.name == MANIFEST_FILE else path, path / LATEST):
         if (folder / MANIFEST_FILE).is_file():
@@ -33,7 +37,9 @@ def lies_in(folder: Path, name: str, trusts_links: bool) -> bool:
     if {"", ".", ".."} & set(name.split("/")) or re.search(r"[\x00\\\ud800-\udfff]", name):
         return False
     try:
-        return trusts_links or (folder / name).resolve().is_relative_to(folder)
+        return (
+            trusts_links or bool(remote(folder)) or (folder / name).resolve().is_relative_to(folder)
+        )
     except (OSError, RuntimeError):  # a loop of links
         return False
 
@@ -55,7 +61,10 @@ class Files:
 
 
 class CheckedFiles(Files):
-    """Gives a file only if it has its hash, from the first of several folders where it does."""
+    """Gives a file only if it has its hash, from the first of several folders where it does.
+
+    A remote file is checked when it is fetched.
+    """
 
     def __init__(self, folders: Sequence[Path], hashes: Mapping[str, str], advice: str) -> None:
         super().__init__(folders[-1])
@@ -63,6 +72,6 @@ class CheckedFiles(Files):
 
     def path(self, name: str) -> Path:
         for path in (folder / name for folder in self.folders):
-            if path.is_file() and sha256(path) == self._hashes.get(name):
+            if path.is_file() and (remote(path) or sha256(path) == self._hashes.get(name)):
                 return path
         raise DataError(f"{self.folder / name} is missing or damaged. {self._advice}")

@@ -5,9 +5,13 @@ rows, and resuming reads nothing that came before.
 
 Where the pack has grown since a state was saved, the epoch that was under way goes on as it began,
 and ends with the new rows. Later epochs shuffle all rows together.
+
+A pack at a URL is shuffled in blocks of a few shards, so that a small cache holds what is being
+read. The shards are shuffled, and then the rows of each block. The blocks depend on the pack alone,
+so the order is the same for any cache.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -15,30 +19,12 @@ import numpy as np
 
 from .arrays import Counts
 from .callers import called_by, dealt_among
-from .chance import Keys, draw
+from .chance import Keys
 from .errors import DataError
+from .shuffling import Blocks, Feed, shuffled
 
-STATE_VERSION, GROWN_STATE_VERSION = 1, 2
-_ROUNDS = 6
+STATE_VERSION, GROWN_STATE_VERSION, BLOCKS_STATE_VERSION = 1, 2, 3
 _AT_ONCE = 1 << 16
-
-
-def shuffled(places: Keys, count: int, seed: int, epoch: int) -> Keys:
-    """What lies at these places of one permutation of `range(count)`.
-
-    A Feistel network permutes the numbers up to a power of four. Where it leads out of the range,
-    it is followed on until it comes back.
-    """
-    half = np.uint64(max(1, ((count - 1).bit_length() + 1) // 2))
-    low = (np.uint64(1) << half) - np.uint64(1)
-    values, outside = places.copy(), np.arange(len(places))
-    while len(outside):
-        left, right = values[outside] >> half, values[outside] & low
-        for turn in range(_ROUNDS):
-            left, right = right, left ^ (draw(right, seed, f"order {epoch} {turn}") & low)
-        values[outside] = left << half | right
-        outside = outside[values[outside] >= count]
-    return values
 
 
 class Epoch(NamedTuple):
@@ -78,9 +64,14 @@ class Order:
         epochs: int,
         resume: Mapping[str, Any] | None,
         earlier: Mapping[str, int],
+        starts: Sequence[int] = (),
+        feed: Feed | None = None,
         short_steps: bool = False,
     ) -> None:
-        """`earlier` has the rows of each pack that this one grew from, by its id."""
+        """`earlier` has the rows of each pack that this one grew from, by its id.
+
+        `starts` has the first row of each shard, and the end. A `feed` fetches shards.
+        """
         if min(batch_size, world_size, epochs) < 1:
             raise ValueError("batch_size, world_size and epochs must each be 1 or more.")
         if not 0 <= rank < world_size:
@@ -98,6 +89,10 @@ class Order:
             self._epoch = Epoch(**resume["epoch"]) if "epoch" in resume else Epoch(0, 0, [rows])
             if rows != count:
                 self._epoch = self._epoch.grown(self._first_row, count)
+        self._starts, self._feed = np.array(starts), feed
+        self._in_blocks = bool(feed if resume is None else resume.get("blocks"))
+        if feed:
+            feed.require_room(self._in_blocks)
 
     @property
     def sampler(self) -> Self:
@@ -122,6 +117,7 @@ class Order:
         ranks, number = np.array(self._served()), self._pass
         places = self.places(number)
         steps, at_once = self._steps(places), max(1, _AT_ONCE // self._batch_size)
+        due = places.start
         for first in range(0, steps, at_once):
             edges = self._edges(places, np.arange(first, min(first + at_once, steps) + 1))
             starts, stops = (
@@ -134,6 +130,8 @@ class Order:
                 # A loop may stop early. One that takes the first batch alone only had a look.
                 if first or start > starts[len(ranks) - 1] or steps == 1:
                     self._begun, self._pass = number, number + 1
+                if self._feed and self._in_blocks and stop > due:
+                    due = self._fetch_ahead(self._feed, stop - 1, places.stop)
                 yield batch[: stop - start]
         if not steps:
             self._pass = number + 1
@@ -167,6 +165,8 @@ class Order:
         state = {**self._identity, "step": step, "rows": rows}
         if len(self._epoch.edges) > 1:
             state |= {"format_version": GROWN_STATE_VERSION, "epoch": self._epoch._asdict()}
+        if self._in_blocks:
+            state |= {"format_version": BLOCKS_STATE_VERSION, "blocks": True}
         return state
 
     def places(self, number: int) -> range:
@@ -199,11 +199,38 @@ class Order:
     def _rows_at(self, places: Keys) -> Keys:
         passed, rows = np.divmod(places - self._epoch.start, self._count)
         for later in np.unique(passed).tolist():
-            for low, high in pairwise([0, *([self._count] if later else self._epoch.edges)]):
+            for low, high in self._segments(later):
                 within = (passed == later) & (rows >= low) & (rows < high)
-                epoch = self._epoch.number + later
-                rows[within] = low + shuffled(rows[within] - low, high - low, self._seed, epoch)
+                if not self._in_blocks:
+                    epoch = self._epoch.number + later
+                    rows[within] = low + shuffled(rows[within] - low, high - low, self._seed, epoch)
+                elif within.any():
+                    rows[within] = self._blocks(later, low, high).rows_at(rows[within] - low)
         return rows
+
+    def _segments(self, later: int) -> Iterator[tuple[int, int]]:
+        """Give the stretches of rows that an epoch shuffles, one after the other."""
+        return pairwise([0, *([self._count] if later else self._epoch.edges)])
+
+    def _blocks(self, later: int, low: int, high: int) -> Blocks:
+        return Blocks(self._starts, low, high, self._seed, self._epoch.number + later)
+
+    def _block_at(self, place: int) -> tuple[list[int], range]:
+        """Give the shards that are read at a place, and the places over which they are."""
+        later, row = divmod(place - self._epoch.start, self._count)
+        low, high = next(each for each in self._segments(later) if row < each[1])
+        shards, rows = self._blocks(later, low, high).around(row - low)
+        return shards, range(place - row + low + rows.start, place - row + low + rows.stop)
+
+    def _fetch_ahead(self, feed: Feed, place: int, end: int) -> int:
+        """Ask for the block at a place, and from its middle for the next. Say when to ask again."""
+        shards, places = self._block_at(place)
+        feed.fetch(shards)
+        if place < (middle := places[len(places) // 2]):
+            return middle
+        if places.stop < end and feed.holds_two_blocks:
+            feed.fetch(self._block_at(places.stop)[0])
+        return places.stop
 
     def _served(self) -> range:
         """Give the ranks whose batches the caller gets: all, where it deals them out itself."""
@@ -221,7 +248,7 @@ class Order:
         if not {*self._identity, "step", "rows"} <= set(state):
             raise DataError("resume takes what order.state(step) gave, and this is not that.")
         also: dict[str, list[object]] = {
-            "format_version": [GROWN_STATE_VERSION],
+            "format_version": [GROWN_STATE_VERSION, BLOCKS_STATE_VERSION],
             "pack": list(earlier),
         }
         for key, value in self._identity.items():

@@ -1,8 +1,8 @@
 """A finished pack and its shards. `Pack.open` is the one way to open one."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -10,10 +10,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .arrays import Counts, Ids, Labels, Mask
+from .bucket import url_of
+from .cache import Cache
 from .errors import MEND, DataError
 from .files import CheckedFiles, Files, find_folder, lies_in
 from .layouts import LAYOUTS, Layout, Stored, Text
 from .manifest import MANIFEST_FILE, Ancestor, Entry, Json, Manifest
+from .places import find_remote
+from .remote import remote
 from .spans import PLACES
 from .tokenizer import CONFIG_FILE, Decode, decoder
 
@@ -24,16 +28,21 @@ T = TypeVar("T")
 class Pack:
     manifest: Manifest
     files: Files
+    rows: Mapping[str, int] = field(default_factory=dict)  # of each shard, where it is known
 
     @classmethod
-    def open(cls, given: str | Path, trusts_links: bool = False) -> Self:
-        """Open a pack's folder, or the one that holds its `latest`, which is followed here once.
+    def open(
+        cls, given: str | Path, trusts_links: bool = False, cache: Cache | None = None
+    ) -> Self:
+        """Open a pack's folder or URL, or one that holds its `latest`, which is followed once.
 
         Unless it `trusts_links`, a file of the pack may not be a link to one outside it.
         """
-        folder = find_folder(given)
-        file = folder / MANIFEST_FILE
-        manifest = Manifest.parse(file.read_bytes(), file)
+        if not remote(given) and (url := url_of(given)):
+            manifest, folder, rows = find_remote(url, cache)
+        else:
+            folder, rows = find_folder(given), {}
+            manifest = Manifest.parse((folder / MANIFEST_FILE).read_bytes(), folder / MANIFEST_FILE)
         if manifest.format not in LAYOUTS:
             raise DataError(
                 f'{given} is in the format "{manifest.format}". Upgrade to a newer release.'
@@ -41,10 +50,11 @@ class Pack:
         for name in dict.fromkeys([*manifest.sha256, *manifest.named_files(), CONFIG_FILE]):
             if not lies_in(folder, name, trusts_links):
                 raise DataError(
-                    f'{file} names "{name}", which leads out of the pack, so it was not opened. '
+                    f'{folder / MANIFEST_FILE} names "{name}", which leads out of the pack, so it '
+                    "was not opened. "
                     "If it is a link, copy the pack with its links followed (cp -rL)."
                 )
-        return cls(manifest, Files(folder, manifest.id))
+        return cls(manifest, Files(folder, manifest.id), rows)
 
     @property
     def folder(self) -> Path:
@@ -132,9 +142,21 @@ class Shard:
         """Count the ids of each pair's source side, or give None where it has no pairs."""
         return self._read(self.pack.layout.source_lengths)
 
+    def count_ids(self) -> int:
+        """Count its ids with their padding, from its spans alone."""
+        spans, seq_len = self.spans("start", "length"), self.pack.manifest.seq_len or 1
+        return (
+            -(-int(spans["start"][-1].as_py() + spans["length"][-1].as_py()) // seq_len) * seq_len
+        )
+
     def count_rows(self) -> int:
         """Count its rows. Where ids are flat, each document is one."""
-        if seq_len := self.pack.manifest.seq_len:
+        seq_len = self.pack.manifest.seq_len
+        if self.name in self.pack.rows:
+            return self.pack.rows[self.name]
+        if seq_len and remote(self.path):
+            return self.count_ids() // seq_len
+        if seq_len:
             return self._read(self.pack.layout.count_rows) or len(self.ids()) // seq_len
         return len(self.spans("start"))
 

@@ -11,11 +11,15 @@ from typing import Any
 import numpy as np
 
 from .arrays import NO_LOSS, Counts, Ids, Mask
+from .bucket import url_of
+from .cache import Cache
 from .errors import DataError, suggest
 from .loader import Loader
 from .order import Order
 from .pack import Pack
+from .remote import fetch_ahead
 from .shard_rows import ShardRows
+from .shuffling import Feed
 from .tokenizer import SEGMENT_JOINER, Decode
 
 MAX_OPEN_SHARDS = 256  # two descriptors each at most, of the 1,024 that a process often has
@@ -33,6 +37,12 @@ class PackRows:
         self._shards = [ShardRows(shard, source) for shard in pack.shards(split)]
         self._open: dict[int, None] = {}  # the oldest first
         self._decoders: dict[str, Decode] = {}
+        self._feed = Feed.of(pack, split)
+        self._most_open = min(
+            self._feed.most_open if self._feed else MAX_OPEN_SHARDS, MAX_OPEN_SHARDS
+        )
+        if self._feed and (source or not pack.rows):
+            fetch_ahead(pack.files.path(shard.entry["spans"]) for shard in pack.shards(split))
         counts = (self._shard(number).count() for number in range(len(self._shards)))
         self._starts = [0, *itertools.accumulate(counts)]
 
@@ -113,7 +123,8 @@ class PackRows:
         manifest = self._pack.manifest
         identity = {"pack": manifest.id, "split": self.split, "source": self.source}
         earlier = {old.id: self._starts[old.shards.get(self.split, 0)] for old in manifest.history}
-        return Order(identity, len(self), earlier=earlier, **options)
+        starts, feed = self._starts, self._feed
+        return Order(identity, len(self), earlier=earlier, starts=starts, feed=feed, **options)
 
     def _decoder(self, side: str) -> Decode:
         if side not in self._decoders:
@@ -130,7 +141,7 @@ class PackRows:
     def _shard(self, number: int) -> ShardRows:
         if number not in self._open:
             self._open[number] = None
-            for oldest in list(self._open)[:-MAX_OPEN_SHARDS]:
+            for oldest in list(self._open)[: -self._most_open]:
                 self._open.pop(oldest, None)
                 self._shards[oldest].close()
         return self._shards[number]
@@ -172,10 +183,19 @@ def _require_readable(pack: Pack, split: str, source: str | None) -> None:
         raise DataError(f'{folder} has no source "{source}". {suggest(source, sources)}')
 
 
-def open_pack(path: str | Path, split: str = "train", source: str | None = None) -> PackRows:
-    """Open a pack's folder, or the folder that holds its `latest`.
+def open_pack(
+    path: str | Path,
+    split: str = "train",
+    source: str | None = None,
+    *,
+    cache: str | Path | None = None,
+    cache_size: str | int | None = None,
+) -> PackRows:
+    """Open a pack's folder or URL, or the one that holds its `latest`.
 
-    With `source`, the rows hold that source's documents alone.
+    With `source`, the rows hold that source's documents alone. The shards of a URL are fetched
+    into the folder `cache`, which holds `cache_size` at most.
     """
+    fetched = Cache.of(cache, cache_size) if url_of(path) else None
     # The Hub's client downloads a pack as links into its cache.
-    return PackRows(Pack.open(path, trusts_links=True), split, source)
+    return PackRows(Pack.open(path, trusts_links=True, cache=fetched), split, source)

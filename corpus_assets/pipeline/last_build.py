@@ -12,7 +12,6 @@ from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.partitions import Outcome, Outputs, Partition, version_of
 from corpus_assets.pipeline.project import Project
 from corpus_assets.recipe.starters import STARTERS
-from corpus_assets.store.atomic import write_file
 from corpus_assets.store.data_folder import DataFolder
 from corpus_assets.store.results import Part
 from corpus_assets.store.sealed import seal, unseal
@@ -25,13 +24,12 @@ TELL_APART = 'To keep both, give each recipe a "name" of its own: they still sha
 
 class LastBuild:
     def __init__(self, data: DataFolder, recipe: str) -> None:
-        self._data, self._path = data, data.last_build(recipe)
+        self._data, self._name = data, data.last_build(recipe)
         self._journal = data.journal(recipe)
         try:
-            content = unseal(self._path.read_bytes())
-            self.is_unreadable = content["format_version"] != FORMAT_VERSION
-        except FileNotFoundError:
-            content, self.is_unreadable = {}, False
+            saved = data.read(self._name)
+            content = {} if saved is None else unseal(saved)
+            self.is_unreadable = saved is not None and content["format_version"] != FORMAT_VERSION
         except (ValueError, KeyError, TypeError):
             self.is_unreadable = True
         self._take({} if self.is_unreadable else content)
@@ -66,7 +64,8 @@ class LastBuild:
     def needed(self) -> set[str]:
         """The keys of what the last whole build used, and of all that was begun since."""
         begun = self._journal.read_text("ascii", "replace") if self._journal.exists() else ""
-        return _keys(self.assets) | set(begun.split())
+        whole = self.last_whole() or self
+        return _keys(self.assets) | _keys(whole.assets) | set(begun.split())
 
     def protect(self, keys: Iterable[str]) -> None:
         """Keep these results from `gc` until a build is whole, even if this one is killed."""
@@ -83,6 +82,7 @@ class LastBuild:
     def outputs(self) -> Outputs:
         """The recorded partitions that are still whole in the store, and belong together."""
         outputs = Outputs()
+        self._data.store.look_up(_keys(self.assets))
         for key, asset in self.assets.items():
             for shard, entry in asset["partitions"].items():
                 partition = Partition(key, int(shard) if shard else None)
@@ -136,7 +136,8 @@ class LastBuild:
             self.protect(sorted(_keys(self.assets) - _keys(assets)))
         given, root = graph.project.given, self._data.root.resolve()
         file = os.path.relpath(given.file.resolve(), root) if given.file else ""
-        if not file.isprintable():  # JSON cannot hold a name that is not Unicode
+        # JSON cannot hold a name that is not Unicode, and a path means nothing to other machines.
+        if not file.isprintable() or self._data.store.is_remote:
             file = ""
         libraries = libraries or self.libraries
         own = {"format_version": FORMAT_VERSION, "file": file, "libraries": libraries}
@@ -147,7 +148,7 @@ class LastBuild:
                 "whole": whole._content if (whole := self.last_whole()) else {},
             }
         if (content := {**own, "assets": assets, **dict(sorted(notes.items()))}) != self._content:
-            write_file(self._path, seal(content))
+            self._data.write(self._name, seal(content))
         self._take(content)
         if is_whole:
             self._journal.unlink(missing_ok=True)

@@ -8,14 +8,14 @@ from pathlib import Path
 from corpus_assets.cleaning.step import STEPS
 from corpus_assets.errors import require_local
 from corpus_assets.formats.format import FORMATS
-from corpus_assets.recipe.loading import AnyRecipe, GivenRecipe, absolute, copied, load_recipe
+from corpus_assets.recipe.loading import AnyRecipe, GivenRecipe, copied, load_recipe
 from corpus_assets.recipe.lock import Lock
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.options import Choices
 from corpus_assets.recipe.starters import DEFAULT_RECIPE, find_recipe
 from corpus_assets.recipe.written import Written
 from corpus_assets.sources.pieces import PIECE_BYTES, SOURCES
-from corpus_assets.store.data_folder import DataFolder
+from corpus_assets.store.data_folder import DataFolder, open_data
 
 CHOICES = Choices(SOURCES, STEPS, FORMATS)
 
@@ -37,8 +37,8 @@ class Project:
     rebase: bool = False  # packs that append start anew
 
     def reopened(self) -> "Project":
-        """With the recipe and its bases as they are now."""
-        return _open(self.given, self.data, upgrade=False)
+        """With the recipe and its bases, and the data folder, as they are now."""
+        return _open(self.given, open_data(self.data.address), upgrade=False)
 
 
 def open_project(
@@ -48,12 +48,11 @@ def open_project(
     overrides: Sequence[str] | None = None,
 ) -> Project:
     """Load and validate a recipe. Nothing is read or written besides."""
-    require_local(data, '"data"')
     require_local(recipe, '"recipe"')
     if recipe is None and not DEFAULT_RECIPE.exists():
         log.info("There is no %s here, so this is the built-in demo.", DEFAULT_RECIPE)
     found = copied(recipe) if isinstance(recipe, Mapping) else find_recipe(recipe)
-    return _open(GivenRecipe(found, tuple(overrides or ())), DataFolder(absolute(data)), upgrade)
+    return _open(GivenRecipe(found, tuple(overrides or ())), open_data(data), upgrade)
 
 
 def _open(given: GivenRecipe, data: DataFolder, upgrade: bool) -> Project:

@@ -17,6 +17,8 @@ def collect_answers(data: DataFolder, dry_run: bool) -> tuple[int, int]:
     if not data.names("answers"):
         return 0, 0
     with data.lock():
+        if data.is_used_elsewhere():
+            return 0, 0
         needed = {key for recipe in data.recipes() for key in LastBuild(data, recipe).needed()}
         found = defaultdict(list)
         for key in sorted(key for key in needed if key.startswith("answers/")):

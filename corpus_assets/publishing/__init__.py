@@ -1,1 +1,1 @@
-"""Uploading finished packs: to S3, to the Hugging Face Hub, or to any fsspec URL."""
+"""Uploading finished packs: to a bucket, to the Hugging Face Hub, or to a folder."""

@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import NamedTuple, Self
+
+from corpus_assets.packs.pack import Pack
 
 RESUME = "What was uploaded is kept: run the same command again to go on."
 
@@ -22,9 +24,9 @@ class Destination(ABC):
     def __init__(self, url: str) -> None:
         self.url = url  # holds no secret
 
-    @abstractmethod
     def explaining(self) -> AbstractContextManager[None]:
         """Turns the client's errors into ours. Every other method is called within it."""
+        return nullcontext()
 
     def prepare(self) -> None:  # noqa: B027 - most places need nothing
         """Make ready to be written to."""
@@ -40,6 +42,14 @@ class Destination(ABC):
     @abstractmethod
     def read(self, name: str) -> bytes | None:
         """Fetch a small file, if it is there."""
+
+    @abstractmethod
+    def newest(self) -> str | None:
+        """Give the id that the place points to, if that can be read."""
+
+    @abstractmethod
+    def point(self, pack: Pack, moves: bool) -> None:
+        """Write what lies beside the whole pack. If it `moves`, that ends with the pointer."""
 
     def copy(self, earlier: Self, files: Sequence[PackFile]) -> list[PackFile]:
         """Take files from another pack's folder in the same place, and give those that it could."""

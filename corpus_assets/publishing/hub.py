@@ -6,6 +6,8 @@ interrupted upload sends none of them again. Files are committed in batches, as 
 
 import hashlib
 import logging
+import os
+import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,9 +18,16 @@ import httpx2
 from huggingface_hub import CommitOperationAdd, HfApi, RepoFile, RepoFolder, errors
 
 from corpus_assets.errors import DataError, RecipeError
+from corpus_assets.packs.files import LATEST
+from corpus_assets.packs.manifest import CARD_FILE
+from corpus_assets.packs.pack import Pack
+from corpus_assets.packs.places import pointed_at, pointer, rows_file
 from corpus_assets.publishing.destination import RESUME, Destination, PackFile
+from corpus_assets.publishing.root_card import root_card, without_license
+from corpus_assets.publishing.serving import describe_rows
 
 FILES_A_COMMIT = 100
+SMALL_BYTES = 10 << 20  # the Hub stores any larger file apart from the commit
 DATASET = "dataset"
 LOG_IN = 'Log in with "hf auth login", or set HF_TOKEN, with a token that may write there.'
 # hf_xet raises ConnectionError for any refusal, and has the status only in its message.
@@ -79,7 +88,45 @@ class HubFolder(Destination):
         return [entry.path.rpartition("/")[2] for entry in entries]
 
     def read(self, name: str) -> bytes | None:
-        path = f"{self._folder}/{name}"
+        return self._read(f"{self._folder}/{name}")
+
+    def _beside(self, name: str) -> str:
+        return posixpath.join(posixpath.dirname(self._folder), name)
+
+    def newest(self) -> str | None:
+        content = self._read(self._beside(LATEST))
+        return pointed_at(content, self.url.rpartition("/")[0]) if content else None
+
+    def point(self, pack: Pack, moves: bool) -> None:
+        """One commit moves the pointer and, at a dataset's root, the card that `datasets` reads."""
+        pack_id = pack.manifest.id
+        files = {rows_file(pack_id): describe_rows(pack)}
+        if moves:
+            files[LATEST] = pointer(pack_id)
+        if moves and self._folder == pack_id:
+            before = self.newest()
+            former = self._read(f"{before}/{CARD_FILE}") if before else None
+            if card := root_card(pack, self._read(CARD_FILE), former):
+                files[CARD_FILE] = card
+            else:
+                log.warning(
+                    "The card of %s names data files of its own, so it stays as it is, and a bare "
+                    "load_dataset does not read this pack.",
+                    self._repository,
+                )
+        message = f"Point to {self._folder}" if moves else f"Count {self._folder}"
+        try:
+            self._commit_beside(files, message)
+        except ValueError:  # the Hub takes only the licences of its own list as a card's tag
+            if CARD_FILE not in files:
+                raise
+            self._commit_beside(files | {CARD_FILE: without_license(files[CARD_FILE])}, message)
+
+    def _commit_beside(self, files: dict[str, bytes], message: str) -> None:
+        added = [CommitOperationAdd(self._beside(name), content) for name, content in files.items()]
+        self._api.create_commit(self._repository, added, commit_message=message, repo_type=DATASET)
+
+    def _read(self, path: str) -> bytes | None:
         try:
             fetched = self._api.hf_hub_download(self._repository, path, repo_type=DATASET)
         except errors.EntryNotFoundError:
@@ -122,7 +169,9 @@ class HubFolder(Destination):
         return f"{self._folder}/{file.name}"
 
     def _send(self, file: PackFile) -> CommitOperationAdd:
-        addition = CommitOperationAdd(self._path(file), file.path)
+        # The commit reads a small file again, by when a fetched one may have left the cache.
+        content = file.path.read_bytes() if file.size < SMALL_BYTES else os.fspath(file.path)
+        addition = CommitOperationAdd(self._path(file), content)
         self._api.preupload_lfs_files(self._repository, [addition], repo_type=DATASET)
         return addition
 

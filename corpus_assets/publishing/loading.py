@@ -1,7 +1,6 @@
 """The lines that load a pack from the Hub.
 
-`datasets` reads only the card at a repository's root, and each pack has its own in its folder. So
-the lines name the files, which also keeps them right whatever else the repository holds.
+They name the pack's own files, so they stay right whatever is published there later.
 """
 
 import json

@@ -1,19 +1,26 @@
-"""Uploads a pack under its id. The manifest goes last, so half a pack never looks whole."""
+"""Uploads a pack under its id, and points the place at it.
+
+The manifest follows all other files, so half a pack never looks whole. The pointer moves last.
+"""
 
 import logging
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from corpus_assets.errors import DataError
-from corpus_assets.extras import require_extra
+from corpus_assets.packs.bucket import url_of
 from corpus_assets.packs.errors import MEND
-from corpus_assets.packs.files import LATEST, sha256
+from corpus_assets.packs.files import sha256
 from corpus_assets.packs.manifest import MANIFEST_FILE, Manifest
 from corpus_assets.packs.pack import Pack
+from corpus_assets.packs.places import PACK_ID
+from corpus_assets.packs.remote import remote
+from corpus_assets.publishing.bucket import BucketFolder
 from corpus_assets.publishing.destination import Destination, PackFile
-from corpus_assets.recipe.sections.publish import HUB_URL, S3_URL, Target
+from corpus_assets.publishing.folder import LocalFolder
+from corpus_assets.publishing.serving import size_of
+from corpus_assets.recipe.sections.publish import HUB_URL, Target
 from corpus_assets.wording import REBASE, listed
 
 MAX_EARLIER = 32
@@ -31,8 +38,8 @@ class Published:
     copied: int = 0  # within the destination, from a pack that this one was appended to
 
 
-def publish(given: str | Path, target: Target, base: Path) -> Published:
-    """`base` is what a relative folder is relative to."""
+def publish(given: str | Path, target: Target, base: Path, points: bool = True) -> Published:
+    """`base` is what a relative folder is relative to. Unless it `points`, `latest` stays."""
     pack = Pack.open(given)
     manifest, files, last = pack.manifest, _files_of(pack), _manifest_file(pack.folder)
     destination = _destination(target, manifest.id, base)
@@ -47,17 +54,30 @@ def publish(given: str | Path, target: Target, base: Path) -> Published:
         destination.upload(_checked([file for file in lacking if file != last]))
         if last in lacking:
             destination.upload([last])
+        moves = points and not _leads_to(destination, target, manifest.id, base)
+        if moves or last in lacking:
+            destination.point(pack, moves)
     sent = sum(file.size for file in lacking)
     return Published(manifest.id, destination.url, len(lacking), skipped, sent, len(copied))
 
 
-def require_continues(pack: Path, target: Target, base: Path, home: Path) -> None:
+def _leads_to(destination: Destination, target: Target, pack_id: str, base: Path) -> bool:
+    """Say whether the place points to this pack, or to one that grew from it."""
+    if (newest := destination.newest()) in (None, pack_id):
+        return newest == pack_id
+    place = _destination(target, str(newest), base)
+    content = place.read(MANIFEST_FILE)
+    history = Manifest.parse(content, f"{place.url}/{MANIFEST_FILE}").history if content else []
+    return any(each.id == pack_id for each in history)
+
+
+def require_continues(pack: str | Path, target: Target, base: Path, home: str) -> None:
     """Stop where a growing pack would not go on from the one that is published under its name."""
     manifest = Pack.open(pack).manifest
     line = [*(each.id for each in manifest.history), manifest.id]
     own = _destination(target, manifest.id, base)
     with own.explaining():
-        there = set(filter(re.compile("[0-9a-f]{12}").fullmatch, own.neighbours()))
+        there = set(filter(PACK_ID.fullmatch, own.neighbours()))
         last = next((each for each in reversed(line) if each in there), None)
         others = [] if last == manifest.id else sorted(there - set(line))
         places = (_destination(target, each, base) for each in others)
@@ -75,8 +95,8 @@ def require_continues(pack: Path, target: Target, base: Path, home: Path) -> Non
         urls = listed([f"{target.shown.rstrip('/')}/{each}" for each in newest])
         raise DataError(
             f"Nothing was published, since this pack does not go on from {urls}, and no trainer "
-            f"could resume on it. Copy the folder that yours reads into {home}, point the link "
-            f"{LATEST} there at it, and build again. Or {REBASE}"
+            f"could resume on it. Take over the one that yours reads, with `corpus publish URL "
+            f"{home}`, and build again. Or {REBASE}"
         )
 
 
@@ -91,30 +111,25 @@ def _earlier_versions(pack: Pack) -> Iterator[tuple[str, set[str]]]:
         yield earlier.id, {*names, pack.manifest.tokenizer.file}
 
 
-def is_published(folder: Path, target: Target, base: Path) -> bool:
-    """Asks for the manifest alone, which is there only once all else is."""
+def is_published(folder: str | Path, target: Target, base: Path, points: bool = True) -> bool:
+    """Ask for the manifest, which is there only once all else is, and for the pointer."""
     pack = Pack.open(folder)
     destination = _destination(target, pack.manifest.id, base)
     with destination.explaining():
-        return not destination.lacking([_manifest_file(pack.folder)])
+        if destination.lacking([_manifest_file(pack.folder)]):
+            return False
+        return not points or _leads_to(destination, target, pack.manifest.id, base)
 
 
 def _destination(target: Target, pack: str, base: Path) -> Destination:
-    """Each client is slow to import, so only the one that is needed is."""
     url = f"{target.shown.rstrip('/')}/{pack}"
     if found := HUB_URL.fullmatch(target.url):
-        from corpus_assets.publishing.hub import HubFolder
+        from corpus_assets.publishing.hub import HubFolder  # slow to import
 
         return HubFolder(url, found[1], _inside(found[2], pack), target.public)
-    if found := S3_URL.fullmatch(target.url):
-        require_extra("s3", url)
-        from corpus_assets.publishing.s3 import S3Folder
-
-        return S3Folder(url, found[1], _inside(found[2], pack))
-    from corpus_assets.publishing.filesystem import FsspecFolder
-
-    where = target.url if "://" in target.url else str(base / Path(target.url).expanduser())
-    return FsspecFolder(url, where, pack)
+    if "://" in target.url:
+        return BucketFolder(url, str(url_of(target.url)), pack)
+    return LocalFolder(url, base / Path(target.url).expanduser() / pack)
 
 
 def _inside(folder: str | None, pack: str) -> str:
@@ -137,14 +152,14 @@ def _files_of(pack: Pack) -> list[PackFile]:
         path = pack.files.path(name)
         if not path.is_file():
             raise DataError(f"{path} is missing. {MEND}")
-        files.append(PackFile(name, path, path.stat().st_size, digest))
+        files.append(PackFile(name, path, size_of(path), digest))
     return files
 
 
 def _checked(files: Sequence[PackFile]) -> Iterator[PackFile]:
-    """Each is hashed just before it goes, so that it is read from the disk once."""
+    """Each is hashed just before it goes, so that it is read once. So is one that is fetched."""
     for number, file in enumerate(files, 1):
-        if sha256(file.path) != file.sha256:
+        if not remote(file.path) and sha256(file.path) != file.sha256:
             raise DataError(f"{file.path} does not match its hash in the manifest. {MEND}")
         log.info("Uploading %s (%d of %d)", file.name, number, len(files))
         yield file

@@ -46,9 +46,9 @@ class GivenRecipe:
         """What sets it apart from the file of its name, if anything does."""
         return shown(self.overrides) if self.file else A_DICT
 
-    def command(self, name: str, data: Path) -> str | None:
+    def command(self, name: str, data: str) -> str | None:
         """A command line for this recipe. A dict has none."""
-        words = ["corpus", name, str(self.file), *as_arguments(self.overrides), "--data", str(data)]
+        words = ["corpus", name, str(self.file), *as_arguments(self.overrides), "--data", data]
         return shlex.join(words) if self.file else None
 
 

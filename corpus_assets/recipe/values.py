@@ -6,34 +6,17 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-_NUMBER = r"(\d[\d_]*\.?\d*(?:e[+-]?\d{1,2})?|\.\d+)"
+from corpus_assets.packs.sizes import NUMBER, parse_bytes, scaled
+
 _COUNT_UNITS = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "g": 10**9, "t": 10**12}
-_BYTE_UNITS = (
-    {"": 1, "b": 1}
-    | {f"{p}{end}": 1000**n for n, p in enumerate("kmgt", 1) for end in ("", "b")}
-    | {f"{p}ib": 1024**n for n, p in enumerate("kmgt", 1)}
-)
-
-
-def _scaled(value: object, units: dict[str, int], examples: str) -> int:
-    match = re.fullmatch(rf"{_NUMBER}\s*([a-z]*)", str(value).strip().lower())
-    if match and match[2] in units:
-        number = Decimal(match[1].replace("_", "")) * units[match[2]]
-        if match[2] or number == int(number):
-            return int(number)
-    raise ValueError(f'"{value}" is not {examples}.')
 
 
 def parse_count(value: object) -> int:
-    return _scaled(value, _COUNT_UNITS, "a count such as 1024, 600M, 1.5B or 2e9")
-
-
-def parse_bytes(value: object) -> int:
-    return _scaled(value, _BYTE_UNITS, "a size such as 500MB or 2GiB")
+    return scaled(value, _COUNT_UNITS, "a count such as 1024, 600M, 1.5B or 2e9")
 
 
 def parse_fraction(value: object) -> float:
-    if match := re.fullmatch(rf"{_NUMBER}\s*(%?)", str(value).strip().lower()):
+    if match := re.fullmatch(rf"{NUMBER}\s*(%?)", str(value).strip().lower()):
         number = Decimal(match[1].replace("_", "")) / (100 if match[2] else 1)
         if number <= 1:
             return float(number)

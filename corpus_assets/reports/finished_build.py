@@ -71,7 +71,7 @@ class FinishedBuild:
             others = [name for name in project.data.recipes() if name != project.recipe.name]
             built = f" Built there: {', '.join(others)}. Name that recipe's file." if others else ""
             raise DataError(
-                f'Recipe "{project.recipe.name}" has not been built in {project.data.root}. Run '
+                f'Recipe "{project.recipe.name}" has not been built in {project.data.address}. Run '
                 '"corpus build", or name its data folder with --data. "corpus preview" needs no '
                 f"build.{built}"
             )

@@ -1,14 +1,16 @@
 """What a build did."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from corpus_assets.assets.pack.finished import PackAsset
+from corpus_assets.packs.files import LATEST
+from corpus_assets.packs.manifest import MANIFEST_FILE
 from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.partitions import Outcome, State
+from corpus_assets.store.data_folder import named_through
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,10 @@ def summarize(graph: Graph, outcomes: Iterable[Outcome], data: str | Path) -> Bu
         {key: counts[state, key] for key in graph.assets if counts[state, key]}
         for state in (State.BUILT, State.REUSED)
     )
-    root = graph.project.data.root
     packs = {
-        str(asset.name): os.fspath(Path(data).expanduser() / asset.manifest.relative_to(root))
+        str(asset.name): named_through(
+            data, f"packs/{graph.project.recipe.name}/{asset.name}/{LATEST}/{MANIFEST_FILE}"
+        )
         for asset in graph.assets.values()
         if isinstance(asset, PackAsset) and (asset.key in built or asset.key in reused)
     }

@@ -7,6 +7,7 @@ while it is encoded. All three files are uncompressed, so that packing can map t
 import io
 import math
 import mmap
+import os
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -68,7 +69,7 @@ def write_encoding(folder: Path, ids: Ids, index: pa.Table, mask: Mask | None = 
 
 
 def read_index(folder: Path) -> pa.Table:
-    with pa.memory_map(str(folder / INDEX_FILE)) as file:
+    with pa.memory_map(os.fspath(folder / INDEX_FILE)) as file:
         return pa.ipc.open_file(file).read_all()
 
 

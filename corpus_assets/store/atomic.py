@@ -1,5 +1,6 @@
 """Writes that a crash cannot leave half done: aside, synced, renamed."""
 
+import errno
 import os
 import shutil
 import uuid
@@ -7,6 +8,7 @@ from pathlib import Path
 
 DRAFTS = ".*." + "[0-9a-f]" * 32 + ".tmp"
 """A pattern for the names that `beside` gives."""
+NO_LINKS = (errno.EPERM, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
 def sync(path: Path) -> None:

@@ -9,15 +9,17 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import orjson
 
-from corpus_assets.errors import DataError
+from corpus_assets.packs.errors import Damaged
+from corpus_assets.packs.remote import remote
 from corpus_assets.store.activity import at_work
 from corpus_assets.store.atomic import beside, replace_folder, sync, write_file
 from corpus_assets.store.fingerprint import fingerprint, hash_file
@@ -47,22 +49,18 @@ def is_sound(result: Result, names: Iterable[str] | None = None) -> bool:
     try:
         wanted = result.hashes if names is None else names
         return all(hash_file(result.folder / name) == result.hashes[name] for name in wanted)
-    except OSError:
+    except (OSError, Damaged):
         return False
 
 
-class Damaged(DataError):
-    """A build answers this by making the result again."""
-
-    key = ""
-
-
 def require_sound(result: Result, *names: str) -> None:
-    """For a plan that reads stored files itself. Those that a task reads are checked for it."""
-    if not is_sound(result, names or None):
-        error = Damaged(f"A file in {result.folder} is damaged. Build again to mend it.")
-        error.key = result.key
-        raise error
+    """For a plan that reads stored files itself. Those that a task reads are checked for it.
+
+    So are those of a bucket, when they are opened.
+    """
+    if not remote(result.folder) and not is_sound(result, names or None):
+        message = f"A file in {result.folder} is damaged. Build again to mend it."
+        raise Damaged.of(result.key, message)
 
 
 @dataclass(frozen=True)
@@ -101,6 +99,8 @@ class Part:
 class Store:
     root: Path
 
+    is_remote: ClassVar[bool] = False
+
     @property
     def drafts(self) -> Path:
         return self.root / "drafts"
@@ -119,6 +119,9 @@ class Store:
         parts, depth = path.parts, len(self.root.parts)
         is_within = len(parts) > depth + 2 and parts[:depth] == self.root.parts
         return f"{parts[depth]}/{parts[depth + 2]}" if is_within else None
+
+    def look_up(self, keys: Iterable[str]) -> None:
+        """Get ready to `find` all of these."""
 
     def find(self, key: str) -> Result | None:
         """The result under `key`, if it is there and whole."""
@@ -143,15 +146,23 @@ class Store:
                 write_file(folder / RECORD, _sealed(record, times))
         return result
 
-    def produce(self, key: str, work: Work) -> Result:
-        """Run `work` in a folder aside, then put that folder under `key`."""
+    def job(self, key: str, work: Work) -> Callable[[], Result]:
+        """Give what a worker calls to `produce` a result, which is then passed to `note`."""
+        return partial(self.produce, key, work)
+
+    def note(self, result: Result) -> None:
+        """Learn of a result that another process has stored."""
+
+    @contextmanager
+    def _drafted(self, key: str, work: Work) -> Iterator[tuple[Path, dict[str, Any]]]:
+        """Run `work` in a folder aside, and give that folder with the result's record."""
         started = _cpu_seconds()
         draft = self.drafts / uuid.uuid4().hex
         draft.mkdir(parents=True)
         try:
             with at_work(self.drafts, key):
                 stats = orjson.loads(orjson.dumps(work(draft), option=orjson.OPT_SERIALIZE_NUMPY))
-            paths = sorted(path for path in draft.rglob("*") if path.is_file())
+            paths = sorted(p for p in draft.rglob("*") if not p.is_symlink() and p.is_file())
             files = {path.relative_to(draft).as_posix(): path for path in paths}
             record: dict[str, Any] = {
                 "sizes": {name: path.stat().st_size for name, path in files.items()},
@@ -159,22 +170,32 @@ class Store:
                 "stats": stats,
                 "seconds": _cpu_seconds() - started,
             }
-            if standing := self._find_same(key, record["hashes"], stats):
+            yield draft, record
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+    def produce(self, key: str, work: Work) -> Result:
+        """Run `work` in a folder aside, then put that folder under `key`."""
+        with self._drafted(key, work) as (draft, record):
+            if standing := self._find_same(key, record["hashes"], record["stats"]):
                 return standing
-            for path in paths:
-                sync(path)
-            written = {name: path.stat().st_mtime_ns for name, path in files.items()}
+            for name in record["sizes"]:
+                sync(draft / name)
+            written = {name: (draft / name).stat().st_mtime_ns for name in record["sizes"]}
             (draft / RECORD).write_bytes(_sealed(record, written))
             sync(draft / RECORD)
             try:
                 replace_folder(draft, self.folder(key))
             except OSError:
                 # A cluster may give one task to two workers, and the other was first.
-                if not self._find_same(key, record["hashes"], stats):
+                if not self._find_same(key, record["hashes"], record["stats"]):
                     raise
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
         return Result(key, self.folder(key), **record)
+
+    def remove(self, keys: Iterable[str]) -> None:
+        for folder in filter(Path.exists, map(self.folder, keys)):
+            # Out of sight first, so that a kill leaves no half of a result under its key.
+            shutil.rmtree(folder.rename(beside(folder)))
 
     def _find_same(self, key: str, hashes: dict[str, str], stats: Stats) -> Result | None:
         """Work done again leaves a sound result in place, for its readers and its hard links."""

@@ -13,13 +13,10 @@ URL = "s3://key:secret@bucket/corpus"
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["build", "--data", URL],
         ["build", URL],
-        ["gc", "--data", URL],
         ["sql", "--query", "SELECT 1", "--output", f"{URL}.parquet"],
         ["init", "--output", URL],
         ["seq2seq", "-ts", "a", "-tt", "b", "-to", URL],
-        ["diff", "a", "b", URL],
     ],
 )
 def test_a_command_refuses_a_url(arguments, tmp_path, monkeypatch, capsys):
@@ -32,9 +29,9 @@ def test_a_command_refuses_a_url(arguments, tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize("function", ["build", "load_definitions", "documents"])
-@pytest.mark.parametrize("data", [URL, Path("gs://bucket")])
-def test_a_function_refuses_a_url(function, data, tmp_path, monkeypatch):
+@pytest.mark.parametrize("data", [URL, Path("ftp://key:secret@host"), "s3://", "s3://b/../c"])
+def test_a_data_folder_is_no_other_url_than_a_buckets(function, data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(corpus_assets.RecipeError, match="is a URL"):
+    with pytest.raises(corpus_assets.RecipeError, match="names no folder of a bucket") as refusal:
         getattr(corpus_assets, function)({"sources": {"s": {"files": "a"}}}, data=data)
-    assert list(tmp_path.iterdir()) == []
+    assert list(tmp_path.iterdir()) == [] and "secret" not in str(refusal.value)

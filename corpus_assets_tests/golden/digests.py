@@ -36,9 +36,9 @@ class Entry(NamedTuple):
     digest: str
 
 
-def measure(name, folder):
+def measure(name, shop):
     """Builds a recipe. Gives each asset's entry, and the assets upstream of each."""
-    golden, shop = RECIPES[name], Workshop(folder)
+    golden = RECIPES[name]
     for file, content in golden.files.items():
         shop.write(file, content)
     shop.recipe(**golden.recipe)
@@ -79,11 +79,11 @@ def _held(part, key):
         return HASH.sub("", text) if key.startswith(("shards/", "pack/")) else text
 
     held = {"stats": plain(json.dumps(part.stats, sort_keys=True))}
-    for path in sorted(part.folder.rglob("*")):
-        name = path.relative_to(part.folder).as_posix()
-        if not part.hash_of(name):
-            continue
-        if path.suffix == ".parquet":
+    section = part.section and f"{part.section}/"
+    names = [name[len(section) :] for name in part.result.hashes if name.startswith(section)]
+    for name in sorted(names, key=Path):
+        path = part.folder / name
+        if name.endswith(".parquet"):
             table = pq.read_table(path)
             held[name] = [list(map(str, table.schema.types)), _rounded(table.to_pydict())]
         elif name in ("manifest.json", "README.md"):
@@ -131,7 +131,7 @@ def record(file=FILE, names=tuple(RECIPES)):
     recorded, lines, refusals = read(file), [], []
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
-            entries, upstream = measure(name, Path(folder))
+            entries, upstream = measure(name, Workshop(Path(folder)))
         if assets := unversioned(recorded.get(name, {}), entries, upstream):
             refusals.append(refusal(name, assets))
         lines += [f"{name} {key} {e.versions} {e.digest}\n" for key, e in entries.items()]

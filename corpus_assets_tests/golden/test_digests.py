@@ -9,9 +9,9 @@ from corpus_assets_tests.workshop import CHECKOUT
 
 
 @pytest.mark.parametrize("name", RECIPES)
-def test_output_changes_only_with_a_version(name, tmp_path):
+def test_output_changes_only_with_a_version(name, shop):
     recorded = digests.read()[name]
-    entries, upstream = digests.measure(name, tmp_path)
+    entries, upstream = digests.measure(name, shop)
     assets = digests.unversioned(recorded, entries, upstream)
     assert not assets, digests.refusal(name, assets)
     assert entries == recorded, f"A version or a recipe changed. Run: {digests.RECORD}"

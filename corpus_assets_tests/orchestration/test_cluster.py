@@ -64,8 +64,9 @@ def test_unfit_workers_are_told_apart_before_any_work(shop, cluster, tmp_path_fa
     # This one lives as if on a machine that lacks the mount.
     blind = tmp_path_factory.mktemp("blind")
     (blind / "sitecustomize.py").write_text(
-        "import pathlib\nexists = pathlib.Path.exists\n"
-        f"pathlib.Path.exists = lambda p: exists(p) and not p.is_relative_to({str(shop.data)!r})\n"
+        "import pathlib\nread = pathlib.Path.read_bytes\n"
+        f"pathlib.Path.read_bytes = lambda p: read(p.with_name('absent') if {str(shop.data)!r} "
+        "in str(p) else p)\n"
     )
     cluster.add_workers(1, env={"PYTHONPATH": str(older)})
     cluster.add_workers(1, env={"PYTHONPATH": f"{blind}:{CHECKOUT}"})
@@ -117,7 +118,8 @@ def test_every_library_whose_version_is_read_is_on_the_list():
 @pytest.mark.parametrize("name", LIBRARIES)
 def test_a_worker_with_another_version_of_a_library_is_refused(tmp_path, name):
     def examine(wanted):
-        return module._examiner(wanted, tmp_path, tmp_path)()
+        return module._examiner(wanted, "token", str(tmp_path))()
 
+    (tmp_path / "token").touch()
     assert examine(module.versions()) is None
     assert f"another version of {name}" in examine(module.versions() | {name: "0.1"})

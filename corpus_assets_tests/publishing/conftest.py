@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from corpus_assets.packs import bucket
 from corpus_assets_tests.publishing.stand_ins import KEY, S3, TOKEN, WritableHub
 from corpus_assets_tests.workshop import Workshop, prose
 
@@ -28,9 +29,10 @@ def s3(monkeypatch, tmp_path):
         "EC2_METADATA_DISABLED": "true",
         "CONFIG_FILE": tmp_path / "none",
         "SHARED_CREDENTIALS_FILE": tmp_path / "none",
-        "MAX_ATTEMPTS": 1,
     }.items():
         monkeypatch.setenv(f"AWS_{name}", str(value))
+    monkeypatch.setattr(bucket, "FIRST_WAIT", 0)
+    monkeypatch.setattr(bucket, "GIVEN_UP_FOR", 0)
     server = S3()
     monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
     server.client.create_bucket(Bucket="packs")

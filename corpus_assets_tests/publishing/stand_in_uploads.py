@@ -22,6 +22,7 @@ class WritableHub(StandInHub):
     ROUTES = (
         *StandInHub.ROUTES,
         ("POST", r"/api/repos/create", "create"),
+        ("POST", r"/api/validate-yaml", "validate"),
         ("POST", rf"{API}/preupload/main", "preupload"),
         ("POST", rf"/datasets/{REPO}\.git/info/lfs/objects/batch", "batch"),
         ("GET", rf"{API}/xet-write-token/main", "xet_token"),
@@ -55,6 +56,11 @@ class WritableHub(StandInHub):
             if asked.get("visibility") == "private":
                 self.private.add(name)
         return as_json({"url": f"{self.url}/datasets/{name}"}, 200 if is_new else 409)
+
+    def validate(self, call):
+        if b"- our-own" in call.body:
+            return as_json({"errors": [{"message": '"license[0]" must be one of [mit]'}]}, 400)
+        return as_json({"errors": [], "warnings": []})
 
     def preupload(self, call, name):
         self._admit(call)

@@ -1,14 +1,11 @@
 """Servers on loopback to publish to: moto's S3, and the stand-in Hub with uploads."""
 
-import io
-import re
 import threading
 
 import boto3
 from moto.s3.models import s3_backends
 from moto.server import DomainDispatcherApplication, create_backend_app
 from werkzeug.serving import WSGIRequestHandler, make_server
-from werkzeug.wrappers import Response
 
 from corpus_assets_tests.publishing.stand_in_uploads import TOKEN, WritableHub
 
@@ -25,7 +22,7 @@ class _Quiet(WSGIRequestHandler):
 class S3:
     """moto, behind a door that checks the key, notes each write, and can begin to fail.
 
-    The door also plays a login that may not list, a public bucket, Requester Pays and SSE-KMS.
+    The door also plays a login that may not list, a public bucket and Requester Pays.
     """
 
     def __init__(self):
@@ -33,7 +30,7 @@ class S3:
         self._server = make_server("127.0.0.1", 0, self._door, True, request_handler=_Quiet)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         self.writes, self.fails = [], lambda request: False
-        self.may_list, self.is_public, self.requester_pays, self.kms = True, False, False, False
+        self.may_list, self.is_public, self.requester_pays = True, False, False
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         self.client = boto3.Session().client("s3", endpoint_url=self.url)
 
@@ -59,26 +56,10 @@ class S3:
         else:
             if not request.startswith(("GET", "HEAD")):
                 self.writes.append(request.rstrip("?"))
-            is_part = self.kms and "uploadId=" in request
-            return (self._with_opaque_etags if is_part else self._moto)(environ, respond)
+            return self._moto(environ, respond)
         environ["wsgi.input"].read(int(environ.get("CONTENT_LENGTH") or 0))
         respond(status, [("Content-Type", "application/xml")])
         return [f"<Error><Code>{code}</Code></Error>".encode()]
-
-    def _with_opaque_etags(self, environ, respond):
-        """Under SSE-KMS a part's ETag looks like an MD5, and is none. Here it is that, reversed."""
-
-        def turned(text):
-            return re.sub(rb"\b[0-9a-f]{32}\b(?!-)", lambda found: found[0][::-1], text)
-
-        if environ["REQUEST_METHOD"] == "POST":
-            body = environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"]))
-            environ["wsgi.input"] = io.BytesIO(turned(body))
-        reply = Response.from_app(self._moto, environ)
-        reply.set_data(turned(reply.get_data()))
-        if "ETag" in reply.headers:
-            reply.headers["ETag"] = turned(reply.headers["ETag"].encode()).decode()
-        return reply(environ, respond)
 
     def files(self, bucket, folder):
         listed = self.client.list_objects_v2(Bucket=bucket, Prefix=folder).get("Contents", ())

@@ -1,11 +1,10 @@
 import json
 import shutil
 
-import fsspec
 import pytest
-from fsspec.implementations.local import LocalFileSystem
 
 from corpus_assets.errors import DataError, RecipeError
+from corpus_assets.packs import open_pack
 from corpus_assets.packs.manifest import pack_id
 from corpus_assets.publishing.publish import publish
 from corpus_assets.recipe.sections.publish import Target
@@ -21,23 +20,22 @@ def test_the_command_copies_a_pack_and_then_has_nothing_to_do(pack, shop):
     assert "Uploaded 0 files" in shop.run("publish", pack.folder, "out [1]::x/").stdout
 
 
-def test_another_fsspec_url(pack, tmp_path):
-    memory, target = fsspec.filesystem("memory"), Target(url=f"memory://{tmp_path.name}")
-    folder = f"/{tmp_path.name}/{publish(pack.folder, target, tmp_path).id}/"
-    memory.pipe(f"{folder}README.md", bytes(len(pack.files()["README.md"])))
-    assert publish(pack.folder, target, tmp_path).uploaded == 1
-    copy = {path.removeprefix(folder): memory.cat(path) for path in memory.find(folder)}
-    assert copy == pack.files()
+def test_a_folder_is_the_address_of_its_newest_pack_and_damage_there_is_mended(pack, tmp_path):
+    publish(pack.folder, Target(url="out"), tmp_path)
+    (tmp_path / "out/latest/README.md").write_bytes(bytes(len(pack.files()["README.md"])))
+    assert publish(pack.folder, Target(url="out"), tmp_path).uploaded == 1
+    assert open_pack(tmp_path / "out").manifest == pack.manifest
+    assert Pack(tmp_path / "out/latest").files() == pack.files()
 
 
 def test_a_manifest_cut_short_is_never_seen(pack, tmp_path, monkeypatch):
-    def put_file(self, source, target):
-        shutil.copyfile(source, target)
-        if source.endswith("manifest.json"):
+    def put_file(source, target, copy=shutil.copyfile):
+        copy(source, target)
+        if source.name == "manifest.json":
             raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(DataError, match="No space left"):
-        patch.setattr(LocalFileSystem, "put_file", put_file)
+        patch.setattr(shutil, "copyfile", put_file)
         publish(pack.folder, Target(url="out"), tmp_path)
     copy = tmp_path / "out" / pack.manifest["id"]
     assert not (copy / "manifest.json").exists()
@@ -79,12 +77,7 @@ def test_a_build_restores_a_copy_that_was_deleted(shop):
 
 
 def test_a_login_in_a_url_is_never_shown():
-    assert Target(url="sftp://me:p@ss/w@box/packs?key=1").shown == "sftp://box/packs"
-
-
-def test_an_unknown_protocol_is_a_mistake(pack, tmp_path):
-    with pytest.raises(RecipeError, match='No file system goes by "s4://"'):
-        publish(pack.folder, Target(url="s4://bucket"), tmp_path)
+    assert Target.model_construct(url="s3://me:p@ss/w@box/packs?key=1").shown == "s3://box/packs"
 
 
 @pytest.mark.parametrize(
@@ -92,6 +85,7 @@ def test_an_unknown_protocol_is_a_mistake(pack, tmp_path):
     [
         ("hf://owner/name", "names no dataset"),
         ("https://hub.invalid/datasets/a/b", "cannot be written to"),
+        ("sftp://me:secret@box/packs", 'Nothing is published to "sftp://"'),
         ("s3:/bucket", "lacks the two slashes"),
         ("s3://key:secret@bucket", "give credentials as"),
         ("hf://datasets/a/b/../c", "cannot hold"),

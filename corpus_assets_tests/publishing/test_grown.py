@@ -51,7 +51,7 @@ def test_s3_copies_within_the_bucket(versions, s3):
     published = send(third, "s3://packs/mine")
     assert (published.bytes, published.copied) == (new_bytes(third), 5)
     assert s3.files("packs", f"mine/{published.id}/") == third.files()
-    assert s3.writes[-1].endswith("/manifest.json") and not send(third, "s3://packs/mine").uploaded
+    assert s3.writes[-1].endswith("/latest") and not send(third, "s3://packs/mine").uploaded
 
 
 def test_the_hub_is_sent_no_shard_twice(versions, hub):

@@ -4,6 +4,7 @@ import pytest
 from huggingface_hub import HfApi
 
 from corpus_assets.errors import DataError
+from corpus_assets.packs import open_pack
 from corpus_assets.publishing import hub as uploader
 from corpus_assets.publishing.publish import is_published, publish
 from corpus_assets.recipe.sections.publish import Target
@@ -20,10 +21,48 @@ def test_a_new_dataset_is_private_and_its_download_matches_the_pack(pack, hub, t
     target = Target(url=f"hf://datasets/{NAME}/small")
     assert not is_published(pack.folder, target, tmp_path)
     folder = f"small/{send(pack, target.url).id}"
-    assert hub.private == {NAME} and hub.commits[-1] == [f"{folder}/manifest.json"]
+    assert hub.private == {NAME} and hub.commits[-2:] == [
+        [f"{folder}/manifest.json"],
+        [f"{folder}.rows.json", "small/latest"],
+    ]
     HfApi().snapshot_download(NAME, repo_type="dataset", local_dir=tmp_path)
     assert {name: (tmp_path / folder / name).read_bytes() for name in pack.files()} == pack.files()
     assert is_published(pack.folder, target, tmp_path)
+
+
+def test_a_dataset_is_the_address_of_its_newest_pack(pack, hub, tmp_path):
+    send(pack)
+    rows, local = open_pack(f"hf://datasets/{NAME}", cache=tmp_path), open_pack(pack.folder)
+    assert not hub.sent(".npy") and rows[0].tolist() == local[0].tolist()
+    assert not hub.sent("00001.npy")
+    assert [row.tolist() for row in rows] == [row.tolist() for row in local]
+    with pytest.raises(DataError, match="hf auth login"):
+        open_pack("hf://datasets/owner/other", cache=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("card", "is_ours"),
+    [
+        ("---\npretty_name: Mine\n---\nMy words.", True),
+        ("---\nconfigs: [{data_files: [{split: train, path: mine.csv}]}]\n---\nMy words.", False),
+    ],
+)
+def test_a_card_that_a_person_wrote_keeps_their_words(pack, hub, card, is_ours):
+    hub.add(NAME, {"README.md": card})
+    send(pack, public=True)
+    written = hub.repositories[NAME].files["README.md"].decode()
+    assert written.endswith("\nMy words.") and (written != card) == is_ours
+    assert ("pretty_name: Mine" in written) == is_ours
+
+
+@pytest.mark.parametrize("license", ["mit", "our-own"])
+def test_the_card_lists_a_licence_and_tags_it_where_the_hub_knows_it(shop, hub, license):
+    shop.jsonl("a.jsonl", ["a", "b"])
+    packs = {"main": {"format": "text", "publish": f"hf://datasets/{NAME}"}}
+    shop.recipe({"s": {"files": "a.jsonl", "license": license}}, packs=packs)
+    shop.build()
+    _, front, text = hub.repositories[NAME].files["README.md"].decode().split("---\n", 2)
+    assert license in text and (license in front) == (license == "mit")
 
 
 def test_only_what_is_wrong_is_sent_again_and_nothing_is_deleted(pack, hub):
@@ -33,7 +72,7 @@ def test_only_what_is_wrong_is_sent_again_and_nothing_is_deleted(pack, hub):
     hub.add(NAME, {**whole, **{path: bytes(len(whole[path])) for path in spoilt}})
     assert send(pack).uploaded == 2
     assert hub.commits[-1] == spoilt and hub.repositories[NAME].files == whole
-    assert send(pack).uploaded == 0 and len(hub.commits) == 3
+    assert send(pack).uploaded == 0 and len(hub.commits) == 4
 
 
 def test_an_interrupted_upload_has_no_manifest_and_sends_no_file_twice(pack, hub, monkeypatch):

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from corpus_assets.errors import DataError
+from corpus_assets.packs import bucket
 from corpus_assets.packs.manifest import pack_id
-from corpus_assets.publishing import s3 as uploader
 from corpus_assets.publishing.publish import publish
 from corpus_assets.recipe.sections.publish import Target
 from corpus_assets_tests.workshop import prose
@@ -18,13 +18,14 @@ def send(folder, url="s3://packs/mine"):
     return publish(folder, Target(url=url), folder)
 
 
-def test_the_downloaded_copy_matches_its_manifest_which_went_last(pack, s3):
+def test_the_downloaded_copy_matches_its_manifest_and_the_pointer_moved_last(pack, s3):
     published = send(pack.folder.parent, "s3://packs//mine/")
     copy = s3.files("packs", f"mine/{pack.manifest['id']}/")
     assert copy == pack.files() and published.uploaded == len(copy)
     hashes = json.loads(copy.pop("manifest.json"))["sha256"]
     assert hashes == {name: hashlib.sha256(content).hexdigest() for name, content in copy.items()}
-    assert s3.writes[-1].endswith("/manifest.json")
+    last = [f"{published.id}/manifest.json", f"{published.id}.rows.json", "latest"]
+    assert s3.writes[-3:] == [f"PUT /packs/mine/{name}" for name in last]
 
 
 def test_only_what_is_wrong_is_sent_again_and_nothing_is_deleted(pack, s3):
@@ -44,14 +45,15 @@ def test_an_interrupted_upload_has_no_manifest_and_resumes(pack, s3):
         send(pack.folder)
     folder = f"mine/{pack.manifest['id']}/"
     assert len(half := s3.files("packs", folder)) == 4 and "manifest.json" not in half
+    assert len(s3.files("packs", "mine/")) == 4
     s3.fails = lambda request: False
     assert send(pack.folder).skipped == 4
-    assert s3.files("packs", folder) == pack.files() and len(s3.writes) == len(pack.files())
+    assert s3.files("packs", folder) == pack.files() and len(s3.writes) == len(pack.files()) + 2
 
 
 @pytest.fixture
 def large_pack(pack, tmp_path, monkeypatch):
-    monkeypatch.setattr(uploader, "PART_BYTES", 5 << 20)  # the least that S3 takes
+    monkeypatch.setattr(bucket, "PART_BYTES", 5 << 20)  # the least that S3 takes
     folder, large = shutil.copytree(pack.folder, tmp_path / "pack"), random.randbytes(11 << 20)
     (folder / "train.bin").write_bytes(large)
     manifest = json.loads((folder / "manifest.json").read_text())
@@ -60,29 +62,13 @@ def large_pack(pack, tmp_path, monkeypatch):
     return folder, large
 
 
-@pytest.mark.parametrize("kms", [False, True])
-def test_a_large_file_resumes_from_its_parts(large_pack, s3, kms):
-    (folder, large), s3.kms = large_pack, kms
-    s3.fails = lambda request: "partNumber=3" in request
-    with pytest.raises(DataError):
-        send(folder)
-    s3.fails, s3.writes = lambda request: False, []
+def test_a_large_file_goes_in_parts_and_a_part_that_fails_goes_again_alone(large_pack, s3):
+    (folder, large), faults = large_pack, [True]
+    s3.fails = lambda request: "partNumber=3" in request and bool(faults) and faults.pop()
     published = send(folder)
-    (part,) = (write for write in s3.writes if "partNumber" in write)
-    assert "partNumber=3" in part
+    assert not faults and sum("partNumber" in write for write in s3.writes) == 3
     assert s3.files("packs", f"mine/{published.id}/")["train.bin"] == large
     assert send(folder).uploaded == 0
-
-
-@pytest.mark.parametrize("kms", [False, True])
-def test_the_parts_of_someone_elses_upload_do_not_end_up_in_the_file(large_pack, s3, kms):
-    (folder, large), s3.kms = large_pack, kms
-    name = json.loads((folder / "manifest.json").read_text())["id"]
-    place = {"Bucket": "packs", "Key": f"mine/{name}/train.bin"}
-    begun = s3.client.create_multipart_upload(**place)["UploadId"]
-    s3.client.upload_part(**place, UploadId=begun, PartNumber=1, Body=bytes(5 << 20))
-    send(folder)
-    assert s3.files("packs", f"mine/{name}/")["train.bin"] == large
 
 
 def test_a_refused_login_is_named_and_nothing_is_written(pack, s3, shop):
@@ -95,12 +81,11 @@ def test_a_refused_login_is_named_and_nothing_is_written(pack, s3, shop):
 def test_a_missing_bucket_is_named_and_not_made(pack, s3):
     with pytest.raises(DataError, match='There is no bucket "typo"'):
         send(pack.folder, "s3://typo")
-    assert [bucket["Name"] for bucket in s3.client.list_buckets()["Buckets"]] == ["packs"]
+    assert [each["Name"] for each in s3.client.list_buckets()["Buckets"]] == ["packs"]
 
 
 def test_without_the_extra_it_is_named(pack, s3, monkeypatch):
-    monkeypatch.delitem(sys.modules, uploader.__name__)
-    monkeypatch.setitem(sys.modules, "botocore", None)
+    monkeypatch.setitem(sys.modules, "obstore", None)
     with pytest.raises(DataError, match=r"corpus-assets\[s3\]"):
         send(pack.folder)
 
@@ -112,7 +97,7 @@ def test_each_build_publishes_its_pack_beside_the_earlier_ones(shop, s3):
     first = shop.pack()
     shop.recipe({"web": "a.jsonl"}, packs={"main": {"seq_len": 64, "publish": "s3://packs"}})
     assert shop.build().built == {"publish/main": 1}
-    assert not shop.build().built and len(s3.writes) == len(first.files())
+    assert not shop.build().built and len(s3.writes) == len(first.files()) + 2
     shop.jsonl("a.jsonl", prose(11))
     shop.build()
     for each in (first, shop.pack()):

@@ -1,8 +1,9 @@
 import pytest
 
 from corpus_assets import RecipeError
+from corpus_assets.packs.sizes import parse_bytes
 from corpus_assets.pipeline.project import open_project
-from corpus_assets.recipe.values import parse_bytes, parse_count, parse_fraction
+from corpus_assets.recipe.values import parse_count, parse_fraction
 
 GOOD = """\
 shards: 2

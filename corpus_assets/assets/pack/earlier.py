@@ -25,6 +25,7 @@ from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.earlier import Finished
 from corpus_assets.dedup.packed import match_packed
 from corpus_assets.errors import CorpusError, DataError, RecipeError, suggest
+from corpus_assets.packs.bucket import url_of
 from corpus_assets.packs.files import sha256
 from corpus_assets.packs.manifest import MANIFEST_FILE, TRAIN
 from corpus_assets.packs.pack import Pack, Shard
@@ -67,27 +68,29 @@ class EarlierAsset(Asset):
         return ("packs", self.name)
 
     def _open(self, given: str) -> Pack:
-        path = self.project.base / Path(given).expanduser()
+        url = url_of(given)
+        path = Path(url) if url else self.project.base / Path(given).expanduser()
         try:
-            if not path.exists():
+            if not url and not path.exists():
                 raise RecipeError(
                     f'"{given}" is neither a pack of this recipe nor a folder. '
                     f"{suggest(given, self.recipe.packs.keys() - {self.name})}"
                 )
-            pack = Pack.open(path).checked()
+            pack = Pack.open(url or path).checked()
             if not pack.manifest.has_hashes and not decodes_exactly(pack):
                 raise DataError(
                     f'"{given}" is from the first release, whose spans have no hashes, and its ids '
                     "do not spell its documents exactly. Build its recipe again with this release, "
                     "and name that pack."
                 )
-            homes = {
-                self.project.data.pack(self.recipe.name, n).resolve() for n in self.recipe.packs
-            }
-            if (folder := pack.folder).parent in homes and folder.name not in path.parts:
+            homes = (self.project.data.pack(self.recipe.name, n) for n in self.recipe.packs)
+            home, _, name = str(pack.folder).rpartition("/")
+            if name not in path.parts and home in (
+                url_of(h) or str(Path(h).resolve()) for h in homes
+            ):
                 raise RecipeError(
                     f'"{given}" leads to whatever this recipe built last. Name the pack, '
-                    f'"{folder.parent.name}", or its folder with the id, {folder.name}.'
+                    f'"{Path(home).name}", or its folder with the id, {name}.'
                 )
         except CorpusError as error:
             where = self.project.file.where((*self.place, "after"))

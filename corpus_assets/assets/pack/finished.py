@@ -15,9 +15,8 @@ from corpus_assets.assets.pack.recipe_copy import recipe_copy
 from corpus_assets.assets.tokens import vocabulary_of
 from corpus_assets.formats import install
 from corpus_assets.formats import stage as assembly
-from corpus_assets.packs.files import LATEST
 from corpus_assets.packs.growth import adds_nothing
-from corpus_assets.packs.manifest import MANIFEST_FILE, Manifest
+from corpus_assets.packs.manifest import Manifest
 from corpus_assets.packs.pack import Pack
 from corpus_assets.packs.tokenizer import TOKENIZER_FILE
 from corpus_assets.pipeline.asset import Metadata, Recorded
@@ -31,6 +30,7 @@ from corpus_assets.pipeline.partitions import (
     Task,
     one_result,
 )
+from corpus_assets.publishing import serving
 from corpus_assets.schemas.earlier import GROUPS_FILE, KNOWN_FILE
 from corpus_assets.schemas.tables import add_counts
 from corpus_assets.sources.pieces import Source
@@ -43,10 +43,7 @@ class PackAsset(OfPack):
     stage = "pack"
     is_output = True
     checks = PACK_CHECKS
-
-    @property
-    def manifest(self) -> Path:
-        return self.home / LATEST / MANIFEST_FILE
+    _is_trusted = True
 
     def dependencies(self) -> list[Dependency]:
         return [Dependency(f"shards/{self.name}")]
@@ -144,13 +141,21 @@ class PackAsset(OfPack):
         return entry
 
     def is_live(self, parts: list[Part]) -> bool:
-        return install.is_installed(parts[0].result, self.home)
+        if self.project.data.store.is_remote:
+            return self._is_trusted and serving.is_served(parts[0].result, self.home)
+        return install.is_installed(parts[0].result, Path(self.home))
 
     def go_live(self, parts: list[Part]) -> None:
-        install.install(parts[0].result, self.home)
+        if self.project.data.store.is_remote:
+            grows = self.options.append and not self.project.rebase
+            serving.serve(parts[0].result, self.home, grows, anew=not self._is_trusted)
+            self._is_trusted = True
+        else:
+            install.install(parts[0].result, Path(self.home))
 
     def distrust(self) -> None:
-        install.distrust(self.home)
+        self._is_trusted = False
+        install.distrust(Path(self.home))
 
     def remember(self, notes: dict[str, Any], outputs: Outputs) -> None:
         """The ids that `latest` has led to, by which `gc` tells the oldest packs."""
@@ -167,7 +172,8 @@ class PackAsset(OfPack):
 
     def metadata(self, shard: ShardIndex, outputs: Outputs) -> Metadata:
         project, pack_id = self.project, outputs.one(self.key).stats["id"]
-        report = project.given.command("report", project.data.root)
-        own = {"id": pack_id, "path": self.home / pack_id} | ({"report": report} if report else {})
-        totals = split_metadata(Pack.open(self.home / pack_id, trusts_links=True).manifest.splits)
+        report = project.given.command("report", project.data.address)
+        pack = Pack.open(f"{self.home}/{pack_id}", trusts_links=True)
+        own = {"id": pack_id, "path": pack.folder} | ({"report": report} if report else {})
+        totals = split_metadata(pack.manifest.splits)
         return totals | (self._mixture(outputs) if self.options.append else {}) | own

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from corpus_assets.assets.chats import PackedChats
@@ -10,6 +11,7 @@ from corpus_assets.assets.pack.recipe_copy import recipe_copy
 from corpus_assets.assets.tokens import vocabulary_of
 from corpus_assets.errors import DataError
 from corpus_assets.formats.format import FORMATS
+from corpus_assets.packs.bucket import url_of
 from corpus_assets.packs.files import LATEST, sha256
 from corpus_assets.packs.manifest import MANIFEST_FILE, TRAIN, Manifest
 from corpus_assets.packs.pack import Pack, Shard
@@ -19,6 +21,7 @@ from corpus_assets.pipeline.changes import changes
 from corpus_assets.pipeline.last_build import LastBuild
 from corpus_assets.pipeline.partitions import Outputs, Partition
 from corpus_assets.pipeline.project import Project
+from corpus_assets.publishing.serving import served_id
 from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sections.pack import is_masked
 from corpus_assets.recipe.sections.source import SourceOptions
@@ -67,16 +70,14 @@ class Growing(NamedTuple):
 
 def last_version(project: Project, pack: str) -> Pack | None:
     """Open what `latest` leads to or, where that is gone, what the last build stored."""
-    latest = project.data.pack(project.recipe.name, pack) / LATEST
+    newest, folder = _latest(project.data.pack(project.recipe.name, pack))
     stored = LastBuild(project.data, project.recipe.name).parts(Partition(f"pack/{pack}", None))
     folders = [
         part.folder
         for part in stored or ()
-        if is_sound(part.result, [MANIFEST_FILE])
-        if not latest.is_symlink() or latest.readlink().name == part.stats["id"]
+        if is_sound(part.result, [MANIFEST_FILE]) and newest in (None, part.stats["id"])
     ]
-    if latest.is_symlink() or latest.exists():
-        folders.append(latest.resolve())
+    folders += [folder] if folder else []
     if not folders:
         return None
     try:
@@ -86,6 +87,16 @@ def last_version(project: Project, pack: str) -> Pack | None:
     if last.manifest.is_edited:
         raise _refusal(f"{folders[0] / MANIFEST_FILE} was edited")
     return last.checked(folders, NOT_WRITTEN_AGAIN)
+
+
+def _latest(home: str) -> tuple[str | None, Path | None]:
+    """Give the id that `latest` names, and the folder that it leads to."""
+    if url_of(home):
+        newest = served_id(home)
+        return newest, Pack.open(f"{home}/{newest}").folder if newest else None
+    latest = Path(home, LATEST)
+    newest = latest.readlink().name if latest.is_symlink() else None
+    return newest, latest.resolve() if newest or latest.exists() else None
 
 
 def require_same_terms(old: Manifest, recipe: Recipe, pack: str, after: list[str]) -> None:

@@ -56,31 +56,44 @@ class PublishAsset(OfPack):
     def plan(self, shard: ShardIndex, upstream: Outputs) -> Plan:
         pack = upstream.one(f"pack/{self.name}")
         home = self.home if self.options.append and not self.project.rebase else None
-        work = partial(_upload, pack.folder, self.target, self.project.base, home=home)
+        work = partial(
+            _upload, pack.folder, self.target, self.project.base, self._points, home=home
+        )
         return one_result(self.task(pack.stats["id"], work), self.key)
 
-    def _pack(self, receipt: Part) -> Path:
-        return self.home / str(receipt.stats["id"])
+    @property
+    def _points(self) -> bool:
+        """Where packs of the recipe share a place, it is the address of the first."""
+        packs = self.recipe.packs.items()
+        return self.name == next(name for name, each in packs if each.publish == self.target)
+
+    def _pack(self, receipt: Part) -> str:
+        return f"{self.home}/{receipt.stats['id']}"
 
     def is_live(self, parts: list[Part]) -> bool:
         """The copy may have been deleted since, or the same URL may now lead to another server."""
         try:
-            return is_published(self._pack(parts[0]), self.target, self.project.base)
+            return is_published(self._pack(parts[0]), self.target, self.project.base, self._points)
         except DataError:
             return True  # out of reach: a build with nothing to do should not need the network
 
     def go_live(self, parts: list[Part]) -> None:
-        _upload(self._pack(parts[0]), self.target, self.project.base)
+        _upload(self._pack(parts[0]), self.target, self.project.base, self._points)
 
 
 def _upload(
-    pack: Path, target: Target, base: Path, out: Path | None = None, home: Path | None = None
+    pack: str | Path,
+    target: Target,
+    base: Path,
+    points: bool,
+    out: Path | None = None,
+    home: str | None = None,
 ) -> Stats:
     """`home` is the folder of a pack that must go on from what is published."""
     try:
         if home:
             require_continues(pack, target, base, home)
-        published = publish(pack, target, base)
+        published = publish(pack, target, base, points)
         return {**asdict(published), "loading": loading_lines(pack, published.url)}
     except CorpusError as error:
         error.option = "publish"

@@ -1,6 +1,6 @@
 """`shards/<p>`: a pack's shards, written as its mixture plans them."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,18 @@ from corpus_assets.formats import columns
 from corpus_assets.formats import stage as assembly
 from corpus_assets.formats.format import require_samples
 from corpus_assets.formats.tables import TableFormat
+from corpus_assets.packing import scatter
 from corpus_assets.packing.gather import Encodings, gather
 from corpus_assets.packing.placement import plan_file
+from corpus_assets.packing.scatter import Scattered
 from corpus_assets.packs.manifest import Manifest
+from corpus_assets.packs.remote import fetch_ahead
 from corpus_assets.packs.spans import SPANS
 from corpus_assets.pipeline.partitions import (
     Dependency,
     Outputs,
     Plan,
+    Planning,
     ShardIndex,
     result_each,
 )
@@ -69,14 +73,48 @@ class ShardsAsset(OfPack):
                 growing.next_numbers if growing else {},
             )
         _, stock, held, firsts = self._stocked
-        tasks = []
+        tasks, store = [], self.project.data.store
         for split, entry in planned.stats["splits"].items():
             if size := entry["sizes"].get(str(shard)):
                 file, stem = plan_file(split, shard), f"{split}/{firsts.get(split, 0) + shard:05}"
                 plan, seq_len = planned.folder / file, self.layout.seq_len
-                work = partial(_write, stem, plan, size, seq_len, self.options.format, stock)
-                tasks.append(self.task([stem, planned.hash_of(file), size, held], work, stem))
+                work = partial(_write, stem, plan, size, seq_len, self.options.format)
+                inputs = [stem, planned.hash_of(file), size, held]
+                task = self.task(inputs, partial(work, stock, None), stem)
+                if store.is_remote and not store.find(task.key):
+                    scattered = yield from self._scatter(upstream, stock, held)
+                    task = replace(task, work=partial(work, *scattered.of(file)))
+                tasks.append(task)
         return (yield from result_each(tasks))
+
+    def _scatter(self, upstream: Outputs, stock: Encodings, held: str) -> Planning[Scattered]:
+        """Deal the encodings out by shard, so that no task fetches more than its own share."""
+        planned = upstream.one(f"mix/{self.name}")
+        files = [
+            plan_file(n, int(k))
+            for n, each in planned.stats["splits"].items()
+            for k in each["sizes"]
+        ]
+        sizes = [
+            sum(part.result.sizes.values()) + part.stats["bytes"] * bool(stock.pools)
+            for parts in self._tokens(upstream).values()
+            for part in parts
+        ]
+        bundles = scatter.bundled(stock.sources, sizes)
+        inputs = [scatter.VERSION, planned.digest, [[each.start, each.stop] for each in bundles]]
+        work = partial(scatter.regroup, planned.folder, files, bundles)
+        (wanted,) = yield [self.task(inputs, work, "the plans, by their input")]
+        tasks = [
+            self.task(
+                [inputs, held, number],
+                partial(
+                    scatter.scatter, wanted.folder, number, files, scatter.of_parts(stock, bundle)
+                ),
+                "dealing ids out to their shards",
+            )
+            for number, bundle in enumerate(bundles)
+        ]
+        return Scattered(stock, bundles, [result.folder for result in (yield tasks)])
 
     def _require_same_packing(self, old: Manifest) -> None:
         if old.packing != self.layout.packing:
@@ -129,9 +167,20 @@ class ShardsAsset(OfPack):
 
 
 def _write(
-    stem: str, plan: Path, size: int, seq_len: int | None, format: str, stock: Encodings, out: Path
+    stem: str,
+    plan: Path,
+    size: int,
+    seq_len: int | None,
+    format: str,
+    stock: Encodings,
+    firsts: list[int] | None,
+    out: Path,
 ) -> Stats:
+    """With `firsts`, the stock is this shard's share of each bundle, which begins at that part."""
     stretches = map_array(plan)
+    if firsts is not None:
+        stretches = scatter.renumbered(stretches, firsts)
+        fetch_ahead(folder / name for folder in stock.encodings for name in scatter.FILES)
     shard = gather(stem, stretches, size, seq_len, stock, out)
     counts = {
         "documents": int((stretches["offset"] == 0).sum()),

@@ -19,7 +19,7 @@ Workers = Annotated[
 ]
 Scheduler = Annotated[
     str | None,
-    typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers share the data folder."),
+    typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers reach the data folder."),
 ]
 
 
@@ -84,6 +84,6 @@ def build(
         named = [
             *([str(recipe)] if recipe else []),
             *as_arguments(overrides or ()),
-            *(["--data", str(data)] * (data != DEFAULT_DATA)),
+            *(["--data", data] * (data != DEFAULT_DATA)),
         ]
         print_summary(result, time.monotonic() - started, shlex.join(["corpus", "report", *named]))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,10 +15,10 @@ if TYPE_CHECKING:
 
 
 def diff(
-    before: Annotated[Path, typer.Argument(help="A pack's folder.", show_default=False)],
-    after: Annotated[Path, typer.Argument(help="Another.", show_default=False)],
+    before: Annotated[str, typer.Argument(help="A pack's folder or URL.", show_default=False)],
+    after: Annotated[str, typer.Argument(help="Another.", show_default=False)],
     more: Annotated[
-        list[Path] | None,
+        list[str] | None,
         typer.Argument(help="With more, all are shown as one table.", show_default=False),
     ] = None,
     data: DataDir = DEFAULT_DATA,

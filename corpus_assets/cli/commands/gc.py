@@ -35,12 +35,12 @@ def gc(
     """Free what no recipe in the data folder needs for its latest packs."""
     from corpus_assets.pipeline.gc import collect
     from corpus_assets.pipeline.unused_answers import collect_answers
-    from corpus_assets.store.data_folder import DataFolder
+    from corpus_assets.store.data_folder import named_through, open_data
 
     # Recipes share the store, so all of them count, whichever is named or set.
     if recipe is not None and not recipe.is_file():
         raise RecipeError(f"There is no recipe {recipe}. Name the data folder with --data.")
-    folder = DataFolder(data.expanduser().absolute())
+    folder = open_data(data)
     freed = collect(folder, keep, dry_run)
     count, taken = collect_answers(folder, dry_run) if answers else (0, 0)
     freed = replace(freed, bytes=freed.bytes + taken)
@@ -48,7 +48,7 @@ def gc(
         print_json({**asdict(freed), "answers": count, "dry_run": dry_run})
         return
     for pack in freed.packs:
-        print(f"  {visible(str(data / pack))}")
+        print(f"  {visible(named_through(data, pack))}")
     print(
         f"{'Would free' if dry_run else 'Freed'} {size(freed.bytes)}: "
         f"{(counted(count, 'answer') + ', ') * answers}"

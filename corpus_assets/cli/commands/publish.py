@@ -17,7 +17,7 @@ def publish(
     url: Annotated[
         str,
         typer.Argument(
-            help="s3://BUCKET/FOLDER, hf://datasets/OWNER/NAME, another fsspec URL, or a folder.",
+            help="s3://BUCKET/FOLDER, gs://, az://, hf://datasets/OWNER/NAME, or a folder.",
             show_default=False,
         ),
     ],
@@ -27,7 +27,7 @@ def publish(
     data: DataDir = DEFAULT_DATA,
     as_json: AsJson = False,
 ) -> None:
-    """Upload a pack, into a folder named by its id."""
+    """Upload a pack, into a folder named by its id, and point the place at it."""
     from corpus_assets.publishing.loading import loading_lines
     from corpus_assets.publishing.publish import publish as upload
     from corpus_assets.recipe.sections.publish import Target, problem_with

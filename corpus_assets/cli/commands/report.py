@@ -16,10 +16,14 @@ def report(
     from corpus_assets.pipeline.project import open_project
     from corpus_assets.reports.finished_build import FinishedBuild
     from corpus_assets.reports.report.page import write_report
+    from corpus_assets.store.data_folder import named_through
 
     project = open_project(recipe, data, overrides=overrides)
     path = write_report(FinishedBuild(project))
-    named = str(data.expanduser() / path.relative_to(project.data.root))
+    name = path.relative_to(project.data.root).as_posix()
+    if project.data.store.is_remote:
+        project.data.write(name, path.read_bytes())
+    named = named_through(data, name)
     if as_json:
         print_json({"report": named})
     else:

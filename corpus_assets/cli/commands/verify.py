@@ -2,14 +2,17 @@
 
 import logging
 from dataclasses import asdict
+from pathlib import Path
 
 from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, PackDir
 from corpus_assets.cli.terminal import print_json, say
 from corpus_assets.errors import DataError
+from corpus_assets.packs.bucket import url_of
 from corpus_assets.wording import RESTORE, counted, listed, size
 
 SHOWN = 20
 ADVICE = "Copy it again, or build it again: `corpus build` mends a recipe's latest packs."
+IN_A_BUCKET = " In a bucket, add --force --select pack."
 
 log = logging.getLogger(__name__)
 
@@ -21,9 +24,9 @@ def verify(pack: PackDir, data: DataDir = DEFAULT_DATA, as_json: AsJson = False)
     from corpus_assets.reports.verify.pack import verify_pack
 
     result = verify_pack(pack)
-    if result.problems:
+    if result.problems and not url_of(pack):
         # So that the next build mends it, even where the damage shows in no `stat`.
-        given = pack.resolve()
+        given = Path(pack).resolve()
         for home in (given, *given.parents[:2]):
             distrust(home)
     if result.unlisted:
@@ -44,4 +47,6 @@ def verify(pack: PackDir, data: DataDir = DEFAULT_DATA, as_json: AsJson = False)
         lines += ["  --json lists the rest."] if problems[SHOWN:] else []
         grew = Pack.open(pack).manifest.history
         advice = f"A build does not write a grown pack's old shards again. {RESTORE}"
-        raise DataError("\n".join([*lines, advice if grew else ADVICE]))
+        raise DataError(
+            "\n".join([*lines, advice if grew else ADVICE + IN_A_BUCKET * bool(url_of(pack))])
+        )

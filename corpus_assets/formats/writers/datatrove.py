@@ -36,8 +36,8 @@ class Datatrove(Format):
         for shard in pack.shards(split):
             entries.append(shard.entry | {"metadata": f"{shard.name}.metadata"})
             if "metadata" not in shard.entry:  # else it is an old one
-                ids = shard.ids()
-                lines = [f"{tokenizer}|{ids.itemsize}", str(len(ids)), _in_brief(len(ids))]
+                count, width = shard.count_ids(), np.dtype(pack.manifest.dtype).itemsize
+                lines = [f"{tokenizer}|{width}", str(count), _in_brief(count)]
                 (pack.folder / entries[-1]["metadata"]).write_text("\n".join(lines), "utf-8")
         return entries
 

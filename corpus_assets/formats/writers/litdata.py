@@ -52,12 +52,14 @@ class LitData(Format):
         manifest, shards = pack.manifest, pack.shards(split)
         chunks: list[dict[str, Any]] = []
         for shard in shards:
+            count = shard.count_ids()
+            rows, size = count // (manifest.seq_len or 1), count * np.dtype(manifest.dtype).itemsize
             chunks.append(
                 {
                     "filename": shard.path.name,
-                    "chunk_bytes": shard.path.stat().st_size,
-                    "chunk_size": shard.count_rows(),
-                    "dim": len(shard.ids()),
+                    "chunk_bytes": layouts.LitData.header_bytes(rows) + size,
+                    "chunk_size": rows,
+                    "dim": count,
                 }
             )
         config = {

@@ -46,7 +46,7 @@ class Megatron(Format):
         return entry
 
     def join(self, pack: Pack, split: str) -> list[Entry]:
-        sizes = {each.name.removesuffix(".bin"): len(each.ids()) for each in pack.shards(split)}
+        sizes = {each.name.removesuffix(".bin"): each.count_ids() for each in pack.shards(split)}
         (pack.folder / split / PREFIXES_FILE).write_text("".join(f"{p}\n" for p in sizes), "utf-8")
         blend = "".join(f"{size} {prefix}\n" for prefix, size in sizes.items())
         (pack.folder / split / BLEND_FILE).write_text(blend, "utf-8")

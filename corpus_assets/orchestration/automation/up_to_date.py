@@ -134,14 +134,14 @@ def define_plan_sensor(loaded: Graph, reopen: Callable[[], Graph]) -> dg.SensorD
         description=f"Keeps each asset's check {NAME} current. Builds nothing.",
     )
     def sensor(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        if not record.exists():
+        if not (built := project.data.version(record)):
             return dg.SkipReason("Nothing is built yet.")
         if is_building(project.data, project.recipe.name):
             return dg.SkipReason("A build of this recipe is running.")
         instance, files, started = context.instance, "", time.time()
         internals.restore_verdicts(instance, [spec.key for spec in check_specs(loaded)])
         with suppress(OSError):
-            files = fingerprint(*(stamp(file.stat()) for file in (*project.files, record)))
+            files = fingerprint(built, *(stamp(file.stat()) for file in project.files))
         shown = _shown(loaded, instance)
         before, due = orjson.loads(context.cursor) if context.cursor else (None, 0)
         if fingerprint(files, versions, shown) == before and started < due:

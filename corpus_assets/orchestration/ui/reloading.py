@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Callable, MutableMapping
-from pathlib import Path
 from typing import Any
 
 import dagster as dg
@@ -14,7 +13,7 @@ from corpus_assets.orchestration.history.home import open_instance
 from corpus_assets.orchestration.specs import identifier
 from corpus_assets.orchestration.versions import code_versions
 from corpus_assets.pipeline.asset import Graph
-from corpus_assets.store.data_folder import DataFolder
+from corpus_assets.store.data_folder import open_data
 from corpus_assets.store.fingerprint import fingerprint
 
 LOADED = "CORPUS_LOADED"
@@ -57,7 +56,7 @@ def load_as_served(
         graph = load()
         served = {
             "process": os.getpid(),
-            "data": str(graph.project.data.root),
+            "data": graph.project.data.address,
             "name": graph.project.recipe.name,
             "jobs": [identifier(graph), f"plan_{identifier(graph)}"],
             "shape": _shape(graph),
@@ -76,7 +75,7 @@ def load_as_served(
 
 def _fail_starting_runs(served: dict[str, Any], cause: str) -> None:
     """Give the recipe's starting runs their cause. Dagster would fail them without one."""
-    with open_instance(DataFolder(Path(served["data"]))) as instance:
+    with open_instance(open_data(served["data"])) as instance:
         starting = dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTING])
         for run in (record.dagster_run for record in instance.get_run_records(starting)):
             checked = (check.asset_key for check in run.asset_check_selection or ())

@@ -40,7 +40,7 @@ def serve(
         only_one.acquire(blocking=False)
     except Timeout:
         raise DataError(
-            f"`corpus ui` is already running on {project.data.root}, and a history takes one "
+            f"`corpus ui` is already running on {project.data.address}, and a history takes one "
             "daemon. Stop that one, or serve both recipes with load_definitions."
         ) from None
     environment = {
@@ -49,7 +49,7 @@ def serve(
         "DAGSTER_HOME": str(project.data.dagster_home),
         "CORPUS_RECIPE": str(project.given.file),
         "CORPUS_SET": shlex.join(project.given.overrides),
-        "CORPUS_DATA": str(project.data.root),
+        "CORPUS_DATA": project.data.address,
         "CORPUS_WORKERS": str(workers or ""),
         "CORPUS_SCHEDULER": scheduler or "",
     }

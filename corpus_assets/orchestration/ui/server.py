@@ -17,14 +17,14 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.orchestration.history.claims import bury_dead_runs
 from corpus_assets.orchestration.history.home import open_instance
 from corpus_assets.store.atomic import write_file
-from corpus_assets.store.data_folder import DataFolder
+from corpus_assets.store.data_folder import DataFolder, open_data
 
 WATCH_SECONDS = 2
 GRACE_SECONDS = 8
 
 
 def main(host: str, port: str) -> None:
-    data = DataFolder(Path(os.environ["CORPUS_DATA"]))
+    data = open_data(os.environ["CORPUS_DATA"])
     with open_instance(data) as instance:
         bury_dead_runs(data, instance)
         # Named as in the checkout's workspace.yaml, so that both see the same schedule and sensor.

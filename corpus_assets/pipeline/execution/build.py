@@ -75,11 +75,13 @@ def build_partitions(
                 last.record(graph, outcomes, library_versions())
             except OSError as error:  # most often a full disk, which failed partitions report first
                 unrecorded = MachineError(
-                    f"The build could not be recorded in {project.data.root}: {error.strerror}. "
+                    f"The build could not be recorded in {project.data.address}: {error.strerror}. "
                     "What was finished is kept: mend that, and build again."
                 )
-    if failure := failure_of(outcomes) or unrecorded:
-        raise failure
+            except DataError as error:
+                unrecorded = MachineError(f"The build could not be recorded. {error}")
+        if failure := failure_of(outcomes) or unrecorded:
+            raise failure
 
 
 def _warnings(graph: Graph, outcome: Outcome, last: LastBuild) -> Iterator[str]:

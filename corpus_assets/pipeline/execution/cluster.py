@@ -1,29 +1,37 @@
-"""Workers on a Dask cluster that shares the data folder.
+"""Workers on a Dask cluster that reaches the data folder: a shared disk, or a bucket.
 
 Tasks hand back counts, and leave their files in the store, so little crosses the network. Dask runs
 a lost worker's tasks again, which is safe because a result is stored whole or not at all.
+
+With a bucket, workers see none of the client's files: `shipping.py` says what becomes of those.
 """
 
 import logging
+import os
+import shutil
 import sys
+import time
 import unicodedata
 import uuid
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from contextlib import ExitStack, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from corpus_assets.errors import CorpusError
 from corpus_assets.extras import require_extra
 from corpus_assets.pipeline.execution.failures import MachineError, TaskKillsWorkers
+from corpus_assets.pipeline.execution.shipping import Shipper
 from corpus_assets.pipeline.libraries import LIBRARIES, library_versions
-from corpus_assets.store.data_folder import DataFolder
+from corpus_assets.store.data_folder import BucketData, DataFolder, open_data
 from corpus_assets.store.fingerprint import fingerprint
 
 T = TypeVar("T")
 
 CONNECT_SECONDS = 10
+ABANDONED_SECONDS = 2 * 86400
 
 log = logging.getLogger(__name__)
 
@@ -41,13 +49,29 @@ def versions() -> dict[str, str]:
     }
 
 
-def _examiner(wanted: dict[str, str], token: Path, data: Path) -> Callable[[], str | None]:
+@cache
+def _reaches(address: str, token: str) -> str | None:
+    """Say why this worker cannot use the data folder, if it cannot. `token` is a file there."""
+    try:
+        data = open_data(address)
+        if data.read(token) is None:
+            advice = "Give it the same server" if data.store.is_remote else "Mount it at that path"
+            return f"cannot see the data folder {address}. {advice} there"
+    except CorpusError as error:
+        return f"cannot use the data folder: {str(error).rstrip('.')}"
+    data.store.drafts.mkdir(parents=True, exist_ok=True)
+    for draft in data.store.drafts.iterdir():  # no client clears those of a worker's own disk
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime > ABANDONED_SECONDS:
+                shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
+    return None if os.access(data.store.drafts, os.W_OK) else f"cannot write to {data.root}"
+
+
+def _examiner(wanted: dict[str, str], token: str, data: str) -> Callable[[], str | None]:
     # Nested, so that it is sent as code, and runs on a worker that lacks this package.
     def examine() -> str | None:
-        import os
-
         try:
-            from corpus_assets.pipeline.execution.cluster import versions
+            from corpus_assets.pipeline.execution.cluster import _reaches, versions
 
             found = versions()
         except ImportError as error:
@@ -55,9 +79,7 @@ def _examiner(wanted: dict[str, str], token: Path, data: Path) -> Callable[[], s
         for name, theirs in found.items():  # a task that needs what a worker lacks fails by itself
             if theirs != (own := wanted.get(name, "not installed")):
                 return f"has another version of {name}: {theirs}, and here it is {own}"
-        if not token.exists():
-            return f"cannot see the data folder {data}. Mount it at that path there"
-        return None if os.access(token.parent, os.W_OK) else f"cannot write to {data}"
+        return _reaches(data, token)
 
     return examine
 
@@ -72,17 +94,18 @@ def _guarded(examine: Callable[[], str | None], work: Callable[..., T], *argumen
 
 
 class ClusterWorkers(Executor):
-    """It connects only once there is work."""
+    """It connects only once there is work. `here` runs the tasks that read this machine's files."""
 
-    def __init__(self, address: str, data: DataFolder) -> None:
+    def __init__(self, address: str, data: DataFolder, here: Executor) -> None:
         require_extra("dask", "A cluster")
         self._address, self._data = address, data
         self._client: Any = None
         self._refusal: MachineError | None = None
         self._pending: dict[Any, Future[Any]] = {}  # Dask drops a task whose future is let go
         self._cleanup = ExitStack()
-        self._token = data.store.drafts / uuid.uuid4().hex
-        self._examine = _examiner(versions(), self._token, data.root)
+        self._here, self._shipper = here, Shipper(data) if isinstance(data, BucketData) else None
+        self._token = f"store/drafts/{uuid.uuid4().hex}"
+        self._examine = _examiner(versions(), self._token, data.address)
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         if self._client is None and self._refusal is None:
@@ -94,6 +117,10 @@ class ClusterWorkers(Executor):
             raise self._refusal
         if self._client.status != "running":
             raise self._lost()
+        if self._shipper:
+            if (shipped := self._shipper.ship(partial(fn, *args, **kwargs))) is None:
+                return self._here.submit(fn, *args, **kwargs)
+            fn, args, kwargs = shipped, (), {}
         future: Future[T] = Future()
         key = f"corpus-{uuid.uuid4().hex}"
         remote = self._client.submit(_guarded, self._examine, fn, *args, key=key, **kwargs)
@@ -119,9 +146,8 @@ class ClusterWorkers(Executor):
                 "`dask scheduler`, or leave the scheduler out to build on this machine."
             ) from error
         self._cleanup.callback(client.close)
-        self._token.parent.mkdir(parents=True, exist_ok=True)
-        self._token.touch()
-        self._cleanup.callback(self._token.unlink, missing_ok=True)
+        self._data.write(self._token, b"")
+        self._cleanup.callback(self._data.delete, [self._token])
         if not client.nthreads():  # type: ignore[no-untyped-call]
             log.info("The scheduler at %s has no workers yet. Waiting for one.", self._address)
             client.wait_for_workers(1)
@@ -152,5 +178,6 @@ class ClusterWorkers(Executor):
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         self._pending.clear()
-        with suppress(OSError):
+        self._here.shutdown(cancel_futures=True)
+        with suppress(OSError, CorpusError):
             self._cleanup.close()

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from corpus_assets.errors import CorpusError, DataError
+from corpus_assets.packs.errors import Damaged
 from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.execution.failures import explain
 from corpus_assets.pipeline.execution.tasks import Pending, Progress, Tasks, after
@@ -24,7 +25,7 @@ from corpus_assets.pipeline.partitions import (
     State,
     Task,
 )
-from corpus_assets.store.results import Damaged, Part
+from corpus_assets.store.results import Part
 
 
 @dataclass
@@ -132,6 +133,7 @@ class Run:
             except StopIteration as end:
                 return self._conclude(active, end.value)
             active.asked += [task.key for task in active.tasks]
+            self.graph.project.data.store.look_up(task.key for task in active.tasks)
             if missing := [task for task in active.tasks if not self._has(task, partition)]:
                 if partition not in self._selected:
                     return active.outcome(State.STALE, missing=missing)

@@ -3,6 +3,9 @@
 A result that an earlier build stored is found by its record and a `stat`. Its files are hashed only
 when a task is about to read them, so a build with nothing to do reads none, and a first build
 checks none. A damaged result is made again by its own task, whose inputs are checked in turn.
+
+A bucket's files are checked as they are fetched, so there it is the reading task that finds the
+damage. It runs again once that is mended.
 """
 
 import logging
@@ -20,6 +23,7 @@ import cloudpickle
 
 from corpus_assets.asking.rounds import Questions, fill_in, sheets_of
 from corpus_assets.errors import CorpusError, DataError
+from corpus_assets.packs.errors import Damaged
 from corpus_assets.pipeline.execution.failures import MachineError, lost_worker
 from corpus_assets.pipeline.partitions import Task
 from corpus_assets.store.activity import Activity, activities
@@ -102,7 +106,7 @@ class Tasks:
         if task.key not in self._jobs:
             self._jobs[task.key] = job = Pending()
             self._names[task.key] = owner
-            self._produce(task, job, partial(self._keep, task.key))
+            self._produce(task, job, partial(self._keep, task))
         return self._jobs[task.key]
 
     def mend(self, key: str) -> Pending:
@@ -111,8 +115,8 @@ class Tasks:
             return self._checks[key]
         if key not in self._unchecked:
             raise MachineError(
-                f"{self._store.folder(key)} was damaged during this build. See that the disk is "
-                "sound, and build again."
+                f"The stored result {key} was damaged during this build. See that the disk or the "
+                "bucket is sound, and build again."
             )
         self._checks[key] = job = Pending()
         self._judge(key, job, False)
@@ -142,9 +146,7 @@ class Tasks:
             with sheets_of([asked for _, asked, _, _ in held], self._store.drafts) as sheets:
                 fill_in(sheets, self._spent, self._progress)
                 results = [
-                    self._store.produce(
-                        key, partial(sheets[asked.name].write_answers, asked.folder)
-                    )
+                    self._store.job(key, partial(sheets[asked.name].write_answers, asked.folder))()
                     for key, asked, _, _ in held
                 ]
         except Exception as error:
@@ -157,33 +159,45 @@ class Tasks:
             except CorpusError as error:
                 job.end(error)
 
-    def _keep(self, key: str, result: Result) -> None:
-        self.results[key] = result
-        self.produced.add(key)
-        if key not in self._checks:
-            self._unchecked.pop(key, None)
+    def _keep(self, task: Task, result: Result) -> None:
+        self.results[task.key] = result
+        self.produced.add(task.key)
+        if self._store.is_remote:
+            self._unchecked[task.key] = task
+        elif task.key not in self._checks:
+            self._unchecked.pop(task.key, None)
 
     def _produce(self, task: Task, job: Pending, keep: Callable[[Result], None]) -> None:
-        stage = task.key.partition("/")[0]
-        read = stored_inputs(task.work, self._store) if self._unchecked else set()
-        checks = [self._check(key) for key in sorted(read) if key in self._unchecked]
+        stage, store = task.key.partition("/")[0], self._store
+        read = stored_inputs(task.work, store) if self._unchecked and not store.is_remote else set()
+        checks = {key: self._check(key) for key in sorted(read) if key in self._unchecked}
         if task.label and task.label != self._names[task.key]:
             self._names[task.key] += f" ({task.label})"
 
         def finish(result: Result) -> None:
+            store.note(result)
             keep(result)
             job.end()
 
         def begin() -> None:
-            if error := next((check.error for check in checks if check.error), None):
+            if error := next((check.error for check in checks.values() if check.error), None):
                 return job.end(error)
             self._progress(stage, 1, 0)
+            attempt = Pending()
+            attempt.followers.append(lambda: mend_or_end(attempt.error))
             job.followers.insert(0, partial(self._progress, stage, 0, 1))
             if isinstance(task.work, Questions):
-                return self._held.append((task.key, task.work, job, finish))
-            return self._submit(job, finish, self._store.produce, task.key, task.work)
+                return self._held.append((task.key, task.work, attempt, finish))
+            return self._submit(attempt, finish, store.job(task.key, task.work))
 
-        after(checks, begin)
+        def mend_or_end(error: BaseException | None) -> None:
+            key = error.key if isinstance(error, Damaged) else ""
+            if key in checks or (key not in self._unchecked and key not in self._checks):
+                return job.end(error)
+            checks[key] = self._checks.get(key) or self.mend(key)
+            return after(checks.values(), begin)
+
+        after(checks.values(), begin)
 
     def _check(self, key: str) -> Pending:
         if key not in self._checks:

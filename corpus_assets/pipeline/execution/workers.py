@@ -43,7 +43,7 @@ def open_workers(data: DataFolder, count: int | None, scheduler: str | None) -> 
         raise RecipeError("Give --workers or --scheduler, not both: a cluster has its own workers.")
     from corpus_assets.pipeline.execution.cluster import ClusterWorkers
 
-    return ClusterWorkers(scheduler, data)
+    return ClusterWorkers(scheduler, data, LocalWorkers())
 
 
 class LocalWorkers(Executor):

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator
 
+from corpus_assets.packs.sizes import parse_bytes
 from corpus_assets.recipe.options import Mistake, Options, Place
-from corpus_assets.recipe.values import parse_bytes, parse_count
+from corpus_assets.recipe.values import parse_count
 
 Unit = Literal["docs", "bytes"]
 

@@ -12,8 +12,8 @@ class PhaseOptions(Options):
     """Taken by every pack."""
 
     after: Strings = Field(default_factory=list)
-    """Packs of this recipe, or folders of finished packs. This pack trains only on documents that
-    neither they nor the packs before them hold."""
+    """Packs of this recipe, or folders or URLs of finished packs. This pack trains only on
+    documents that neither they nor the packs before them hold."""
     append: bool = False
     """Put new documents into new shards, and leave the earlier shards as they are. `corpus build
     --rebase` starts the pack anew."""

@@ -8,13 +8,13 @@ from pydantic import BeforeValidator, Field, model_validator
 from corpus_assets.recipe.options import Mistake, Options
 
 HUB_URL = re.compile(r"hf://datasets/(\w[\w.-]*/\w[\w.-]*)(?:/(.*))?")
-S3_URL = re.compile(r"s3a?://([\w.-]+)(?:/(.*))?")
+BUCKET_URL = re.compile(r"(s3a?|gs|az)://[\w.-]+(/[^?]*)?")
 
 
 class Target(Options):
     url: str = Field(min_length=1)
-    """`s3://BUCKET/FOLDER`, `hf://datasets/OWNER/NAME`, another fsspec URL, or a folder. The pack
-    goes into a folder there that is named by its id."""
+    """`s3://BUCKET/FOLDER`, `gs://`, `az://`, `hf://datasets/OWNER/NAME`, or a folder. The pack
+    goes into a folder there that is named by its id, and `latest` there points to it."""
     public: bool = False
     """Lets a pack into a public repository of the Hub, and makes a new repository public."""
 
@@ -47,9 +47,14 @@ def problem_with(target: Target) -> str | None:
         )
     if is_url and scheme == "hf" and not HUB_URL.fullmatch(url):
         return f'{target.shown} names no dataset. Write "hf://datasets/OWNER/NAME".'
-    if is_url and scheme in ("s3", "s3a") and not S3_URL.fullmatch(url):
-        return 'Write "s3://BUCKET/FOLDER", and give credentials as you do to the AWS tools.'
-    if is_url and scheme in ("hf", "s3", "s3a") and {".", ".."} & set(url.split("/")):
+    if is_url and scheme not in ("hf", "s3", "s3a", "gs", "az"):
+        return (
+            f'Nothing is published to "{scheme}://". Write s3://, gs://, az://, hf://datasets/, '
+            "or a folder, where another file system may be mounted."
+        )
+    if is_url and scheme != "hf" and not BUCKET_URL.fullmatch(url):
+        return f'Write "{scheme}://BUCKET/FOLDER", and give credentials as you do to its own tools.'
+    if is_url and {".", ".."} & set(url.split("/")):
         return f'{target.shown} cannot hold "." or "..". Write the folder out.'
     if target.public and not HUB_URL.fullmatch(url):
         return '"public" is for the Hub alone. Elsewhere, the bucket or disk decides who may read.'

@@ -17,6 +17,7 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.packs.files import sha256
 from corpus_assets.packs.manifest import MANIFEST_FILE, Manifest
 from corpus_assets.packs.pack import Pack
+from corpus_assets.packs.remote import Mismatch, remote
 from corpus_assets.packs.spans import PLACES
 from corpus_assets.reports.pack_files import passage_of, read_spans
 from corpus_assets.reports.verify.shard import check_shard
@@ -58,16 +59,23 @@ def verify_pack(given: str | Path) -> Verification:
     except CorpusError as error:
         return Verification(problems=[Problem("manifest", MANIFEST_FILE, str(error))])
     folder, manifest, listed = pack.folder, pack.manifest, pack.manifest.sha256
-    there = {p.relative_to(folder).as_posix(): p for p in folder.rglob("*") if p.is_file()}
+    there = _sizes_in(folder)
     result = Verification(manifest.id, len(listed))
-    result.bytes = sum(path.stat().st_size for name, path in there.items() if name in listed)
+    result.bytes = sum(size for name, size in there.items() if name in listed)
     result.unlisted = sorted(there.keys() - {*listed, MANIFEST_FILE})
     result.problems += _check_manifest(manifest)
-    result.problems += _check_hashes(folder, manifest)
+    result.problems += _check_hashes(folder, manifest, there)
     damaged = {problem.file for problem in result.problems}
     names = {split: _check_split(pack, split, damaged, result) for split in manifest.splits}
     result.problems += _check_apart(names)
     return result
+
+
+def _sizes_in(folder: Path) -> dict[str, int]:
+    if elsewhere := remote(folder):
+        return elsewhere.place.sizes(elsewhere.url.removeprefix(elsewhere.place.url).lstrip("/"))
+    files = filter(Path.is_file, folder.rglob("*"))
+    return {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}
 
 
 def _check_manifest(manifest: Manifest) -> Iterator[Problem]:
@@ -83,14 +91,16 @@ def _check_manifest(manifest: Manifest) -> Iterator[Problem]:
             yield Problem("totals", MANIFEST_FILE, message)
 
 
-def _check_hashes(folder: Path, manifest: Manifest) -> list[Problem]:
+def _check_hashes(folder: Path, manifest: Manifest, there: dict[str, int]) -> list[Problem]:
     def fault(name: str) -> str | None:
-        if not (folder / name).is_file():
+        if name not in there:
             return "is missing"
         try:
             same = sha256(folder / name) == manifest.sha256[name]
         except OSError as error:
             return f"cannot be read: {error.strerror}"
+        except Mismatch:
+            same = False
         return None if same else "is changed or cut short: its SHA-256 is not the manifest's"
 
     with ThreadPoolExecutor(THREADS) as threads:

@@ -157,7 +157,7 @@ def find(build: FinishedBuild, query: Wanted, source: str | None = None) -> list
 def _matches_in(build: FinishedBuild, query: Wanted, part: Lineage) -> list[Match]:
     def frame(each: Part, file: str, *columns: str) -> pl.DataFrame:
         """With `read_from`: the file's name as it was read, before any step redacted it."""
-        rows = pl.read_parquet(each.folder / file, columns=["file", "record", *columns], glob=False)
+        rows = pl.DataFrame(read_table(each.folder / file, ["file", "record", *columns]))
         return rows.with_columns(read_from=pl.col("file").replace(part.renames(rows["file"])))
 
     stored = [

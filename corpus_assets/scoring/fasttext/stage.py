@@ -4,6 +4,7 @@ The modules with kernels are imported by the tasks, so that a build with nothing
 the import of numba.
 """
 
+import os
 import shutil
 from functools import lru_cache
 from pathlib import Path
@@ -70,7 +71,7 @@ def score_part(scorer: Part, pool: Path, out: Path) -> Stats:
 def _load(path: Path, digest: str) -> Any:
     import fasttext
 
-    return fasttext.load_model(str(path))
+    return fasttext.load_model(os.fspath(path))
 
 
 def _ask_library(model: Any, label: str, texts: pa.ChunkedArray) -> Scores:

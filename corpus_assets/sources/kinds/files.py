@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from corpus_assets.errors import DataError
 from corpus_assets.packs.chance import name_key
+from corpus_assets.packs.client import Login
 from corpus_assets.recipe.options import Mistake
 from corpus_assets.recipe.values import PositiveCount, Strings
 from corpus_assets.sources.io.layouts import Picker
@@ -16,7 +17,7 @@ from corpus_assets.sources.local.globs import find_files, without_root
 from corpus_assets.sources.local.pieces import list_pieces
 from corpus_assets.sources.pieces import Listing, Piece, Reject, Source
 from corpus_assets.sources.reader import ReadOptions, Selection, is_unset
-from corpus_assets.sources.remote.file import S3Login, public
+from corpus_assets.sources.remote.file import public
 from corpus_assets.sources.remote.hub.splits import parse_split
 from corpus_assets.sources.remote.pieces import remote_pieces
 from corpus_assets.sources.remote.url_list import read_url_list
@@ -43,8 +44,8 @@ def _parse_duration(value: object) -> float:
 
 class Files(Source, ReadOptions, MirrorOptions):
     files: Strings = Field(min_length=1)
-    """A file, a folder or a glob, relative to the recipe; a URL (`https://`, `hf://`, `s3://`); or
-    a list of them."""
+    """A file, a folder or a glob, relative to the recipe; a URL (`https://`, `hf://`, `s3://`,
+    `gs://`, `az://`); or a list of them."""
     urls: str | None = None
     """A file that lists more URLs, one a line. It may be compressed, and remote itself."""
     max_urls: PositiveCount | None = Field(default=None, exclude_if=is_unset)
@@ -61,7 +62,7 @@ class Files(Source, ReadOptions, MirrorOptions):
     """Leaves out files modified within this time, such as `10m`: they may still be written to."""
 
     anonymous: bool = False
-    """For `s3://`: sends no credentials, for a public bucket that would refuse yours."""
+    """For a bucket: sends no credentials, for a public one that would refuse yours."""
     requester_pays: bool = False
     """For `s3://`: agrees to pay for the transfer, as a Requester Pays bucket demands."""
 
@@ -99,7 +100,7 @@ class Files(Source, ReadOptions, MirrorOptions):
     def pieces(self, listing: Listing) -> list[Piece]:
         local, picker = [pattern for pattern in self.files if not is_url(pattern)], Picker(self)
         files = self._settled(find_files(local, listing, picker), listing) if local else {}
-        login = S3Login(self.anonymous, self.requester_pays)
+        login = Login(self.anonymous, self.requester_pays)
         urls = [*filter(is_url, self.files), *self._listed_urls(login, listing)]
         copies, urls = find_mirrored(urls, self.url_base, self.mirror_folder(listing), picker)
         copies = {name: copies[name] for name in sorted(copies) if not picker.excludes(name)}
@@ -120,7 +121,7 @@ class Files(Source, ReadOptions, MirrorOptions):
     def selection(self) -> Selection:
         return Selection(self.exclude, self.split)
 
-    def _listed_urls(self, login: S3Login, listing: Listing) -> list[str]:
+    def _listed_urls(self, login: Login, listing: Listing) -> list[str]:
         urls = read_url_list(self.urls, self.url_base, login, listing) if self.urls else []
         if not self.max_urls:
             return urls

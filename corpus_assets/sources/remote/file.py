@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 import orjson
 
+from corpus_assets.packs.client import Login
 from corpus_assets.store.atomic import write_file
 from corpus_assets.store.fingerprint import fingerprint
 
@@ -27,19 +28,14 @@ _OF_SIGNATURE = re.compile(
 _locations: dict[tuple[str | None, str], str | None] = {}
 
 
-class S3Login(NamedTuple):
-    anonymous: bool = False
-    requester_pays: bool = False
-
-
 @dataclass(frozen=True)
 class RemoteFile:
     name: str  # as origins name it
-    host: Literal["hub", "web", "s3"]
+    host: Literal["hub", "web", "bucket"]
     address: str  # a URL, which may hold a secret; on the Hub, "owner/name/commit/path"
     size: int | None  # None where the server does not say
     version: str  # on the Hub "sha256:…" or "git:…"; elsewhere an ETag or a date, if any
-    login: S3Login = field(default_factory=S3Login)
+    login: Login = field(default_factory=Login)
     location: str | None = field(default=None, compare=False, repr=False)  # from another process
 
     def known_location(self) -> str | None:

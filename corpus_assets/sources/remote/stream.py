@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from corpus_assets.errors import DataError
-from corpus_assets.sources.remote import s3, web
+from corpus_assets.sources.remote import buckets, web
 from corpus_assets.sources.remote.file import Body, RemoteFile
 from corpus_assets.sources.remote.retries import TransientError, with_retries
 
@@ -72,8 +72,10 @@ class RemoteStream(io.BufferedIOBase):
 
     @property
     def _server(self) -> str:
-        host = self.file.host
-        return web.server_of(self.file.address) if host == "web" else _SERVERS[host]
+        if self.file.host == "hub":
+            return web.HUB
+        server_of = web.server_of if self.file.host == "web" else buckets.server_of
+        return server_of(self.file.address)
 
     def _next(self, stop: int) -> memoryview:
         """One try at some bytes from the position on. Only a file of unknown size gives none."""
@@ -110,7 +112,7 @@ class RemoteStream(io.BufferedIOBase):
         size = self.file.size
         if self._ahead:
             stop = max(stop, start + min(max(start, 1 << 16), MOST_AHEAD))
-        open_range = s3.open_range if self.file.host == "s3" else web.open_range
+        open_range = buckets.open_range if self.file.host == "bucket" else web.open_range
         body = self._body = open_range(self.file, start, None if size is None else min(stop, size))
         if body.start < start or body.stop is None or body.stop > stop:
             self.honours_range = False
@@ -133,9 +135,6 @@ class RemoteStream(io.BufferedIOBase):
                 f"{self.file.shown} arrived damaged: its hash is not the one that the Hub lists. "
                 "Nothing of it was kept. Build again."
             )
-
-
-_SERVERS = {"hub": web.HUB, "s3": s3.SERVER}
 
 
 def _new_hash(file: RemoteFile) -> Any:

@@ -6,18 +6,19 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from corpus_assets.errors import DataError
+from corpus_assets.packs.client import Login
 from corpus_assets.recipe.options import Mistake
 from corpus_assets.sources.io import compression, streams
 from corpus_assets.sources.io.layouts import Picker
 from corpus_assets.sources.pieces import Listing
 from corpus_assets.sources.reader import ReadOptions
-from corpus_assets.sources.remote.file import RemoteFile, S3Login, public, remembered
+from corpus_assets.sources.remote.file import RemoteFile, public, remembered
 from corpus_assets.sources.remote.urls import check_url, find_remote, is_url
 
 MOST_BYTES = 256 * 10**6  # unpacked; a Common Crawl lists its files in about 10 MB
 
 
-def read_url_list(given: str, url_base: str | None, login: S3Login, listing: Listing) -> list[str]:
+def read_url_list(given: str, url_base: str | None, login: Login, listing: Listing) -> list[str]:
     """A line that is no URL is a path under `url_base`."""
     shown = public(given) if is_url(given) else given
     lines = _remote(given, login, listing) if is_url(given) else _local(given, listing)
@@ -51,7 +52,7 @@ def _local(given: str, listing: Listing) -> str:
         ) from None
 
 
-def _remote(url: str, login: S3Login, listing: Listing) -> str:
+def _remote(url: str, login: Login, listing: Listing) -> str:
     """Pinned in the lock file like the files that it lists, and fetched once."""
 
     def fetch(file: RemoteFile) -> str:

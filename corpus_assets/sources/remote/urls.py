@@ -13,12 +13,13 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from corpus_assets.errors import DataError
+from corpus_assets.packs.client import Login
 from corpus_assets.recipe.options import Mistake, Options
 from corpus_assets.sources.io.layouts import CARD, CARD_BYTES, Picker
 from corpus_assets.sources.io.tables import logs_above, require_no_table
 from corpus_assets.sources.local.globs import card_in, without_root
 from corpus_assets.sources.pieces import Listing
-from corpus_assets.sources.remote.file import RemoteFile, S3Login, public, remembered
+from corpus_assets.sources.remote.file import RemoteFile, public, remembered
 from corpus_assets.sources.remote.globs import below, fixed_part, matching
 from corpus_assets.sources.remote.hub.repository import OnHub
 from corpus_assets.store.fingerprint import fingerprint
@@ -26,7 +27,8 @@ from corpus_assets.store.fingerprint import fingerprint
 LOCK_SECTION = "urls"
 RED_PAJAMA_BASE = "/redpajama-data-1T/v1.0.0/"
 RED_PAJAMA_MIRROR = "RED_PAJAMA_DATA_DIR"
-SCHEMES = ("https://", "http://", "hf://", "s3://")
+BUCKETS = ("s3://", "gs://", "az://")
+SCHEMES = ("https://", "http://", "hf://", *BUCKETS)
 LOOK_UPS_AT_ONCE = 8
 _ON_HUB = re.compile(
     r"hf://datasets/(\w[\w.-]*/\w[\w.-]*)(?:@(refs/(?:convert|pr)/[^/]+|[^/]+))?(?:/(.*))?"
@@ -63,8 +65,8 @@ def check_url(url: str) -> None:
         raise Mistake("This is not a URL: its host or its port is malformed.") from None
     if not (has_host and url.isprintable() and url.startswith(SCHEMES)):
         raise Mistake(
-            f'"{public(url)[:200]}" cannot be read. A URL starts with https://, http://, hf:// or '
-            "s3://, and names a host."
+            f'"{public(url)[:200]}" cannot be read. A URL starts with https://, http://, hf://, '
+            "s3://, gs:// or az://, and names a host."
         )
     if url.startswith("http") and "*" in parts.path:
         raise Mistake('A web server cannot be listed, so "*" cannot work. Name each file.')
@@ -79,7 +81,7 @@ def _name(url: str, url_base: str | None) -> str:
             break
     else:
         path = shown.split("/", 3)[3] if shown.count("/") > 2 else ""
-    return (path if url.startswith("s3://") else unquote(path)).strip("/") or "index"
+    return (path if url.startswith(BUCKETS) else unquote(path)).strip("/") or "index"
 
 
 def _distinct(files: Sequence[RemoteFile]) -> list[RemoteFile]:
@@ -95,17 +97,19 @@ def _distinct(files: Sequence[RemoteFile]) -> list[RemoteFile]:
 
 
 def find_remote(
-    urls: Sequence[str], url_base: str | None, login: S3Login, listing: Listing, picker: Picker
+    urls: Sequence[str], url_base: str | None, login: Login, listing: Listing, picker: Picker
 ) -> list[RemoteFile]:
     on_web = _pinned([url for url in urls if url.startswith("http")], _look_up, listing)
     files = [RemoteFile(_name(url, url_base), "web", url, *pin) for url, pin in on_web.items()]
-    in_s3 = [url for url in urls if url.startswith("s3://")]
-    for url, pins in _pinned(in_s3, partial(_in_s3, login=login), listing).items():
-        bucket, _, pattern = url.removeprefix("s3://").partition("/")
+    in_buckets = [url for url in urls if url.startswith(BUCKETS)]
+    for url, pins in _pinned(in_buckets, partial(_in_bucket, login=login), listing).items():
+        bucket, pattern = _split(url)
         found = {}
         for key in matching(pattern, pins):  # an older lock file may list markers too
-            address, (size, etag) = f"s3://{bucket}/{key}", pins[key]
-            found[key] = RemoteFile(_name(address, url_base), "s3", address, size, etag, login)
+            address, (size, etag) = f"{bucket}/{key}", pins[key]
+            if not address.startswith(listing.outputs):
+                name = _name(address, url_base)
+                found[key] = RemoteFile(name, "bucket", address, size, etag, login)
         files += _picked(url, pattern, found, listing, picker)
     on_hub = cache(partial(OnHub, listing=listing))
     for match in filter(None, map(_ON_HUB.fullmatch, urls)):
@@ -116,6 +120,12 @@ def find_remote(
         }
         files += _picked(match[0], pattern, found, listing, picker)
     return sorted(_distinct(files), key=lambda file: file.name)
+
+
+def _split(url: str) -> tuple[str, str]:
+    """Give the URL of the bucket, and the key or the pattern."""
+    bucket = "/".join(url.split("/")[:3])
+    return bucket, url[len(bucket) + 1 :]
 
 
 def _picked(
@@ -137,10 +147,10 @@ def _picked(
     return [files[at] for at in picker.pick(url, names, card.encode(), url.startswith("hf://"))]
 
 
-def _in_s3(url: str, login: S3Login) -> dict[str, list[Any]]:
-    from corpus_assets.sources.remote.s3 import Refused, find_object, list_objects
+def _in_bucket(url: str, login: Login) -> dict[str, list[Any]]:
+    from corpus_assets.sources.remote.buckets import Refused, find_object, list_objects
 
-    bucket, _, pattern = url.removeprefix("s3://").partition("/")
+    bucket, pattern = _split(url)
     may_be_key = pattern and not pattern.endswith("/") and "*" not in pattern
     if may_be_key and (found := find_object(bucket, pattern, login)):
         return {pattern: list(found)}
