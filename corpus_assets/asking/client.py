@@ -88,7 +88,8 @@ class Client:
             try:
                 return await self._request(session, question)
             except (Lasting, aiohttp.ClientSSLError) as error:
-                raise DataError(f"{self._subject} cannot be asked: {_told(error)}.") from None
+                about = f"{self._subject} cannot be asked about {visible(question.doc_id)}"
+                raise DataError(f"{about}: {_told(error)}.") from None
             except (Passing, aiohttp.ClientError, OSError) as error:
                 cause, now = _told(error), time.monotonic()
             if cause.startswith("HTTP 429"):  # which is no fault of this prompt

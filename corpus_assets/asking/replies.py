@@ -13,7 +13,8 @@ from corpus_assets.asking.answers import FILTERED, OVERLONG
 from corpus_assets.asking.cache import Record
 
 _TOO_LONG = re.compile(
-    r"context[ _](length|size|window)|maximum (model|allowed) length|(prompt|input) is too long"
+    r"context[ _](length|size|window)|maximum (model|allowed|prompt)( input)? length"
+    r"|(prompt|input)( \(.*\))? is too long|reduce the length of the messages"
     r"|max_model_len|too many (input )?tokens|string_above_max_length|input token count"
     r"|inputs`? tokens \+",
     re.IGNORECASE,

@@ -16,6 +16,7 @@ from corpus_assets_tests.docs.pages import blocks
 from corpus_assets_tests.sources.crawl import crawls
 from corpus_assets_tests.sources.documents.typesetting import FILES
 from corpus_assets_tests.stand_in_hub import StandInHub, card
+from corpus_assets_tests.stand_in_model import StandInModel
 from corpus_assets_tests.workshop import CHECKOUT, prose
 
 GUIDES = sorted(path.stem for path in (CHECKOUT / "docs/guides").glob("*.md"))
@@ -56,6 +57,28 @@ def write_inputs(shop):
         shop.write(name, "\n".join(prose(10, seed, words=8)))
 
 
+def build_with_a_model(shop):
+    def reply(prompt):
+        if prompt.startswith("Write one question"):
+            return f"What came after {prompt.split()[18][:-1]}?"
+        return f"Score: {sum(prompt.encode()) % 6}"
+
+    with StandInModel(reply) as model:
+        shop.overrides = [*shop.overrides, f"models.teacher.url={model.url}"]
+        shop.build()
+    return model.requests
+
+
+def test_the_set_that_a_model_writes(shop, hub_tokenizer):
+    write_inputs(shop)
+    shop.write("recipe.yaml", blocks("guides/asking.md", "yaml")[1])
+    shop.overrides = [f"tokenizer.load={hub_tokenizer('HuggingFaceTB/SmolLM2-135M-Instruct')}"]
+    requests = build_with_a_model(shop)
+    assert len(requests) == shop.pack("sft").ledger["tutoring"]["kept"] * 2 == 120
+    for system, user in (each["messages"] for each in requests[60:]):
+        assert f"night of day {user['content'].split()[-1][:-1]}, " in system["content"]
+
+
 @pytest.mark.parametrize("guide", GUIDES)
 def test_the_opening_recipe_gives_a_whole_pack(shop, guide, monkeypatch, tmp_path):
     write_inputs(shop)
@@ -70,6 +93,8 @@ def test_the_opening_recipe_gives_a_whole_pack(shop, guide, monkeypatch, tmp_pat
             configs = card({"sample-10BT": {"train": "sample/*"}})
             hub.add("HuggingFaceFW/fineweb-edu", {"README.md": configs, "sample/a.jsonl": pages})
             shop.build()
+    elif guide == "asking":
+        build_with_a_model(shop)
     else:
         shop.build()
     recipe = yaml.safe_load(text)

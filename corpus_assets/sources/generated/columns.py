@@ -23,7 +23,8 @@ Row = dict[str, Any]
 def as_rows(documents: pa.Table, chosen: list[int], scores: Mapping[str, Path]) -> list[Row]:
     """Give each chosen document's kept columns, scores, `text`, `doc_id` and `path`.
 
-    A chat also has `messages`, and a document with a prompt has the keys that it was made with.
+    A chat also has `messages`, and a document with a prompt has the keys that it was made with. A kept
+    column `text` becomes `parent_text`.
     """
     numbers = {name: read_scores(folder) for name, folder in scores.items()}
     own = documents.select(["meta", "doc_id", "path", "segments", "tools", "given", "text"])
@@ -31,6 +32,7 @@ def as_rows(documents: pa.Table, chosen: list[int], scores: Mapping[str, Path]) 
     for at, each in zip(chosen, own.take(pa.array(chosen, pa.int64())).to_pylist(), strict=True):
         row = {"doc_id": each["doc_id"]} | ({"path": each["path"]} if each["path"] else {})
         row |= cells.from_json(each["meta"] or "{}")
+        row |= {"parent_text": row["text"]} if "text" in row else {}
         row |= {name: None if np.isnan(s[at]) else float(s[at]) for name, s in numbers.items()}
         row |= row_of(each, has_prompts) if each["segments"] else {}
         rows.append(row | {"text": each["text"]})
