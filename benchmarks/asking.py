@@ -2,7 +2,7 @@
 
 Each tool runs as a whole process on few documents and on many. The difference in CPU time, over the
 difference in requests, leaves start-up out. The slots are counted by the server, from the first
-request to the last answer. Our run also reads the input, and stores the answers as a source.
+request to the last answer. Our run also caches the answers, and stores them as a source.
 """
 
 import json
@@ -50,7 +50,7 @@ def run(tool: str, count: int) -> tuple[Timing, float]:
     return timing, (sum(went) - sum(came)) / (SLOTS * (max(went) - min(came)))
 
 
-def main(few: int = 10_000, many: int = 50_000) -> None:
+def main(few: int = 10_000, many: int = 40_000) -> None:
     for tool in ("ours", "datatrove"):
         runs = {count: run(tool, count) for count in (few, many)}
         for count, (timing, fullness) in runs.items():

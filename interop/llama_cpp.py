@@ -51,7 +51,9 @@ def write_gguf(path, config, weights, tokenizer):
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     for name, values in weights:
         if count := heads.get(name.split(".")[-2]):  # llama.cpp rotates neighbours, not halves
-            values = values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
+            values = (
+                values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
+            )
         values = values.astype(np.float32)  # conda-forge's build is slow at anything narrower
         writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), values)
     writer.write_header_to_file()
@@ -68,22 +70,31 @@ def smol():
     from safetensors.torch import load_file
 
     folder = model_folder(SMOL, ["config.json", "tokenizer.json", "model.safetensors"])
-    config, tokenizer = (json.loads((folder / f"{n}.json").read_bytes()) for n in ("config", "tokenizer"))
+    config, tokenizer = (
+        json.loads((folder / f"{n}.json").read_bytes()) for n in ("config", "tokenizer")
+    )
     weights = ((n, w.float().numpy()) for n, w in load_file(folder / "model.safetensors").items())
     return write_gguf(path, config, weights, tokenizer)
 
 
 def untrained(path):
     """Write a tiny model of random weights, which says only what a grammar leaves open."""
-    tokenizer = classic_spec([*(bytes([n]) for n in range(256)), b"th"], ["<|im_start|>", "<|im_end|>"])
+    tokenizer = classic_spec(
+        [*(bytes([n]) for n in range(256)), b"th"], ["<|im_start|>", "<|im_end|>"]
+    )
     config = {"num_attention_heads": 2, "num_key_value_heads": 2, "num_hidden_layers": 1}
     config |= {"hidden_size": 64, "intermediate_size": 64, "rope_theta": 10_000}
-    matrices = [*(f"self_attn.{n}_proj" for n in "qkvo"), *(f"mlp.{n}_proj" for n in ("gate", "up", "down"))]
+    matrices = [
+        *(f"self_attn.{n}_proj" for n in "qkvo"),
+        *(f"mlp.{n}_proj" for n in ("gate", "up", "down")),
+    ]
     shapes = {"embed_tokens": (259, 64), "norm": 64}
     shapes |= {f"layers.0.{name}": (64, 64) for name in matrices}
     shapes |= {f"layers.0.{name}_layernorm": 64 for name in ("input", "post_attention")}
     rng = np.random.default_rng(0)
-    weights = ((f"model.{name}.weight", rng.normal(0, 0.02, shape)) for name, shape in shapes.items())
+    weights = (
+        (f"model.{name}.weight", rng.normal(0, 0.02, shape)) for name, shape in shapes.items()
+    )
     return write_gguf(path, config, weights, tokenizer)
 
 

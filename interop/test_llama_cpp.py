@@ -4,8 +4,8 @@ import re
 import shutil
 
 import pytest
-from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 from httpx2 import TransportError
+from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
 from corpus_assets.errors import DataError
 from corpus_assets.reports.verify.pack import verify_pack
@@ -16,7 +16,7 @@ from corpus_assets_tests.programs import program
 from interop.llama_cpp import llama_server, smol, untrained
 
 KEY = "the-key-of-this-test"
-ANIMALS, ACTS = "Cats Owls Bees Fish Dogs".split(), "sleep hunt sing drink play".split()
+ANIMALS, ACTS = ["Cats", "Owls", "Bees", "Fish", "Dogs"], ["sleep", "hunt", "sing", "drink", "play"]
 LAUNCH = """mutation { launchRun(executionParams: {
   selector: {repositoryLocationName: "corpus_assets", repositoryName: "__repository__",
     jobName: "corpus_recipe"},

@@ -1,4 +1,4 @@
-"""datatrove's inference runner, with its cache of requests: `inference.py FOLDER URL SLOTS`."""
+"""datatrove's inference runner at its cheapest, with no cache: `inference.py FOLDER URL SLOTS`."""
 
 import sys
 
@@ -20,6 +20,6 @@ if __name__ == "__main__":
         endpoint_url=url.removesuffix("/v1"),
         max_concurrent_generations=int(slots),
     )
-    writer = JsonlWriter("written", output_filename="${rank}_${chunk_index}.jsonl", compression=None)
-    runner = InferenceRunner(rewrite, config, writer, checkpoints_local_dir="checkpoints")
+    writer = JsonlWriter("written", output_filename="${rank}.jsonl", compression=None)
+    runner = InferenceRunner(rewrite, config, writer)
     LocalPipelineExecutor([JsonlReader(folder), runner], logging_dir="logs").run()

@@ -55,6 +55,38 @@ def test_no_change_around_a_prompt_asks_it_again(shop, model, corpus):
     assert stored_text(shop).count('"text"') == 30
 
 
+def test_a_second_machine_on_the_bucket_asks_nothing_again(shop, model, corpus, bucket):
+    model.reply = lambda prompt: f"{teach(prompt)} {len(model.requests)}"
+    shop.data = bucket.data
+    shop.jsonl("web/a.jsonl", pages(12))
+    scorers = {"edu": {"ask": "teacher", "prompt": "Rate: {text}", "pattern": r"(\d)/5"}}
+    write_recipe(shop, model, {"scores": ["edu"]}, {"where": "edu >= 3"}, scorers=scorers, shards=1)
+    shop.build()
+    first = set(shop.texts("pool/lessons"))
+    assert len(model.requests) == 12 + len(first) == 18
+
+    bucket.move()
+    (shop.root / "web/a.jsonl").rename(shop.root / "web/b.jsonl")
+    write_recipe(shop, model, {"scores": ["edu"]}, {"where": "edu >= 4"}, scorers=scorers, shards=1)
+    shop.build()
+    assert len(model.requests) == 18
+    assert len(first & set(shop.texts("pool/lessons"))) == 4
+    assert corpus("gc", "--answers", "--data", bucket.data, "--json").json["answers"] == 2
+
+
+def test_an_answer_in_the_first_format_is_still_found(shop, model):
+    """Never adapt these bytes: a change that fails here would have every user pay again."""
+    line = (
+        '{"seal":"c19ba71fc8f4947c","format_version":1,"key":"2225db7448c864a22e29c2db2ebdeaf2",'
+        '"parent":"0000000000000000","text":"Kept.","finish":"stop","in":9,"out":2,"context":null}'
+    )
+    shop.write("data/answers/758c8b216e88af50efe7412b596085d9/1-a.jsonl", line + "\n")
+    shop.jsonl("web/a.jsonl", ['Né "one"\n'])
+    write_recipe(shop, model, teacher={"options": {"top_p": 0.5, "seed": 1}})
+    shop.build()
+    assert not model.requests and shop.texts("pool/lessons") == ["Kept."]
+
+
 def test_a_damaged_answer_is_asked_again_and_no_other(shop, model):
     shop.jsonl("web/a.jsonl", texts := pages(5))
     write_recipe(shop, model)
@@ -97,7 +129,7 @@ def test_the_limits_hold_over_all_shards_and_askers(shop, model):
     assert len(model.requests) == 59
 
 
-def test_a_failure_is_not_kept_and_the_answers_before_it_are(shop, model):
+def test_a_failure_is_not_kept_and_the_answers_before_it_are(shop, model, corpus):
     shop.jsonl("web/a.jsonl", texts := pages(20))
     write_recipe(shop, model, teacher={"concurrency": 3})
     broke = failure(429, "insufficient_quota")
@@ -106,6 +138,7 @@ def test_a_failure_is_not_kept_and_the_answers_before_it_are(shop, model):
     )
     with pytest.raises(DataError, match="no credit left"):
         shop.build()
+    assert "none was freed" in corpus("gc", "--answers", status=1).err
     model.reply = teach
     shop.build()
     assert sorted(model.answered) == sorted(f"Rewrite: {text}" for text in texts)

@@ -67,9 +67,15 @@ def test_a_classifier_learns_from_a_sample_of_train_and_selects_what_is_rewritte
     assert "model-labelled, by stand-in" in (shop.pack().folder / "README.md").read_text()
 
     asked = len(model.requests)
+    scorers["edu"]["freeze"] = True
     write_recipe(shop, model, *sources, scorers=scorers, holdout={"val": "25%"}, shards=3)
     shop.build()
     assert scores(corpus) == found and len(model.requests) == asked
+
+    shop.jsonl("web/b.jsonl", pages(60, seed=1))
+    shop.build()
+    assert scores(corpus).items() > found.items()
+    assert {prompt.split(":")[0] for prompt in model.answered[asked:]} == {"Rewrite"}
 
 
 def test_ratings_that_teach_nothing_stop_the_build(shop, model):
