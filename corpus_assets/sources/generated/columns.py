@@ -23,8 +23,8 @@ Row = dict[str, Any]
 def as_rows(documents: pa.Table, chosen: list[int], scores: Mapping[str, Path]) -> list[Row]:
     """Give each chosen document's kept columns, scores, `text`, `doc_id` and `path`.
 
-    A chat also has `messages`, and a document with a prompt has the keys that it was made with. A kept
-    column `text` becomes `parent_text`.
+    A chat also has `messages`, and a document with a prompt has the keys that it was made with.
+    A kept column `text` becomes `parent_text`.
     """
     numbers = {name: read_scores(folder) for name, folder in scores.items()}
     own = documents.select(["meta", "doc_id", "path", "segments", "tools", "given", "text"])
