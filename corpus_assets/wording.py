@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from os.path import commonprefix
 from typing import Any
 
-KEPT = "kept"
+KEPT, FORGOTTEN = "kept", "forgotten"
 REBASE = (
     'start the pack anew with "corpus build --rebase", which is "rebase: true" in the launchpad. '
     "That draws the splits anew, so a model that was trained on the old pack cannot be judged on "
@@ -17,6 +17,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\u
 _MEANINGS = {
     "where": 'fails the source\'s "where"',
     "empty": "has no text",
+    FORGOTTEN: 'was removed by "corpus forget", or is a copy of a document that was',
     "header": "repeats the header of its file",
     "tree": "is a file that could not be taken from its tree",
     "tree.too_large": 'is a file over "max_file_bytes"',

@@ -15,11 +15,13 @@ from corpus_assets.cleaning import stage as pool
 from corpus_assets.cleaning.stage import heavy_loss
 from corpus_assets.cleaning.step import Step, WholeSourceStep
 from corpus_assets.errors import DataError, RecipeError
+from corpus_assets.forgetting import screening
 from corpus_assets.packs.manifest import TRAIN
 from corpus_assets.pipeline.asset import Asset, Graph
 from corpus_assets.pipeline.changes import by_step
 from corpus_assets.pipeline.notices import has_kernels, notice_of_compiling
 from corpus_assets.pipeline.partitions import Dependency, Outputs, Plan, ShardIndex, result_each
+from corpus_assets.schemas.hashes import AS_READ_FILE
 from corpus_assets.schemas.lines import use_key
 from corpus_assets.schemas.tables import add_counts
 from corpus_assets.store.results import Part, Work
@@ -96,6 +98,23 @@ class PoolAsset(DocumentsAsset):
         return f"The documents of {self.name} as they were read: it has no cleaning steps."
 
     def plan(self, shard: ShardIndex, upstream: Outputs) -> Plan:
+        """A copy of a forgotten document may show only once the steps have edited it."""
+        parts, forgotten = (yield from self._cleaned(shard, upstream)), self.project.forgotten
+        if not forgotten:
+            return parts
+        tasks = [
+            self.task(
+                [screening.VERSION, part.digest, forgotten.digest],
+                partial(screening.screen_cleaned, part.folder, part.stats, forgotten),
+                part.name,
+            )
+            for part in parts
+            if part.hash_of(AS_READ_FILE)
+        ]
+        changed = {part.name: part for part in (yield from result_each(tasks)) if part.stats}
+        return [changed.get(part.name, part) for part in parts]
+
+    def _cleaned(self, shard: ShardIndex, upstream: Outputs) -> Plan:
         if self._lines is None:
             return super().plan(shard, upstream)
         tasks = []

@@ -5,6 +5,7 @@ file yet. So the assets are the same before and after, and new data costs no sam
 """
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,6 +14,7 @@ import xxhash
 from corpus_assets.assets.freezing import freezes, in_use, write_frozen
 from corpus_assets.assets.inherited import Inherited, inherited, of_growing_pack
 from corpus_assets.errors import DataError
+from corpus_assets.forgetting.marks import Marks
 from corpus_assets.packs.manifest import TRAIN
 from corpus_assets.packs.tokenizer import CONFIG_FILE
 from corpus_assets.pipeline.asset import Asset, Graph, Prospect
@@ -166,6 +168,17 @@ class TrainedTokenizer(TokenizerAsset):
     def go_live(self, parts: list[Part]) -> None:
         grows = any(pack.append for pack in self.recipe.packs.values())
         write_frozen("tokenizer", self._file, freeze.freeze(parts[0].folder), grows)
+
+    def out_of_reach(self, marks: Marks) -> Iterator[str]:
+        if self._inherited:
+            yield f'The tokenizer of "{self._inherited.label}", which may have been trained on it.'
+        elif self._is_frozen:
+            yield (
+                f"The frozen tokenizer {self._file.name}, which may have been trained on it. To "
+                "train another, delete that file and build with --rebase."
+            )
+        elif self._sample:
+            yield "Copies of the tokenizer. It is trained again here, which may change every id."
 
     def forewarning(self, prospect: Prospect) -> str | None:
         if prospect.is_current or self._file.exists() or self._inherited:

@@ -35,6 +35,13 @@ DataDir = Annotated[
         "--data", metavar="DIR", help="Holds the outputs: a folder, or s3://, gs:// or az://."
     ),
 ]
+Workers = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Busy threads. Default: every core.")
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers reach the data folder."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else.")]
 
 DEFAULT_DATA = "data"

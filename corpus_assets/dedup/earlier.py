@@ -49,6 +49,7 @@ class Finished(NamedTuple):
     known: Sequence[str] = ()  # the files that list the documents of the packs before it
     groups: str | None = None  # the file that lists its groups
     recovered: Mapping[str, list[Path]] = {}  # by shard, where spans have no hashes
+    forgotten: Sequence[int] = ()  # hashes that the inputs are meant to lack
 
     @classmethod
     def whole(cls, label: str, pack: Pack) -> Self:
@@ -61,7 +62,14 @@ class Finished(NamedTuple):
         manifest = self.pack.manifest
         lists = [[name, manifest.sha256.get(name or "")] for name in (*self.known, self.groups)]
         shards = [[shard.split, shard.name, shard.hashes] for shard in self.shards]
-        return [self.label, shards, lists, manifest.chunked, sorted(self.recovered)]
+        return [
+            self.label,
+            shards,
+            lists,
+            manifest.chunked,
+            sorted(self.recovered),
+            *self.forgotten,
+        ]
 
     def listed(self, name: str) -> pa.Table:
         return read_table(self.pack.files.path(name), ["hash", "split"])
@@ -117,7 +125,7 @@ def match_contents(corpus: Corpus, pack: Finished, out: Path) -> Stats:
     for source, span in corpus.source_spans():
         if source in corpus.parents:
             as_read[span] = hashes[span]
-    here = Index(np.concatenate([hashes, as_read]))
+    here = Index(np.concatenate([hashes, as_read, np.array(pack.forgotten, np.uint64)]))
     listed, absent, shards = [], [np.empty(0, np.uint64)], []
     sources: Counter[str] = Counter()
     for shard, rows in pack.documents("source", *HASHES):

@@ -54,6 +54,16 @@ def sketch(documents: pa.Table, identities: Keys) -> Bytes:
     return _sketch(*shingle(documents), identities, _FACTORS, _TERMS)
 
 
+def minima_of(shingles: Keys) -> Starts:
+    """Return the minima behind a sketch. Those of a text's passages give its own by `minimum`."""
+    terms = shingles.astype(np.uint32)[:, None] * _FACTORS + _TERMS
+    return np.asarray(terms.min(axis=0, initial=0xFFFFFFFF))
+
+
+def sketch_of(minima: Starts) -> Bytes:
+    return ((minima * np.uint32(0x9E3779B1)) >> 24).astype(np.uint8)
+
+
 def _compared_texts(documents: pa.Table) -> tuple[pa.Array, Keys, Offsets]:
     """The texts that count, a key for the role of each, and the row of each, ascending."""
     segments = documents["segments"].combine_chunks()

@@ -1,13 +1,15 @@
 """What the formats that Hugging Face `datasets` loads have in common."""
 
-from abc import ABC
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, ClassVar
 
 from corpus_assets.formats.columns import JSON
 from corpus_assets.formats.format import Format, first_split
 from corpus_assets.packs.manifest import TRAIN, Manifest
 from corpus_assets.recipe.sections.rows import LABELS
+from corpus_assets.text.buffers import Flags
 
 
 class TableFormat(Format, ABC):
@@ -37,6 +39,10 @@ class RowsFormat(TableFormat, ABC):
     pairs = True
     states_types: ClassVar[bool] = False
     """Whether it needs the types of its columns even where they are the same in every pack."""
+
+    @abstractmethod
+    def keep_rows(self, shard: Path, stays: Flags, target: Path) -> None:
+        """Write a shard's file again, with only the rows that stay."""
 
     def usage(self, manifest: Manifest) -> str:
         trainers = _trainers(manifest)

@@ -70,6 +70,20 @@ def gather(
     )
 
 
+def block_edges(
+    starts: Counts, ends: Counts, size: int, seq_len: int | None
+) -> Iterator[tuple[int, int]]:
+    """Cut a shard with these stretches into blocks of whole rows, or else of whole documents."""
+    start = 0
+    while start < size:
+        if seq_len:
+            stop = min(start + max(1, BLOCK_IDS // seq_len) * seq_len, size)
+        else:
+            stop = int(ends[np.searchsorted(starts, start + BLOCK_IDS) - 1])
+        yield start, stop
+        start = stop
+
+
 class _Gatherer:
     def __init__(
         self, stretches: Stretches, size: int, seq_len: int | None, stock: Encodings
@@ -109,14 +123,8 @@ class _Gatherer:
             yield pa.table({name: columns[name] for name in SPANS.names}).cast(SPANS)
 
     def blocks(self) -> Iterator[Block]:
-        start = 0
-        while start < self._size:
-            if self._seq_len:
-                stop = min(start + max(1, BLOCK_IDS // self._seq_len) * self._seq_len, self._size)
-            else:
-                stop = int(self._ends[np.searchsorted(self._starts, start + BLOCK_IDS) - 1])
+        for start, stop in block_edges(self._starts, self._ends, self._size, self._seq_len):
             yield self._block(start, stop)
-            start = stop
 
     def _block(self, start: int, stop: int) -> Block:
         inside = slice(

@@ -130,6 +130,11 @@ class Cache:
         for name in names:
             (self._files / name).unlink(missing_ok=True)
 
+    def empty(self) -> None:
+        """Remove every file that nobody holds."""
+        if self._files.exists():
+            self._evict(-1)
+
     def _make_room(self, size: int, take: Callable[[], object]) -> None:
         """Keep a running total, so that the folder is listed only when it is full."""
         with (self.root / "fetched.bytes").open("a+b", buffering=0) as total:

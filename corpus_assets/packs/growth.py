@@ -9,10 +9,11 @@ def appended(old: Manifest, added: Manifest) -> Manifest:
     """Put the old shards and figures before the added ones, and the old pack into the history."""
     splits = old.json["splits"]
     step = {"id": old.id, "shards": {name: len(each.shards) for name, each in old.splits.items()}}
-    history = old.json["growth"]["history"] if old.growth else []
+    growth = old.json.get("growth") or {"history": []}
+    rewritten = {key: growth[key] for key in growth.keys() & {"rewritten"}}
     return added.replaced(
         splits={name: _joined(splits.get(name), new) for name, new in added.json["splits"].items()},
-        growth=added.json["growth"] | {"history": [*history, step]},
+        growth=added.json["growth"] | {"history": [*growth["history"], step], **rewritten},
     )
 
 

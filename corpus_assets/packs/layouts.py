@@ -189,6 +189,12 @@ class Text(Layout):
         (row,) = table.slice(number - sum(sizes[:group]), 1).to_pylist()
         return {field.name: parsed(row[field.name], field.type) for field in table.schema}
 
+    def rows(self, shard: Stored) -> Iterator[Json]:
+        with pq.ParquetFile(shard.path()) as file:
+            for batch in file.iter_batches(1024, use_threads=False):
+                for row in batch.to_pylist():
+                    yield {each.name: parsed(row[each.name], each.type) for each in batch.schema}
+
 
 class Jsonl(Text):
     def batches(self, shard: Stored, columns: list[str], rows: int) -> Iterator[pa.RecordBatch]:
@@ -202,6 +208,10 @@ class Jsonl(Text):
     def row(self, shard: Stored, number: int) -> Json:
         with shard.path().open("rb") as file:
             return dict(json.loads(next(islice(file, number, None), b"")))
+
+    def rows(self, shard: Stored) -> Iterator[Json]:
+        with shard.path().open("rb") as file:
+            yield from map(json.loads, file)
 
 
 def parsed(value: Any, kind: pa.DataType) -> Any:

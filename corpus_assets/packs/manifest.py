@@ -178,6 +178,9 @@ class Growth:
     inputs: str  # a hash of the recipe, and of all that it read
     writer: int  # the version of the format's writer
     history: list[Ancestor]  # the oldest first
+    # The ids of those that it grew from and whose shards it no longer has, since they held
+    # documents that were forgotten.
+    rewritten: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -284,6 +287,15 @@ class Manifest:
     @property
     def history(self) -> list[Ancestor]:
         return self.growth.history if self.growth else []
+
+    @property
+    def rewritten(self) -> list[str]:
+        return self.growth.rewritten if self.growth else []
+
+    @property
+    def ancestors(self) -> list[str]:
+        """The ids of all packs that it grew from, whether or not it has their shards."""
+        return [*self.rewritten, *(each.id for each in self.history)]
 
     @property
     def written_recipe(self) -> Json:

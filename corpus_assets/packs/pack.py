@@ -169,6 +169,10 @@ class Shard:
         """Read one row of a pack of texts."""
         return self._read(lambda stored: self._of_texts.row(stored, number))
 
+    def rows(self) -> Iterator[Json]:
+        """Read every row of a pack of texts."""
+        return self._of_texts.rows(self._stored)
+
     @property
     def _of_texts(self) -> Text:
         assert isinstance(self.pack.layout, Text)

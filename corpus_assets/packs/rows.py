@@ -121,6 +121,12 @@ class PackRows:
 
     def _order(self, **options: Any) -> Order:
         manifest = self._pack.manifest
+        if (saved := (options.get("resume") or {}).get("pack")) in manifest.rewritten:
+            raise DataError(
+                f"This state was saved with pack {saved}. Documents have since been forgotten, and "
+                "rows have other numbers, so resuming would skip some and repeat others. Start a "
+                "new order, with another seed."
+            )
         identity = {"pack": manifest.id, "split": self.split, "source": self.source}
         earlier = {old.id: self._starts[old.shards.get(self.split, 0)] for old in manifest.history}
         starts, feed = self._starts, self._feed

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 import pyarrow as pa
 
 from corpus_assets.errors import RecipeError
+from corpus_assets.forgetting.marks import Marks
 from corpus_assets.pipeline.partitions import (
     Dependency,
     Finding,
@@ -136,6 +137,10 @@ class Asset(ABC):
 
     def remember(self, notes: dict[str, Any], outputs: Outputs) -> None:  # noqa: B027 - as above
         """Add to the last build's `notes`. Called where it is current and not partitioned."""
+
+    def out_of_reach(self, marks: Marks) -> Iterable[str]:
+        """Say where it has put what `corpus forget` cannot take back."""
+        return ()
 
     # What a build says of it.
 

@@ -25,7 +25,11 @@ _IN_PACK = re.compile(r"([^/]+/[^/]+)/([0-9a-f]{12})/(.+)")
 
 
 def collect_bucket(
-    data: BucketData, keep: int | Literal["all"] | None, dry_run: bool, recipe: str | None
+    data: BucketData,
+    keep: int | Literal["all"] | None,
+    dry_run: bool,
+    recipe: str | None,
+    spares: bool,
 ) -> Freed:
     with data.lock():
         # Listed before the leases are read, so that whoever wrote these has one or has finished.
@@ -37,7 +41,9 @@ def collect_bucket(
         recent = [each for each in leases.others if leases.now - each.ends < GRACE_DAYS * 86400]
 
         def is_spared(found: Object) -> bool:
-            return any(each.began - 1 <= found.modified <= each.ends + 1 for each in recent)
+            return spares and any(
+                each.began - 1 <= found.modified <= each.ends + 1 for each in recent
+            )
 
         results = {
             k for k, each in records.items() if k not in used.results and not is_spared(each)

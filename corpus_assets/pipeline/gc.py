@@ -26,14 +26,16 @@ def collect(
     keep: int | Literal["all"] | None = None,
     dry_run: bool = False,
     recipe: str | None = None,
+    spares: bool = True,
 ) -> Freed:
     """`keep` is how many of each pack's folders stay besides the latest. By default one does,
     and all that were the latest within two weeks.
 
-    With `recipe`, the packs of other recipes are left alone.
+    With `recipe`, the packs of other recipes are left alone. Unless it `spares` them, what
+    unfinished builds left in a bucket goes too.
     """
     if isinstance(data, BucketData):
-        return collect_bucket(data, keep, dry_run, recipe)
+        return collect_bucket(data, keep, dry_run, recipe, spares)
     if not data.store.root.is_dir() and not (data.root / "packs").is_dir():
         return Freed(0, 0, [])
     with data.lock():

@@ -30,7 +30,7 @@ class InUse:
         self.results = {key for build in builds.values() for key in build.needed()}
         # An asset whose settings name packs under "after" reads them in every build.
         assets = (asset for build in builds.values() for asset in build.assets.values())
-        self._read = {
+        self.read = {
             each for asset in assets for each in asset.get("settings", {}).get("after", ())
         }
 
@@ -52,5 +52,5 @@ class InUse:
         ceased = [*(ages[each] for each in ids[1:]), latest]
         for number, each in enumerate(ids[: -(1 if keep is None else keep) or None]):
             is_recent = keep is None and ceased[number] < KEEP_DAYS * 86400
-            if not is_recent and each not in self._read:
+            if not is_recent and each not in self.read:
                 yield each

@@ -3,10 +3,12 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from corpus_assets.cleaning.step import STEPS
 from corpus_assets.errors import require_local
+from corpus_assets.forgetting.marks import Marks, files_of
 from corpus_assets.formats.format import FORMATS
 from corpus_assets.recipe.loading import AnyRecipe, GivenRecipe, copied, load_recipe
 from corpus_assets.recipe.lock import Lock
@@ -35,6 +37,15 @@ class Project:
     piece_bytes: int = PIECE_BYTES
     unattended: bool = False  # a schedule or a sensor started the build
     rebase: bool = False  # packs that append start anew
+
+    @property
+    def forget_files(self) -> list[Path]:
+        """Its own list of what is forgotten, and then those of its bases."""
+        return files_of([self.path, *self.files])
+
+    @cached_property
+    def forgotten(self) -> Marks:
+        return Marks.read(self.forget_files)
 
     def reopened(self) -> "Project":
         """With the recipe and its bases, and the data folder, as they are now."""

@@ -67,14 +67,15 @@ def _leads_to(destination: Destination, target: Target, pack_id: str, base: Path
         return newest == pack_id
     place = _destination(target, str(newest), base)
     content = place.read(MANIFEST_FILE)
-    history = Manifest.parse(content, f"{place.url}/{MANIFEST_FILE}").history if content else []
-    return any(each.id == pack_id for each in history)
+    return pack_id in (
+        Manifest.parse(content, f"{place.url}/{MANIFEST_FILE}").ancestors if content else []
+    )
 
 
 def require_continues(pack: str | Path, target: Target, base: Path, home: str) -> None:
     """Stop where a growing pack would not go on from the one that is published under its name."""
     manifest = Pack.open(pack).manifest
-    line = [*(each.id for each in manifest.history), manifest.id]
+    line = [*manifest.ancestors, manifest.id]
     own = _destination(target, manifest.id, base)
     with own.explaining():
         there = set(filter(PACK_ID.fullmatch, own.neighbours()))
@@ -87,10 +88,10 @@ def require_continues(pack: str | Path, target: Target, base: Path, home: str) -
             if (content := place.read(MANIFEST_FILE))
             for other in [Manifest.parse(content, f"{place.url}/{MANIFEST_FILE}")]
             if _name(other) == _name(manifest)
-            if last is None or last in (each.id for each in other.history)
+            if last is None or last in other.ancestors
         ]
     if rivals:
-        older = {each.id for other in rivals for each in other.history}
+        older = {each for other in rivals for each in other.ancestors}
         newest = [other.id for other in rivals if other.id not in older]  # one for each rebase
         urls = listed([f"{target.shown.rstrip('/')}/{each}" for each in newest])
         raise DataError(

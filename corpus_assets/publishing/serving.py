@@ -72,7 +72,7 @@ def serve(stored: Result, home: str, grows: bool, anew: bool) -> None:
         newest = pointed_at(content, home) if content else None
         if newest == pack_id:
             return
-        if grows and newest not in (None, *(each.id for each in pack.manifest.history)):
+        if grows and newest not in (None, *pack.manifest.ancestors):
             raise DataError(
                 f"Another build has added to {home} meanwhile, so this one's shards were not "
                 "added. Build again, to add to that one's.",

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from corpus_assets.assets.source.asset import SourceAsset
 from corpus_assets.errors import CorpusError
+from corpus_assets.forgetting.screening import read_screened
 from corpus_assets.packs.chance import draw, name_key
 from corpus_assets.pipeline.execution.failures import explain
 from corpus_assets.recipe.sections.rows import RowOptions
@@ -105,8 +106,10 @@ def read_some(asset: SourceAsset, scratch: Path) -> SourceStart:
 
 def _read(asset: SourceAsset, piece: Piece, scratch: Path) -> Result:
     store = Store(asset.project.data.cache / "samples" if piece.download else scratch)
-    key = f"source/{fingerprint(VERSION, asset.reader.settings, piece.identity())}"
-    return store.find(key) or store.produce(key, partial(_store_start, piece, asset.row_options))
+    forgotten, work = asset.reader.forgotten, partial(_store_start, piece, asset.row_options)
+    read = fingerprint(VERSION, asset.reader.settings, piece.identity(), *forgotten.inputs)
+    screened = partial(read_screened, work, forgotten, None) if forgotten else work
+    return store.find(key := f"source/{read}") or store.produce(key, screened)
 
 
 def _store_start(piece: Piece, options: RowOptions, out: Path) -> Stats:

@@ -42,8 +42,9 @@ def refer(source: Path, target: Path) -> None:
     """Make a stored file part of a new result, whose task does not read it.
 
     In a bucket it is neither fetched nor sent again: a link that leads nowhere says where it is.
+    But a file that shares an object is copied, or it would keep a forgotten one there.
     """
-    if (stored := remote(source)) and stored.file and stored.file.result:
+    if (stored := remote(source)) and (file := stored.file) and file.result and file.offset is None:
         target.parent.mkdir(parents=True, exist_ok=True)
         target.symlink_to(json.dumps(stored.file))
     else:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from corpus_assets.assets.pack.growing import (
+    NOT_WRITTEN_AGAIN,
     Growing,
     last_version,
     require_no_faults,
@@ -25,6 +26,9 @@ from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.earlier import Finished
 from corpus_assets.dedup.packed import match_packed
 from corpus_assets.errors import CorpusError, DataError, RecipeError, suggest
+from corpus_assets.forgetting import rewriting
+from corpus_assets.forgetting.marks import Marks
+from corpus_assets.forgetting.packed import is_in
 from corpus_assets.packs.bucket import url_of
 from corpus_assets.packs.files import sha256
 from corpus_assets.packs.manifest import MANIFEST_FILE, TRAIN
@@ -51,6 +55,7 @@ from corpus_assets.store.results import Part, Stats, require_sound
 class EarlierAsset(Asset):
     stage = "earlier"
     kinds = ("numpy",)
+    _left: Pack | None = None  # of the last version, once `plan` has taken out what is forgotten
 
     def __init__(self, graph: Graph, name: str) -> None:
         super().__init__(graph, name)
@@ -111,8 +116,32 @@ class EarlierAsset(Asset):
         keys = [key for chain in self.graph.chains.values() for key in chain]
         keys += [each.asset for each in self.dependencies()]
         versions = [version_of(upstream.all(key)) for key in keys]
-        copy = recipe_copy(self.recipe, self.name)
-        return Growing(self.last, fingerprint(copy, self.ids, versions))
+        copy, forgotten = recipe_copy(self.recipe, self.name), self.project.forgotten.inputs
+        return Growing(self._left or self.last, fingerprint(copy, self.ids, versions, *forgotten))
+
+    def _forget(self, upstream: Outputs) -> Planning[None]:
+        """Go on from the last version less the forgotten documents, unless it was made so."""
+        self._left, forgotten = None, self.project.forgotten
+        if self.last and forgotten and not self.growing(upstream).is_retraced:
+            inputs = [rewriting.VERSION, forgotten.digest]
+            tasks = {
+                shard.name: Task(
+                    f"{self.stage}/{fingerprint(inputs, shard.name, shard.hashes)}",
+                    partial(rewriting.rewrite_shard, shard, forgotten),
+                    f"forgetting in {shard.name}",
+                )
+                for shard in self.last.shards()
+            }
+            results = dict(zip(tasks, (yield list(tasks.values())), strict=True))
+            self._left = rewriting.without_forgotten(self.last, results, NOT_WRITTEN_AGAIN)
+
+    def out_of_reach(self, marks: Marks) -> list[str]:
+        return [
+            f'The pack in "{given}", which stays because "{self.name}" comes after it. To be rid '
+            'of it, build it again without the documents, and name that under "after".'
+            for given, pack in self.packs.items()
+            if is_in(pack, marks)
+        ]
 
     def dependencies(self) -> list[Dependency]:
         return [Dependency(f"signatures/{name}") for name in self.recipe.sources]
@@ -127,18 +156,20 @@ class EarlierAsset(Asset):
 
     def plan(self, shard: ShardIndex, upstream: Outputs) -> Plan:
         match = partial(match_task, self.graph, upstream)
-        tasks = []
+        tasks, forgotten = [], self.project.forgotten
         for number, (given, pack) in enumerate(self.packs.items()):
-            held = Finished.whole(given, pack)
+            held = Finished.whole(given, pack)._replace(forgotten=forgotten.hashes.tolist())
             if not pack.manifest.has_hashes:
-                parts_of = yield from _recovered(held.shards)
+                parts_of = yield from _recovered(held.shards, forgotten)
                 folders = {name: [part.folder for part in own] for name, own in parts_of.items()}
                 held = held._replace(recovered=folders)
             tasks.append(match(matching.match_contents, held, f"after {number:03}"))
         if self.last:
             require_same_terms(self.last.manifest, self.recipe, self.name, self.ids)
+            yield from self._forget(upstream)
             if shards := self.growing(upstream).shards:
-                tasks.append(match(match_packed, Finished(OWN, self.last, shards), OWN))
+                own = Finished(OWN, self._left or self.last, shards)
+                tasks.append(match(match_packed, own, OWN))
         parts = yield from result_each(tasks)
         for part in parts:
             require_no_faults(self.graph, part.stats.get("faults", {}))
@@ -172,7 +203,7 @@ class EarlierAsset(Asset):
             if part.stats["absent"].keys() - set(unrecoverable(pack.manifest)):
                 names, held = set(part.stats["absent_in"]), Held.of(part)
                 shards = [each for each in pack.shards() if each.name in names]
-                parts_of = yield from _recovered(shards)
+                parts_of = yield from _recovered(shards, self.project.forgotten)
                 found += [
                     Recovered(each, shard.split, held)
                     for shard in shards
@@ -185,8 +216,8 @@ def earlier_assets(graph: Graph) -> list[EarlierAsset]:
     return [asset for asset in graph.assets.values() if isinstance(asset, EarlierAsset)]
 
 
-def _recovered(shards: list[Shard]) -> Planning[dict[str, list[Part]]]:
-    results = yield list(map(recovery_task, shards))
+def _recovered(shards: list[Shard], forgotten: Marks) -> Planning[dict[str, list[Part]]]:
+    results = yield [recovery_task(shard, forgotten) for shard in shards]
     return {
         shard.name: [Part(f"{result.key}/{each}", result, each) for each in result.stats["parts"]]
         for shard, result in zip(shards, results, strict=True)

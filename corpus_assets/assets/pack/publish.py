@@ -8,6 +8,7 @@ from typing import Any
 
 from corpus_assets.assets.pack.of_pack import OfPack
 from corpus_assets.errors import CorpusError, DataError
+from corpus_assets.forgetting.marks import Marks
 from corpus_assets.pipeline.asset import Asset, Graph, Metadata
 from corpus_assets.pipeline.partitions import Dependency, Outputs, Plan, ShardIndex, one_result
 from corpus_assets.publishing.loading import loading_lines
@@ -69,6 +70,9 @@ class PublishAsset(OfPack):
 
     def _pack(self, receipt: Part) -> str:
         return f"{self.home}/{receipt.stats['id']}"
+
+    def out_of_reach(self, marks: Marks) -> list[str]:
+        return [f"The earlier packs at {self.target.shown}. Delete those that hold it."]
 
     def is_live(self, parts: list[Part]) -> bool:
         """The copy may have been deleted since, or the same URL may now lead to another server."""

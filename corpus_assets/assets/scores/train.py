@@ -5,6 +5,7 @@ The modules with kernels are imported only where there is such a scorer, since n
 
 import unicodedata
 from abc import abstractmethod
+from collections.abc import Iterator
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from corpus_assets.assets.scores.assets import ScorerAsset
 from corpus_assets.assets.scores.examples import learned_from
 from corpus_assets.errors import DataError
 from corpus_assets.extras import require_extra
+from corpus_assets.forgetting.marks import Marks
 from corpus_assets.packs.manifest import TRAIN
 from corpus_assets.pipeline.asset import Graph, Prospect, labelled
 from corpus_assets.pipeline.last_build import LastBuild
@@ -106,6 +108,13 @@ class LearnedAsset(ScorerAsset):
         from corpus_assets.scoring.classifier.score import score_part
 
         return partial(score_part, scorer, pool.folder)
+
+    def out_of_reach(self, marks: Marks) -> Iterator[str]:
+        if self._is_frozen:
+            yield (
+                f"The frozen scorer {self.frozen_file.name}, which may have been trained on it. To "
+                "train another, delete that file and build."
+            )
 
     def is_live(self, parts: list[Part]) -> bool:
         return not self._is_frozen or self.frozen_file.exists()

@@ -13,6 +13,7 @@ from corpus_assets.assets.documents import OfSource
 from corpus_assets.assets.source.auto_limit import AutoLimit
 from corpus_assets.assets.source.reading import PieceTasks, Placed
 from corpus_assets.errors import CorpusError, DataError
+from corpus_assets.forgetting.marks import Marks
 from corpus_assets.packs.chance import name_key
 from corpus_assets.pipeline.asset import Recorded
 from corpus_assets.pipeline.partitions import Excused, Outcome, Outputs, Plan, Planning, ShardIndex
@@ -46,6 +47,8 @@ class SourceAsset(OfSource):
         settings = {**self.reader.settings, "input": self._input}
         if self._own_reader:
             settings["reader"] = self._own_reader.digest
+        if forgotten := self.reader.forgotten:
+            settings["forgotten"] = f"{len(forgotten.sizes)} hashes ({forgotten.digest[:8]})"
         if "max_urls" in self._input:
             settings["seed"] = self.recipe.seed
         if self.source.limit is not None:
@@ -71,7 +74,9 @@ class SourceAsset(OfSource):
 
     @cached_property
     def reader(self) -> PieceTasks:
-        return PieceTasks(self.project, self.row_options)
+        """A benchmark keeps a forgotten item, or texts that contain it would be trained on."""
+        forgotten = self.project.forgotten if self.gives_documents else Marks()
+        return PieceTasks(self.project, self.row_options, forgotten)
 
     @cached_property
     def _input(self) -> dict[str, object]:

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import orjson
 
+from corpus_assets.forgetting import screening
+from corpus_assets.forgetting.marks import Marks
 from corpus_assets.pipeline.partitions import Planning, Task
 from corpus_assets.pipeline.project import Project
 from corpus_assets.recipe.sections.limit import Limit, Unit
@@ -21,7 +23,7 @@ from corpus_assets.sources.limit.choice import choose
 from corpus_assets.sources.pieces import Piece
 from corpus_assets.store.atomic import write_file
 from corpus_assets.store.fingerprint import fingerprint
-from corpus_assets.store.results import Part, Result
+from corpus_assets.store.results import Part, Result, Work
 
 STAGE = "source"
 
@@ -35,8 +37,8 @@ class Placed(NamedTuple):
 
 
 class PieceTasks:
-    def __init__(self, project: Project, options: RowOptions) -> None:
-        self._project, self._options = project, options
+    def __init__(self, project: Project, options: RowOptions, forgotten: Marks) -> None:
+        self._project, self._options, self.forgotten = project, options, forgotten
         self.settings = {"version": [stage.VERSION, trimming.VERSION], **options.settings()}
         self._keys: dict[str, str] = {}
 
@@ -95,8 +97,15 @@ class PieceTasks:
         whole = self._keys[piece.name]
         if piece.is_long:
             enough = self._sufficient(whole, enough)
-        work = partial(trimming.read_piece, piece, self._options, size, enough)
-        return Task(_key(whole, enough), work, piece.name)
+        work: Work = partial(trimming.read_piece, piece, self._options, size, enough)
+        key, *before = _keys(whole, enough, self.forgotten)
+        if self.forgotten:
+            earlier = None if self._found([key]) else self._found(before)
+            work = partial(screening.read_screened, work, self.forgotten, earlier)
+        return Task(key, work, piece.name)
+
+    def _found(self, keys: list[str]) -> Result | None:
+        return next(filter(None, map(self._project.data.store.find, keys)), None)
 
     def _sufficient(self, whole: str, enough: Limit | None) -> Limit | None:
         """Where to stop: where an earlier reading did, if that is stored and went far enough.
@@ -109,7 +118,7 @@ class PieceTasks:
         if enough is None and not stops:
             return None
         for stop in (None, *stops):
-            if stored := data.store.find(_key(whole, stop)):
+            if stored := self._found(_keys(whole, stop, self.forgotten)):
                 found = trimming.found_in(stored.stats, enough.unit if enough else "docs")
                 if found.ended or (enough and found.amount >= enough.amount):
                     return stop
@@ -126,8 +135,13 @@ def _noted(note: Path) -> list[Limit]:
         return []
 
 
-def _key(whole: str, stop: Limit | None) -> str:
-    return f"{STAGE}/{whole if stop is None else fingerprint(whole, stop)}"
+def _keys(whole: str, stop: Limit | None, forgotten: Marks) -> list[str]:
+    """Name a piece's result, and then those that it had before the last requests to forget."""
+    read = whole if stop is None else fingerprint(whole, stop)
+    return [
+        f"{STAGE}/{fingerprint(screening.VERSION, read, digest) if digest else read}"
+        for digest in forgotten.digests
+    ]
 
 
 def _parts(piece: Piece, result: Result) -> Iterator[Placed]:

@@ -9,18 +9,18 @@ from typing import Annotated
 
 import typer
 
-from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, Overrides, RecipePath
+from corpus_assets.cli.arguments import (
+    DEFAULT_DATA,
+    AsJson,
+    DataDir,
+    Overrides,
+    RecipePath,
+    Scheduler,
+    Workers,
+)
 from corpus_assets.cli.terminal import print_json
 
 INTERRUPTED = 130  # as shells report Ctrl-C
-
-Workers = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="Busy threads. Default: every core.")
-]
-Scheduler = Annotated[
-    str | None,
-    typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers reach the data folder."),
-]
 
 
 def build(

@@ -5,8 +5,15 @@ from typing import Annotated
 
 import typer
 
-from corpus_assets.cli.arguments import DEFAULT_DATA, AsJson, DataDir, Overrides, RecipePath
-from corpus_assets.cli.commands.build import Scheduler, Workers
+from corpus_assets.cli.arguments import (
+    DEFAULT_DATA,
+    AsJson,
+    DataDir,
+    Overrides,
+    RecipePath,
+    Scheduler,
+    Workers,
+)
 from corpus_assets.cli.terminal import print_json
 
 

@@ -5,6 +5,7 @@ Row i of a shard is span i, and the spans count the tokens that the budget count
 
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -15,6 +16,7 @@ from corpus_assets.formats.tables import RowsFormat
 from corpus_assets.packs.manifest import Entry
 from corpus_assets.packs.pack import Pack
 from corpus_assets.schemas.shards import NewShard
+from corpus_assets.text.buffers import Flags
 from corpus_assets.wording import REBASE
 
 
@@ -23,6 +25,13 @@ class TextFormat(RowsFormat):
         entry = {"tokens": f"{shard.stem}.parquet"}
         write_tables((_table(texts, shard) for texts in shard.texts()), folder / entry["tokens"])
         return entry
+
+    def keep_rows(self, shard: Path, stays: Flags, target: Path) -> None:
+        with pq.ParquetFile(shard) as file:
+            groups = range(file.num_row_groups)
+            ends = np.cumsum([file.metadata.row_group(n).num_rows for n in groups])
+            own = zip(groups, np.split(stays, ends), strict=False)
+            write_tables((file.read_row_group(n).filter(f) for n, f in own if f.any()), target)
 
     def join(self, pack: Pack, split: str) -> list[Entry]:
         """Refuse new shards that `datasets` could not load together with the old ones."""

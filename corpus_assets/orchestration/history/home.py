@@ -74,6 +74,11 @@ def open_instance(data: DataFolder, quick: bool = False) -> "DagsterInstance":
         raise DataError(f"Dagster cannot use {home / SETTINGS_FILE}: {error}") from error
 
 
+def is_elsewhere(data: DataFolder) -> bool:
+    """Say whether the history is kept in a database of the user's."""
+    return (data.dagster_home / SETTINGS_FILE).exists() and _has_own_storage(data.dagster_home)
+
+
 def _has_own_storage(home: Path) -> bool:
     settings = yaml.safe_load((home / SETTINGS_FILE).read_bytes())
     return isinstance(settings, dict) and any("storage" in str(key) for key in settings)

@@ -42,6 +42,8 @@ def build_partitions(
     forced = set(selected) if force else set()
     selected = set(graph.with_ancestors(selected) if upstream else selected)
     with project.data.lock():
+        if project.forgotten != replace(project).forgotten:
+            raise MachineError("Documents were forgotten while this build waited. Build again.")
         project.data.store.clear_drafts()
         last = LastBuild(project.data, project.recipe.name)
         if namesake := last.namesake(project):

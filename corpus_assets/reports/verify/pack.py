@@ -14,6 +14,7 @@ import polars as pl
 import pyarrow as pa
 
 from corpus_assets.errors import CorpusError
+from corpus_assets.forgetting.marks import Marks
 from corpus_assets.packs.files import sha256
 from corpus_assets.packs.manifest import MANIFEST_FILE, Manifest
 from corpus_assets.packs.pack import Pack
@@ -37,7 +38,7 @@ _UNREADABLE = (
 
 @dataclass(frozen=True)
 class Problem:
-    check: str  # manifest, hashes, shapes, ids, ends, spans, totals or splits
+    check: str  # manifest, hashes, shapes, ids, ends, spans, totals, splits or absent
     file: str
     message: str
 
@@ -53,7 +54,8 @@ class Verification:
     unlisted: list[str] = field(default_factory=list)  # files that the manifest does not know
 
 
-def verify_pack(given: str | Path) -> Verification:
+def verify_pack(given: str | Path, absent: Marks | None = None) -> Verification:
+    """Seek what should be `absent` only in a whole pack, whose spans cover every id."""
     try:
         pack = Pack.open(given)
     except CorpusError as error:
@@ -68,6 +70,13 @@ def verify_pack(given: str | Path) -> Verification:
     damaged = {problem.file for problem in result.problems}
     names = {split: _check_split(pack, split, damaged, result) for split in manifest.splits}
     result.problems += _check_apart(names)
+    if absent and not result.problems:
+        from corpus_assets.reports.verify.absent import forgotten_in  # numba
+
+        result.problems += (
+            Problem("absent", shard, f'holds {origin} of "{source}", which is forgotten')
+            for shard, source, origin in forgotten_in(pack, absent)
+        )
     return result
 
 

@@ -31,9 +31,7 @@ THREADS = 4
 
 _LINE = re.compile(rb"\S[^\n]*")
 _KEY = ["read_from", "record"]
-_ORIGIN = (
-    pl.when(pl.col("record") == 0).then("file").otherwise(pl.format("{}:{}", "file", "record"))
-)
+ORIGIN = pl.when(pl.col("record") == 0).then("file").otherwise(pl.format("{}:{}", "file", "record"))
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ class Wanted:
     @classmethod
     def of_id(cls, doc_id: str) -> "Wanted":
         """An id or an origin, as `trace` gives them. A passage's leads to its whole document."""
-        test = (pl.col("doc_id") == pl.lit(doc_id)) | (pl.lit(doc_id) == _ORIGIN)
+        test = (pl.col("doc_id") == pl.lit(doc_id)) | (pl.lit(doc_id) == ORIGIN)
         return cls(test, "doc_id")
 
     @classmethod
@@ -177,7 +175,7 @@ def _matches_in(build: FinishedBuild, query: Wanted, part: Lineage) -> list[Matc
         verdict = ("reason", "value", "threshold", "detail") if file == DROPPED_FILE else ()
         lost = [np.load(cut.folder / CUTS_FILE) for stage, cut in part.cuts if stage is each]
         rows = frame(each, file, "doc_id", *verdict).with_row_index("row")
-        for row in rows.join(hits, _KEY, "semi").with_columns(origin=_ORIGIN).to_dicts():
+        for row in rows.join(hits, _KEY, "semi").with_columns(origin=ORIGIN).to_dicts():
             key = row["read_from"], row["record"]
             fate = Fate(part.source, row["doc_id"], row["origin"], *map(row.__getitem__, verdict))
             earlier = matches[key].copies if key in matches else []

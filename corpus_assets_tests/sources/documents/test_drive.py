@@ -87,6 +87,14 @@ def test_every_file_is_a_document_or_has_its_reason_in_a_folder_as_in_an_archive
         assert (by_name(documents, "text"), by_name(dropped, "reason")) == (texts, UNREAD)
 
 
+def test_a_drive_in_a_bucket_is_read_as_a_folder_is(shop, bucket):
+    for name, content in DRIVE.items():
+        bucket.client.put(f"drive/{name}", content)
+    documents, dropped = build_source(shop, {"files": f"{bucket.url}/drive/", "keep": ["title"]})
+    assert {row["file"].rpartition("/")[2]: row["reason"] for row in dropped} == UNREAD
+    assert len(documents) == len(DRIVE) - len(UNREAD)
+
+
 def test_the_starter_goes_from_a_drive_to_a_pack_and_the_report_counts_partial_scans(shop):
     for name, content in DRIVE.items():
         shop.write(f"documents/{name}", content)

@@ -1,0 +1,1 @@
+"""What `corpus forget` would remove, and what it cannot."""
