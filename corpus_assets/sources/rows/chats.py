@@ -41,6 +41,7 @@ ROLES = {
     **dict.fromkeys(("function_response", "tool_response"), "tool"),
 }
 _READ_BY_TEMPLATES = ("developer", "ipython", "function")  # other names for our roles
+_COMMON = ("system", "user", "assistant", "human", "gpt")
 MAX_ROLES_NAMED = 20
 
 
@@ -108,6 +109,8 @@ class ChatReader:
 
     def read(self, turns: list[Any]) -> Chat | None:
         """None where nothing is said outside the system turns."""
+        if usual := self._read_usual(turns):
+            return usual
         segments: list[Segment] = []
         given: list[dict[str, Any]] = []
         strangers: list[tuple[Segment, Said]] = []
@@ -149,6 +152,23 @@ class ChatReader:
         if strangers:
             self._cast(strangers, {each["role"] for each in segments})
         return Chat(segments, given, media) if has_words else None
+
+    def _read_usual(self, turns: list[Any]) -> Chat | None:
+        """Read a chat at once, if each of its turns has a common role, words and nothing else."""
+        segments: list[Segment] = []
+        for turn in turns:
+            if not isinstance(turn, dict) or len(turn) != 2:
+                return None
+            who, text = (
+                (turn["role"], turn.get("content"))
+                if "role" in turn
+                else (turn.get("from"), turn.get("value"))
+            )
+            if who not in _COMMON or type(text) is not str or not text or text.isspace():
+                return None
+            segments.append({"role": self._roles[who], "name": None, "text": text, "extra": None})
+        has_words = any(each["role"] != "system" for each in segments)
+        return Chat(segments, [{} for _ in segments], set()) if has_words else None
 
     def _messages(self, turns: list[Any]) -> Iterator[tuple[int, dict[str, Any] | str]]:
         """Numbered. An inner list is a question with its answer, or a role with its words."""

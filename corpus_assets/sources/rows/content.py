@@ -129,7 +129,7 @@ def _chats(rows: Rows, options: RowOptions, content: Content) -> None:
                 chat = prompts.read_fields(parts, reader, label, options.is_trained_on)
         except BadChat as error:
             content.faults.setdefault(row, (error.reason, str(error)))
-        if chat and options.is_trained_on:
+        if chat and options.is_trained_on and (chat.media or besides[row].values):
             _judge(chat, besides[row], rows, row, options, content)
         if reader.unknown and first_unknown is None:
             first_unknown = row

@@ -17,7 +17,7 @@ from corpus_assets.tokenization.chat.template import ChatTemplate
 # Templates look for tags at the ends of a message, so marks go inside those.
 _OPENING = re.compile(r"(?:\s|<[^<>\s]{1,40}>)*+")
 _CLOSING_REVERSED = re.compile(r"(?:\s|>[^<>\s]{1,40}<)*+")
-_END_OF_THOUGHT = "</think>"
+END_OF_THOUGHT = "</think>"
 
 
 class Kind(Enum):
@@ -182,7 +182,7 @@ class _Marker:
     def _words(self, words: str, message: Message, turn: int) -> str:
         if message["role"] != "assistant":
             return self._text(words, Kind.WORDS, turn)
-        thought, end, answer = words.rpartition(_END_OF_THOUGHT)
+        thought, end, answer = words.rpartition(END_OF_THOUGHT)
         if not _OPENING.fullmatch(thought):
             thought = self._text(thought, Kind.REASONING, turn)
         return thought + end + self._text(answer, Kind.WORDS, turn)

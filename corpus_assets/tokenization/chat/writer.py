@@ -1,4 +1,4 @@
-"""Encodes chats through a template, which costs two renderings of each.
+"""Encodes chats through a template, which costs two renderings of each, or one in a known frame.
 
 Control tokens typed in a chat are hidden while the template runs. So those in its output are the
 template's own, and only they become control ids.
@@ -16,6 +16,7 @@ from corpus_assets.packs.arrays import Ids
 from corpus_assets.schemas.chats import REASONING_KEYS, reasoning_of
 from corpus_assets.schemas.messages import Message, as_given, plain_message
 from corpus_assets.tokenization.chat.chat import Chat, EncodedChats, Key
+from corpus_assets.tokenization.chat.frames import Frame, bare_words, stand_in, with_fields
 from corpus_assets.tokenization.chat.marking import Kind, Located, locate, mark_pattern, realigned
 from corpus_assets.tokenization.chat.mask import Answer, AnswerFinder
 from corpus_assets.tokenization.chat.notes import TEMPLATE_FAILED, UNWRITTEN
@@ -61,12 +62,13 @@ class ChatWriter:
         self._markers = re.compile(rf"{self._control.pattern}|<[|｜][^<>\s]{{1,40}}[|｜]>")
         self._source = "".join(how.templates.values())
         self._prepared = lru_cache(256)(self._prepare)
+        self._frames = lru_cache(256)(self._learn_frame)
 
     def encode(self, given: Mapping[Key, Chat]) -> EncodedChats[Key]:
         chats, failures, notes = dict[Key, list[str]](), {}, {}
         for row, chat in given.items():
             try:
-                chats[row], notes[row] = self._write(chat)
+                chats[row], notes[row] = self._fill_frame(chat) or self._write(chat)[:2]
             except MemoryError:
                 raise
             except Unfit as unfit:
@@ -112,8 +114,39 @@ class ChatWriter:
         stops = self._how.stops
         return template, AnswerFinder(template, self._mark, self._markers, stops, self._eos, flags)
 
-    def _write(self, chat: Chat) -> tuple[list[str], set[str]]:
-        """Return the chat in stretches, by turns outside and inside an answer, and its notes."""
+    def _learn_frame(self, roles: tuple[str, ...], answer: int | None) -> Frame | None:
+        try:
+            stretches, notes, text = self._write(stand_in(roles, answer, self._mark))
+        except Exception:  # each such chat will say why
+            return None
+        text, *stretches = (with_fields(each, self._mark) for each in (text, *stretches))
+        return None if "respelt" in notes else Frame(text, stretches, notes)
+
+    def _fill_frame(self, chat: Chat) -> tuple[list[str], set[str]] | None:
+        """Give what `_write` would, where the template writes the chat as it did its stand-in."""
+        if not (words := bare_words(chat)) or any(map(self._control.search, words)):
+            return None
+        roles = tuple(turn["role"] for turn in chat.segments)
+        messages = [{"role": r, "content": w} for r, w in zip(roles, words, strict=True)]
+        if not (frame := self._frames(roles, chat.answer)) or self._flags(_system(messages)):
+            return None
+        template, _ = self._prepared("default", "{}", "")
+        try:
+            text = template.render(messages, None, add_generation_prompt=chat.answer == 0)
+        except Exception:
+            return None
+        if text != frame.text.format(*words):
+            return None
+        return [stretch.format(*words) for stretch in frame.stretches], frame.notes
+
+    def _flags(self, system: str) -> str:
+        return " ".join(flag for flag in _FLAG.findall(system) if flag in self._source)
+
+    def _write(self, chat: Chat) -> tuple[list[str], set[str], str]:
+        """Return the chat in stretches, by turns outside and inside an answer.
+
+        With them come its notes, and the text that the template gave.
+        """
         plain, forms = list(map(plain_message, chat.segments)), chat.given
         own = len(plain) if chat.answer is None else chat.answer  # the last turns may have loss
         if own:
@@ -122,11 +155,11 @@ class ChatWriter:
         shown: list[Any] = [given, plain, json.loads(chat.tools) if chat.tools else None]
         has_markers = self._holds_control(shown[1:] if given is plain else shown)
         given, plain, tools = self._hide(shown) if has_markers else shown
-        system = "\n".join(m["content"] for m in plain if m["role"] == "system")
+        system = _system(plain)
         template, finder = self._prepared(
             "tool_use" if tools and "tool_use" in self._templates else "default",
             json.dumps(forms[0].get("variables", {}) if forms else {}),
-            " ".join(flag for flag in _FLAG.findall(system) if flag in self._source),
+            self._flags(system),
         )
         rendering = render(template, given, plain, tools, self._mark)
         text = template.render(rendering.messages, rendering.tools, add_generation_prompt=not own)
@@ -148,7 +181,8 @@ class ChatWriter:
             stretches += [text[done:start], text[start:stop]]
             done = stop
         stretches.append(text[done:])
-        return [self._reveal(self._control.sub(self._alias, s)) for s in stretches], notes
+        stretches = [self._reveal(self._control.sub(self._alias, each)) for each in stretches]
+        return stretches, notes, text[:length]
 
     def _require_answers(self, plain: list[Message], own: int) -> None:
         trained = [
@@ -213,8 +247,12 @@ class ChatWriter:
         return mark_pattern(self._mark, "()").sub(lambda m: self._names[int(m[1])], text)
 
 
+def _system(messages: list[Message]) -> str:
+    return "\n".join(each["content"] for each in messages if each["role"] == "system")
+
+
 def _weight(message: Message) -> float:
-    for key in WEIGHT_KEYS:
+    for key in filter(message.__contains__, WEIGHT_KEYS):
         if isinstance(weight := message.get(key), int | float | str):
             try:
                 return 0.0 if str(weight).lower() == "false" else max(float(weight), 0.0)
