@@ -73,6 +73,29 @@ def rejoin(documents: pa.Table) -> pa.Table:
     )
 
 
+def keep_seams(before: pa.Table, after: pa.Table) -> pa.Table:
+    """Put back the white space that an edit took from the end of a prompt or an answer's start.
+
+    Only where they are strings: a trainer joins those as they stand, so that is inside a text.
+    """
+    turns, nothing = before["segments"].combine_chunks().flatten(), pa.scalar("", TEXT)
+    roles, old = turns.field("role"), turns.field("text")
+    is_prompt, is_turn = pc.equal(roles, "prompt"), pc.match_substring(roles, ".")
+    if pc.all(is_turn).as_py():
+        return after
+
+    def restore(texts: pa.Array) -> pa.Array:
+        def lost(pattern: str, applies: pa.Array) -> pa.Array:
+            was, now = (pc.extract_regex(each, pattern).field(0) for each in (old, texts))
+            return pc.if_else(pc.and_(applies, pc.equal(now, "")), was, nothing).fill_null("")
+
+        start = lost(r"^(?P<space>\s*)", pc.invert(pc.or_(is_prompt, is_turn)))
+        end = lost(r"(?P<space>\s*)$", is_prompt)
+        return pc.binary_join_element_wise(start, texts, end, nothing)
+
+    return rejoin(edit_turns(after, text=restore))
+
+
 def find_asides(documents: pa.Table, reach: Collection[str]) -> Asides:
     found = Asides([], [], [])
 

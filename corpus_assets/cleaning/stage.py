@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.cleaning.editing import turn_counts
+from corpus_assets.cleaning.editing import keep_seams, turn_counts
 from corpus_assets.cleaning.step import Rule, Step
 from corpus_assets.schemas.documents import (
     DOCUMENTS_FILE,
@@ -21,7 +21,7 @@ from corpus_assets.schemas.documents import (
     write_dropped,
 )
 from corpus_assets.schemas.hashes import AS_READ_FILE, hash_documents
-from corpus_assets.schemas.prompts import TIE, holds_prompts, is_tie, shown_texts
+from corpus_assets.schemas.prompts import TIE, holds_prompts, is_tie
 from corpus_assets.schemas.tables import fill_table, read_table, write_table
 from corpus_assets.schemas.verdicts import MOST_DROPPED
 from corpus_assets.store.bucket_store import refer
@@ -63,6 +63,8 @@ def clean(
         if not documents.num_rows:
             break
         outcome = step.apply(documents)
+        if outcome.documents is not None and holds_prompts(documents):
+            outcome = replace(outcome, documents=keep_seams(documents, outcome.documents))
         warnings += outcome.warnings
         times[step.name] += 1
         again = f"{AGAIN}{times[step.name]}" * (times[step.name] > 1)
@@ -121,7 +123,7 @@ def _dropped(
         miss = np.abs(columns["value"] - columns["threshold"])
     is_left_out = np.full(len(rows), not all_texts)
     is_left_out[np.argsort(miss, kind="stable")[[0, len(rows) // 2, -1]]] = False
-    columns["text"] = shown_texts(documents).take(pa.array(rows, mask=is_left_out))
+    columns["text"] = documents["text"].take(pa.array(rows, mask=is_left_out))
     return fill_table(DROPPED, columns)
 
 

@@ -58,6 +58,7 @@ def settle(corpus: Corpus, names: list[str]) -> Settled | None:
     splits = _first(own, into, held, elsewhere, claimed)
     is_leak = (claimed != NO_SPLIT) & ((splits == 0) != (claimed == 0))
     is_leak |= ((splits == 0) & (held > 0)) | ((splits > 0) & trained)
+    is_leak[ties.bridges] |= own[ties.bridges] == NO_SPLIT
     # Two sources may clean one text differently, so that no search for copies would join them.
     is_exam = _among(corpus, texts, texts[(into > 0) & ~is_leak])
     is_leak |= is_exam & (splits <= 0) & (own == NO_SPLIT)

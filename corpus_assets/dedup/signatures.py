@@ -9,16 +9,16 @@ import pyarrow.compute as pc
 from corpus_assets.packs.chance import Keys
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
 from corpus_assets.schemas.hashes import AS_READ_FILE, hash_documents, hash_strings
-from corpus_assets.schemas.prompts import NO_PROMPT, prompt_keys
+from corpus_assets.schemas.prompts import NO_PROMPT, prompt_keys, searched_texts
 from corpus_assets.schemas.tables import read_table, write_table
 from corpus_assets.store.results import Stats
 
 VERSION = 8
-PROMPTS_VERSION = 1
+PROMPTS_VERSION = 2
 SIGNATURES_FILE = "signatures.parquet"
 SKETCHES_FILE = "sketches.npy"  # a column for each document, so that a band is read in one go
 MATCHES_FILE = "matches.parquet"  # only where a document is contaminated
-TIES_FILE = "ties.npy"  # pairs of keys, as `ties.py` explains; only where there are any
+TIES_FILE = "ties.npy"  # a row and two of its keys, as `ties.py` explains; only where there are any
 NO_GROUP = NO_PROMPT
 
 
@@ -55,7 +55,7 @@ def sign_part(
     if benchmarks is not None:
         from corpus_assets.dedup.decontaminate.matches import find_items
 
-        if len(matches := find_items(documents["text"], benchmarks)):
+        if len(matches := find_items(searched_texts(documents), benchmarks)):
             write_table(matches, out / MATCHES_FILE)
     return {"documents": documents.num_rows}
 
@@ -74,7 +74,8 @@ def _tie_prompts(
         order = np.argsort(hashes := _as_read(source, hash_documents(read)))
         prompts = prompt_keys(read)[order[np.searchsorted(hashes[order], as_read)]]
     groups = np.where(groups == NO_GROUP, prompts, groups)
-    ties = np.concatenate([np.stack([groups, each], axis=1) for each in (prompts, cleaned)])
-    if len(ties := ties[(ties[:, 0] != ties[:, 1]) & (ties[:, 1] != NO_PROMPT)]):
+    rows = np.arange(len(groups), dtype=np.uint64)
+    ties = np.concatenate([np.stack([rows, groups, each], axis=1) for each in (prompts, cleaned)])
+    if len(ties := ties[(ties[:, 1] != ties[:, 2]) & (ties[:, 2] != NO_PROMPT)]):
         np.save(out / TIES_FILE, np.unique(ties, axis=0))
     return groups

@@ -4,6 +4,8 @@ A document's key is its group, or else its prompt as read, or else its own hash 
 tied to further keys: to its prompt as cleaned, and beside a group, to its prompt as read. Keys that
 ties connect are one unit, which the lowest key that a document has for its own stands for. So an
 edit moves nothing, unless it makes two prompts the same.
+
+A tie that would join what earlier packs put in two splits is cut, and its document is a leak.
 """
 
 import numpy as np
@@ -11,27 +13,55 @@ import numpy as np
 from corpus_assets.dedup.corpus import Corpus
 from corpus_assets.dedup.signatures import NO_GROUP, TIES_FILE
 from corpus_assets.packs.chance import Keys
-from corpus_assets.text.buffers import Flags
+from corpus_assets.schemas.earlier import read_groups
+from corpus_assets.text.buffers import Flags, Numbers
 
 
 class Ties:
     def __init__(self, corpus: Corpus) -> None:
-        files = (part.folder / TIES_FILE for part in corpus.parts)
-        found = [np.load(file) for file in files if file.exists()]
-        self.pairs: Keys = np.concatenate([np.empty((0, 2), np.uint64), *found])
-        self._keys, ends = np.unique(self.pairs, return_inverse=True)
-        is_own = np.zeros(len(self._keys), bool)
-        for _, table in corpus.tables("group") if found else ():
+        pairs, owners = [np.empty((0, 2), np.uint64)], [np.empty(0, np.int64)]
+        for part, span in corpus.spans():
+            if (part.folder / TIES_FILE).exists():
+                found = np.load(part.folder / TIES_FILE)
+                pairs.append(found[:, 1:])
+                owners.append(span.start + found[:, 0].astype(np.int64))
+        self._keys, ends = np.unique(np.concatenate(pairs), return_inverse=True)
+        ends, is_own = ends.reshape(-1, 2), np.zeros(len(self._keys), bool)
+        for _, table in corpus.tables("group") if len(ends) else ():
             at, is_tied = self._find(table["group"].to_numpy())
             is_own[at[is_tied]] = True
+        crosses = self._crossing(corpus, ends, documents := np.concatenate(owners))
+        self.bridges: Numbers = documents[crosses]  # those with a tie that was cut
+        self.pairs: Keys = self._keys[ends[~crosses]]
         order = np.argsort(~is_own, kind="stable")
-        ends, roots = np.argsort(order)[ends.reshape(-1, 2)], np.arange(len(order))
+        ends, roots = np.argsort(order)[ends[~crosses]], np.arange(len(order))
         while ((joined := roots[ends])[:, 0] != joined[:, 1]).any():
             np.minimum.at(roots, joined.max(axis=1), joined.min(axis=1))
             while (roots != (higher := roots[roots])).any():
                 roots = higher
         self._units = np.empty_like(self._keys)
         self._units[order] = self._keys[order][roots]
+
+    def _crossing(self, corpus: Corpus, ends: Numbers, documents: Numbers) -> Flags:
+        """Spread the splits of earlier packs along the ties, and flag those where two meet."""
+        if not (len(ends) and corpus.earlier):
+            return np.zeros(len(ends), bool)
+        listed = [each for held in corpus.earlier for each in read_groups(held.folder).items()]
+        (groups,) = corpus.columns(group=np.uint64)
+        for held in corpus.earlier:
+            numbers = held.numbered_as(held.splits)
+            for number, name in enumerate(held.splits):
+                tied = self._keys[ends[numbers[documents] == number, 1]]
+                listed.append((name, np.append(groups[numbers == number], tied)))
+        names = sorted({name for name, _ in listed})
+        splits = np.full(len(self._keys), free := len(names))
+        for name, keys in reversed(listed):
+            at, is_tied = self._find(keys)
+            splits[at[is_tied]] = names.index(name)
+        while (is_half := (is_free := splits[ends] == free).sum(axis=1) == 1).any():
+            reached = ends[is_half][is_free[is_half]]
+            np.minimum.at(splits, reached, splits[ends[is_half]].min(axis=1))
+        return np.asarray(splits[ends[:, 0]] != splits[ends[:, 1]])
 
     def _find(self, keys: Keys) -> tuple[np.ndarray, Flags]:
         at = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)

@@ -5,12 +5,15 @@ A turn has its speaker after a dot, as in `chosen.assistant`. A completion's lab
 sign, as in `completion=false`. So whatever hashes or edits segments tells the fields apart.
 """
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.packs.chance import Keys
-from corpus_assets.schemas.documents import TEXT, join_segments
+from corpus_assets.packs.tokenizer import SEGMENT_JOINER
+from corpus_assets.schemas.documents import DOCUMENTS, TEXT, join_segments
 from corpus_assets.schemas.hashes import hash_strings, without_metadata
 from corpus_assets.text.buffers import Flags, Numbers
 
@@ -93,12 +96,27 @@ def prompt_keys(documents: pa.Table) -> Keys:
     return np.where(last < 0, np.uint64(NO_PROMPT), keys)
 
 
-def shown_texts(documents: pa.Table) -> pa.Array | pa.ChunkedArray:
-    """Return each text for a person to read. Beside a prompt, each segment follows its role."""
-    if not holds_prompts(documents):
-        return documents["text"]
+def field_texts(documents: pa.Table, field: str) -> pa.Array:
+    """Return all that a field says in each document, with blank lines between its turns."""
     turns, owners = _turns(documents)
     alone = pa.LargeListArray.from_arrays(np.arange(len(turns) + 1), turns)
-    said = join_segments(alone, pa.nulls(len(turns), TEXT))
-    lines = pc.binary_join_element_wise(turns.field("role"), said, pa.scalar(": ", TEXT))
-    return _joined(lines, owners, np.ones(len(turns), bool), len(documents), "\n")
+    said, own = join_segments(alone, pa.nulls(len(turns), TEXT)), _has_role(turns, f"^{field}")
+    texts = _joined(said, owners, own, len(documents), SEGMENT_JOINER)
+    return pc.if_else(np.isin(np.arange(len(documents)), owners[own]), texts, None)
+
+
+def fields_of(segments: list[dict[str, Any]] | None) -> dict[str, str]:
+    """Return what one document's prompt and answers say, each under its name and any label."""
+    document = pa.table({"segments": pa.array([segments], DOCUMENTS.field("segments").type)})
+    if not (segments and holds_prompts(document)):
+        return {}
+    names = dict.fromkeys(turn["role"].partition(".")[0] for turn in segments)
+    return {name: field_texts(document, name.partition("=")[0])[0].as_py() for name in names}
+
+
+def searched_texts(documents: pa.Table) -> pa.Array | pa.ChunkedArray:
+    """Return texts in which each answer follows its prompt, since a quotation may span the two."""
+    if not holds_prompts(documents) or (second := field_texts(documents, "rejected")).null_count:
+        return documents["text"]
+    prompts, joiner = field_texts(documents, "prompt"), pa.scalar(SEGMENT_JOINER, TEXT)
+    return pc.binary_join_element_wise(documents["text"], prompts, second, joiner)

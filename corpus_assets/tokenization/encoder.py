@@ -90,7 +90,7 @@ class Encoder:
         self._real_ids = np.arange(max([size, *alias_ids]) + 1).astype(self._dtype)
         self._real_ids[alias_ids] = [token["id"] for token in special]
         self.is_control = np.zeros(len(self._real_ids), bool)  # by id: whether it has an alias
-        self.is_control[self._real_ids[alias_ids]] = True
+        self.is_control[[token["id"] for token in special]] = True
 
     def encode(self, texts: pa.Array | Sequence[str]) -> tuple[Ids, Numbers]:
         """The ids of all texts, flat, and the length of each. Nothing is added to them."""

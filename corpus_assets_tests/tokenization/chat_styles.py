@@ -128,8 +128,8 @@ def sequences(pack):
     """Each sequence of the train split in order: its ids, and the runs that its mask covers."""
     found = []
     for shard in pack.manifest["splits"]["train"]["shards"]:
-        ids = np.load(pack.folder / shard["tokens"]).tolist()
-        mask = np.load(pack.folder / shard["mask"]).tolist() if "mask" in shard else [1] * len(ids)
+        ids = np.load(pack.folder / shard["tokens"]).ravel().tolist()
+        mask = np.load(pack.folder / shard["mask"]).ravel() if "mask" in shard else [1] * len(ids)
         for span in pq.read_table(pack.folder / shard["spans"]).to_pylist():
             places = range(span["start"], span["start"] + span["length"])
             runs = [[ids[i] for i in run] for on, run in groupby(places, mask.__getitem__) if on]

@@ -75,6 +75,13 @@ def as_turns(value: Any, column: str) -> list[Any]:
         raise BadChat(str(error)) from None
 
 
+def without_padding(turns: Any) -> Any:
+    """Remove from inside each turn the null keys that only other rows have."""
+    if isinstance(turns, dict):
+        return {key: without_nulls(value) for key, value in turns.items()}
+    return list(map(without_padding, turns)) if isinstance(turns, list) else turns
+
+
 def with_speakers(said: list[Any], speakers: Any) -> list[Any]:
     names = as_list(speakers, "speakers")
     if len(names) != len(said):
@@ -99,11 +106,11 @@ class Chat(NamedTuple):
 
 
 class ChatReader:
-    """Reads one batch's chats. With `is_padded`, a null key is one that another row has."""
+    """Reads one batch's chats."""
 
-    def __init__(self, roles: Mapping[str, str], is_padded: bool) -> None:
+    def __init__(self, roles: Mapping[str, str]) -> None:
         self._stated = {name.strip().lower(): role for name, role in roles.items()}
-        self._roles, self._is_padded = ROLES | self._stated, is_padded
+        self._roles = ROLES | self._stated
         self.warnings: set[str] = set()
         self.unknown: set[str] = set()  # roles that the recipe must settle
 
@@ -187,8 +194,6 @@ class ChatReader:
                 turn = parsed
             if not isinstance(turn, dict):
                 raise BadChat(f"turn {number} is neither an object nor text")
-            if self._is_padded and not isinstance(turn, _Templated):
-                turn = {key: without_nulls(value) for key, value in turn.items()}
             yield from ((number, each) for each in with_results_apart(turn))
 
     def _cast(self, strangers: list[tuple[Segment, Said]], known: set[str | None]) -> None:

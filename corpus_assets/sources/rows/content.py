@@ -102,8 +102,7 @@ def _chats(rows: Rows, options: RowOptions, content: Content) -> None:
     speakers = cells.as_values(table[options.speakers]) if options.speakers else None
     tools = unpadded(table[options.tools]) if options.tools else [each.tools for each in besides]
     entries = {key: entries_of(given) for key, given in options.content.items()}
-    named = (each for own in entries.values() for each in own if each in table.column_names)
-    reader = chats.ChatReader(options.roles, any(cells.is_padded(table[each]) for each in named))
+    reader = chats.ChatReader(options.roles)
     said = {key: [_said(rows, key, e, content) for e in own] for key, own in entries.items()}
     columns = [
         each if isinstance(each, str) else "messages" for each in entries.get("messages", ())
@@ -154,10 +153,10 @@ def _judge(
     chat: chats.Chat, beside: Beside, rows: Rows, row: int, options: RowOptions, content: Content
 ) -> None:
     """Set a chat aside, or stop, where its turns are not all that its row says."""
-    key, roles = next(iter(options.content)), (str(each["role"]) for each in chat.segments)
+    key = next(iter(options.content))
     if options.media != "strip" and (media := chat.media | beside.media):
         content.faults.setdefault(row, (MEDIA, f"it holds {', '.join(sorted(media))}"))
-    elif doubt := beside.doubt(any(role.endswith("system") for role in roles), key):
+    elif doubt := beside.doubt(chat.segments, key):
         raise DataError(f"{place_of(rows, row)} {doubt}", key)
 
 
@@ -173,4 +172,5 @@ def _said(rows: Rows, option: str, entry: Call | Turn | str, content: Content) -
         return [chats.templated(role, text) for role, text in zip(roles, texts, strict=True)]
     if _is_template(option, entry):
         return list(fill(entry, rows.table, content.faults).to_pylist())
-    return cells.as_values(rows.table[entry])
+    values = cells.as_values(rows.table[entry])
+    return list(chats.without_padding(values)) if cells.is_padded(rows.table[entry]) else values

@@ -12,7 +12,7 @@ from corpus_assets.wording import shared_start
 
 # Letters and marks of the scripts that put no spaces between words.
 _UNSPACED = re.compile(r"[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff\uff00-\uffef]")
-_LABELS = {"true": True, "1": True, "false": False, "0": False}
+_LABELS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 
 
 class Unusable(BadChat):
@@ -40,10 +40,12 @@ def as_label(value: Any) -> bool | None:
     return _LABELS.get(str(value).strip().lower())
 
 
-def required_label(value: Any) -> bool | None:
+def required_label(value: Any) -> bool:
     if value is None or value == "":
         raise Unusable("it has no label")
-    return as_label(value)
+    if (label := as_label(value)) is None:  # a trainer would take "bad" for true
+        raise BadChat(f"its label is neither true nor false: {str(value)[:40]!r}", "label")
+    return label
 
 
 def read_fields(
@@ -144,6 +146,8 @@ def _turns(
             raise Unusable("", TIE)
         return {"prompt": system + implied} | answers
     for field, own in answers.items():
+        if sum(isinstance(each, str) and not _are_turns(each) for each in listed[field]) > 1:
+            raise BadChat(f'"{field}" is a list of answers. Choose one with a "call"', "type")
         if asked[-1].role == "user" and own[0].role in ("system", "user"):
             raise BadChat(f'"{field}" is a whole chat, whose prompt is not that in "prompt"')
     return {"prompt": asked} | answers

@@ -18,6 +18,7 @@ from corpus_assets.sources.rows.templates import template_columns
 TOOLS = ("tools", "functions")
 VARIABLES = "chat_template_kwargs"
 SYSTEM = ("system", "system_prompt", "system_instruction", "systemInstruction")
+PROMPTS = ("prompt", "question", "instruction")
 
 
 def entries_of(given: Any) -> list[Any]:
@@ -36,6 +37,7 @@ def side_columns(options: RowOptions) -> list[IfPresent]:
     is_judged = options.messages or options.completion
     names = [name for name in LABELS if is_judged and name not in options.tested]
     names += TOOLS if options.tools is None else ()
+    names += PROMPTS if options.chosen and not options.prompt else ()
     # A recipe that spells out every turn has made its choice.
     opening = entries_of(next(iter(options.content.values())))
     names += SYSTEM if any(each in columns for each in opening) else ()
@@ -65,9 +67,17 @@ class Beside(NamedTuple):
             raise BadChat(f'"{VARIABLES}" sets "{taken[0]}", which is not a variable')
         return {k: v for k, v in given.items() if k == "tools" or k not in NOT_VARIABLES}
 
-    def doubt(self, has_system: bool, key: str) -> str | None:
+    def doubt(self, segments: list[dict[str, Any]], key: str) -> str | None:
         """Say what the recipe must settle before this row can be trained on."""
+        has_system = any(str(each["role"]).endswith("system") for each in segments)
         for name, value in self.values.items():
+            if name in PROMPTS and segments[0]["role"] == "prompt":  # as a string
+                asked, whole = str(value).strip(), segments[0]["text"] + segments[1]["text"]
+                if asked not in whole:
+                    return (
+                        f'has a column "{name}" that its answers do not begin with. Set '
+                        f'"prompt: {name}", or leave it out with "keep: [{name}]".'
+                    )
             if name in LABELS and (bad := str(value).lower()) in ("false", "0"):
                 good = "1" if bad == "0" else "true"
                 return (
