@@ -94,7 +94,7 @@ def _summary(manifest: Manifest) -> str:
 
 
 def _mixture(manifest: Manifest) -> str:
-    rows, weighs = [], manifest.splits[TRAIN].loss_tokens is not None
+    rows, weighs = [], manifest.splits[TRAIN].has_context
     for name, split in manifest.splits.items():
         planned = sum(each.planned_tokens for each in split.sources.values())
         for source, each in split.sources.items():

@@ -72,17 +72,14 @@ def survey(pool: Path, fields: Fields, out: Path) -> Stats:
     return {"own": list(own.items()), "others": list(others.items())}
 
 
-def joined(surveys: list[Stats], may_grow: bool) -> Columns:
+def joined(old: Columns, surveys: list[Stats], may_grow: bool) -> Columns:
     """Join the parts' columns. A pack that `may_grow` has room for calls that are yet to come."""
-    columns: Columns = {}
+    columns = dict(old)
     for key in ("own", "others"):
         for name, kind in (each for found in surveys for each in found[key]):
             columns[name] = _widest(columns.get(name, NULL), kind)
-        if (
-            may_grow
-            and key == "own"
-            and (turns := [n for n in columns if columns[n] in ([_TURN], [JSON])])
-        ):
+        turns = [name for name, kind in columns.items() if kind in ([_TURN], [JSON])]
+        if may_grow and turns and key == "own" and not old:
             columns |= {name: [JSON] for name in (*turns, "tools")} | {VARIABLES: JSON}
     return columns
 

@@ -52,7 +52,7 @@ class RowsFormat(TableFormat, ABC):
         options = "" if name == "GRPO" else "max_length=None"  # or TRL would cut rows
         losses = {own.get("loss") for own in _trained_on(manifest)}
         if name == "SFT" and "messages" in manifest.columns and losses == {"assistant"}:
-            options += ", assistant_only_loss=True"
+            options += ", assistant_only_loss=True"  # TRL stops if it cannot mark the template
         elif name == "SFT" and "prompt" in manifest.columns and losses == {"all"}:
             options += ", completion_only_loss=False"
         rewards = "reward_funcs=reward, " * (name == "GRPO")

@@ -54,7 +54,7 @@ def read_candidates(
             decided["split"],
         )
         batch["part"], batch["length"] = number, index["length"].to_numpy()
-        batch["loss"] = loss_lengths(part.folder, batch["length"])
+        batch["loss"] = loss_lengths(part.folder, index)
         batch["hash"], batch["hash_as_read"] = content["hash"], as_read[documents]
         passages = pc.subtract(index["text_stop"], index["text_start"])
         batch["bytes"] = pc.coalesce(passages, content["bytes"].astype(np.int64))

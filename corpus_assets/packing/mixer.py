@@ -92,7 +92,7 @@ class Mixer:
             taken &= ~is_old
         offer.stock.add(rows if taken.all() else rows.compress(taken))
 
-    def choose(self, split: int, weighs: bool) -> tuple[Iterator[Rows], Stats]:
+    def choose(self, split: int) -> tuple[Iterator[Rows], Stats]:
         """A split's sequences in their order, and each source's entry in the manifest."""
         offers = self._offers[split]
         available = {name: offer.stock.tokens for name, offer in offers.items()}
@@ -124,7 +124,7 @@ class Mixer:
             entries[name] = {
                 "planned_tokens": tokens if is_multiple else planned[name],
                 "tokens": tokens,
-                **({"loss_tokens": sum(epoch.loss_tokens for epoch in epochs)} if weighs else {}),
+                "loss_tokens": sum(epoch.loss_tokens for epoch in epochs),
                 "documents": documents,
                 "bytes": sum(epoch.bytes for epoch in epochs),
                 "epochs": round(times, 6),

@@ -33,8 +33,7 @@ from corpus_assets.store.results import Part, Stats
 from corpus_assets.store.spill import Spill
 from corpus_assets.wording import counted
 
-VERSION = 4
-LOSS_VERSION = 1
+VERSION = 5
 
 
 def plan_mix(
@@ -48,12 +47,8 @@ def plan_mix(
     judged: Mapping[str, JudgedSlice] | None = None,
     after: Sequence[Held] = (),
     own: Held | None = None,
-    weighs: bool = False,
 ) -> Stats:
-    """With `own`, a growing pack's last version, this plans only what is to be added to that.
-
-    Where it `weighs`, it also counts the tokens that have loss.
-    """
+    """With `own`, a growing pack's last version, this plans only what is to be added to that."""
     verdicts = Verdicts(dedup)
     barred, packed = barred_by(after, verdicts), packed_in(own, verdicts, dedup)
     if barred is not None:
@@ -77,7 +72,7 @@ def plan_mix(
             sliced = {name: each for name, each in slices.items() if each.source == source}
             mixer.add(source, read_candidates(source, parts[source], verdicts, dedup), sliced)
         for number, split in enumerate(verdicts.splits):
-            chosen, sources = mixer.choose(number, weighs)
+            chosen, sources = mixer.choose(number)
             total, documents, size = (
                 sum(each[key] for each in sources.values())
                 for key in ("tokens", "documents", "bytes")
@@ -90,10 +85,9 @@ def plan_mix(
                 plan, sizes[str(shard)] = lay_out(blocks, layout, seed if options.shuffle else None)
                 write_plan(out, split, shard, plan)
                 del plan
-            loss = sum(each.get("loss_tokens", 0) for each in sources.values())
             splits[split] = {
                 "tokens": total,
-                **({"loss_tokens": loss} if weighs else {}),
+                "loss_tokens": sum(each["loss_tokens"] for each in sources.values()),
                 "padding": sum(sizes.values()) - total,
                 "documents": documents,
                 "bytes": size,

@@ -48,7 +48,7 @@ class Share:
     documents: int
     epochs: float
     planned_tokens: int = 0
-    loss_tokens: int | None = None  # in a pack with chats, prompts or multiples
+    loss_tokens: int | None = None  # None in a pack that an earlier release began
     left_out: dict[str, int] = field(default_factory=dict)  # documents, by cause
     source: str | None = None  # of a slice
     slice: Slice | None = None
@@ -63,6 +63,11 @@ class Split:
     shards: list[Entry] = field(default_factory=list)
     bytes: int | None = None  # of text
     loss_tokens: int | None = None
+
+    @property
+    def has_context(self) -> bool:
+        """Whether some of its tokens are known to have no loss."""
+        return self.loss_tokens not in (None, self.tokens)
 
     def by_source(self, what: Literal["tokens", "documents"]) -> Counter[str]:
         """Count by source, with each slice under its own."""

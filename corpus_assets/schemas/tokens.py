@@ -73,10 +73,11 @@ def read_index(folder: Path) -> pa.Table:
         return pa.ipc.open_file(file).read_all()
 
 
-def loss_lengths(folder: Path, lengths: Counts) -> Counts:
-    """Count the tokens with loss in each sequence of an encoding."""
+def loss_lengths(folder: Path, index: pa.Table) -> Counts:
+    """Count the tokens with loss in each sequence of an encoding. A pair's source has none."""
+    lengths: Counts = index["length"].to_numpy()
     if not ((folder / MASK_FILE).exists() and len(lengths)):
-        return lengths
+        return np.asarray(lengths - index["source_length"].fill_null(0).to_numpy())
     mask = map_array(folder / MASK_FILE)
     return np.add.reduceat(mask, np.cumsum(lengths) - lengths, dtype=np.int32).astype(np.int64)
 

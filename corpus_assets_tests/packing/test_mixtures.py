@@ -56,6 +56,7 @@ def test_each_source_lands_within_one_document_and_the_manifest_says_so(mixer):
         assert entry == {
             "planned_tokens": planned,
             "tokens": counted[name],
+            "loss_tokens": counted[name],
             "documents": len(own),
             "bytes": counted[name] - len(own),
             "epochs": pytest.approx(counted[name] / mixer.sizes[name], abs=1e-6),

@@ -67,12 +67,7 @@ class MixAsset(OfPack):
         del options["format"]
         if slices := self.options.slices_of(self.recipe):
             options["slices"] = {name: each.settings() for name, each in slices.items()}
-        weighs = self.options.weighs_loss(self.recipe)
-        return {
-            "version": [mix.VERSION, mix.LOSS_VERSION] if weighs else mix.VERSION,
-            **recipe,
-            **options,
-        }
+        return {"version": mix.VERSION, **recipe, **options}
 
     def describe(self) -> str:
         budget = f"{self.options.tokens:,} tokens of " if self.options.tokens else ""
@@ -97,8 +92,7 @@ class MixAsset(OfPack):
         seed, shards = self.recipe.seed, self.recipe.shards
         work = partial(mix.plan_mix, tokens, dedup.folder, self.options, self.layout, seed, shards)
         inputs, judged = [indexes, dedup.digest], {}
-        if weighs := self.options.weighs_loss(self.recipe):
-            inputs.append([[part.hash_of(MASK_FILE) for part in own] for own in tokens.values()])
+        inputs.append([[part.hash_of(MASK_FILE) for part in parts] for parts in tokens.values()])
         for name in self.options.slices_of(self.recipe):
             judged[name] = yield from judge_slice(self.graph, name, upstream)
             inputs.append([part.digest for part in judged[name].parts])
@@ -114,7 +108,7 @@ class MixAsset(OfPack):
             yield from require_same_chats(growing.shards, own, dedup, talks)
         inputs += [[part.digest for part in (*after, own) if part]]
         earlier = {"after": list(map(Held.of, after)), "own": own and Held.of(own)}
-        task = self.task(inputs, partial(work, judged=judged, weighs=weighs, **earlier))
+        task = self.task(inputs, partial(work, judged=judged, **earlier))
         (planned,) = yield from one_result(task, self.key)
         sizes = {name: list(s["sizes"].values()) for name, s in planned.stats["splits"].items()}
         require_shards_fit(self.options.format, vocabulary, self.layout.seq_len, sizes)

@@ -54,7 +54,10 @@ class OfPack(Asset):
         )
 
     def _columns(self, upstream: Outputs) -> Planning[columns.Columns]:
-        tasks = []
+        """Find the types of a pack of texts. One that grows keeps those of its old shards."""
+        tasks, last = [], growing.last if (growing := self._growing(upstream)) else None
+        if last and not last.manifest.columns:
+            return {}
         for name, pool in self._pools.items() if self._has_own_columns else ():
             fields = self.recipe.sources[name].fields
             for part in upstream.all(pool):
@@ -62,7 +65,8 @@ class OfPack(Asset):
                 work = partial(columns.survey, part.folder, fields)
                 tasks.append(Task(f"shards/{key}", work, f"the columns of {part.name}"))
         surveys = (yield tasks) if tasks else []
-        return columns.joined([each.stats for each in surveys], self.options.append)
+        old = last.manifest.columns if last else {}
+        return columns.joined(old, [each.stats for each in surveys], self.options.append)
 
     def _growing(self, upstream: Outputs) -> Growing | None:
         earlier = self.graph.assets.get(f"earlier/{self.name}")
@@ -79,7 +83,7 @@ class OfPack(Asset):
 
 def split_metadata(splits: dict[str, Split]) -> Metadata:
     sources = splits[TRAIN].sources
-    weights = {n: each.loss_tokens for n, each in sources.items() if each.loss_tokens is not None}
+    weights = {n: each.loss_tokens or 0 for n, each in sources.items() if splits[TRAIN].has_context}
     return {
         "documents": sum(split.documents for split in splits.values()),
         "tokens": sum(split.tokens for split in splits.values()),

@@ -108,16 +108,19 @@ def _print_estimate(found: "Estimate") -> None:
         say()
         outcome = f"{figure(total)} train tokens" if is_met else "its budget would not be met"
         say((f"Pack {name}", "bold"), f": {outcome}")
+        weighs = any(each.loss_tokens != each.tokens for each in portions.values())
         shares = [
-            (source, figure(each.available_tokens), "", "", "")
+            (source, figure(each.available_tokens), "", "", "", "")
             if each.tokens is None
             else (
                 *(source, figure(each.available_tokens), figure(each.tokens)),
                 *(percent(each.tokens, total), f"{each.epochs:.2f}"),
+                figure(each.loss_tokens or 0) * weighs,
             )
             for source, each in portions.items()
         ]
-        print_table(("Source", "Available", "Planned", "Share", "Epochs"), shares, "<>>>>")
+        header = "Source", "Available", "Planned", "Share", "Epochs", "With loss" * weighs
+        print_table(header, shares, "<>>>>>")
     if found.unforeseen:
         say()
         say(f"What a model answers decides the size of {', '.join(found.unforeseen)}.")

@@ -127,11 +127,6 @@ class PackOptions(PublishOptions, PhaseOptions):
     def has_multiples(self) -> bool:
         return any(share and isinstance(share, Multiple) for share in (self.mix or {}).values())
 
-    def weighs_loss(self, recipe: Any) -> bool:
-        """Say whether it is a pack for fine-tuning, whose manifest counts the tokens with loss."""
-        sources = (recipe.sources[name] for name in self.sources_of(recipe))
-        return self.has_multiples or any(each.fields.has_turns for each in sources)
-
     def settings(self) -> dict[str, Any]:
         unused = {key for key in PhaseOptions.model_fields if not getattr(self, key)}
         return self.model_dump(mode="json", exclude={*PublishOptions.model_fields, *unused})

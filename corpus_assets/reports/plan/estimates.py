@@ -7,7 +7,7 @@ last build where there is one.
 
 import math
 import shutil
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 import numpy as np
@@ -62,6 +62,7 @@ class Portion:
     available_tokens: int
     tokens: int | None  # None where the budget cannot be met
     epochs: float | None
+    loss_tokens: int | None = None  # of those, going by all that are available
 
 
 @dataclass
@@ -82,6 +83,7 @@ class _Sequences:
     """One source's kept sequences, and how many of the whole source each stands for."""
 
     lengths: np.ndarray
+    with_loss: np.ndarray
     is_train: np.ndarray
     scale: float
     train_share: float
@@ -140,7 +142,7 @@ def _add_source(
     slices: dict[str, Members],
 ) -> _Sequences:
     recipe, dedup = state.graph.project.recipe, outputs.one("dedup")
-    lengths, verdicts = kept_sequences(outputs, name)
+    lengths, with_loss, verdicts = kept_sequences(outputs, name)
     taken = {
         n: np.isin(verdicts["rank"], s.documents) for n, s in slices.items() if s.source == name
     }
@@ -158,7 +160,7 @@ def _add_source(
         rows, text = extent.rows, extent.bytes
         unread = _add_disk(result, state, outputs, name, extent)
         download = extent.download * unread
-    stock = _Sequences(lengths, verdicts["split"] == 0, scale, train_share, taken)
+    stock = _Sequences(lengths, with_loss, verdicts["split"] == 0, scale, train_share, taken)
     counts = rows, text, kept, stock.lengths.sum(dtype=np.int64) * scale, download
     rows, text, kept, tokens, download = map(round, counts)
     result.sources[name] = SourceEstimate(
@@ -247,7 +249,7 @@ def _add_pack(
     slices: dict[str, Members],
 ) -> None:
     recipe = state.graph.project.recipe
-    layout, available, held = options.layout(recipe), {}, 0
+    layout, available, loss_shares, held = options.layout(recipe), {}, {}, 0
     for source in layout.sources:
         stock, band = stocks[source], options.doc_tokens
         longest = layout.seq_len if source in layout.drop_overlong else None
@@ -260,8 +262,12 @@ def _add_pack(
         held += round(whole) - round(train * stock.train_share)
         own = {n: taken for n, taken in stock.slices.items() if n in (options.mix or ())}
         for part, taken in (own or {source: stock.is_train}).items():
-            there = stock.lengths[fits & taken].sum(dtype=np.int64) * stock.scale
-            available[part] = round(there * stock.train_share)
+            there, with_loss = (
+                int(each[fits & taken].sum(dtype=np.int64))
+                for each in (stock.lengths, stock.with_loss)
+            )
+            available[part] = round(there * stock.scale * stock.train_share)
+            loss_shares[part] = with_loss / max(there, 1)
     if options.after:
         available = _left_after(result, state, name, available)
     lead = f'Pack "{name}"{"" if result.exact else ", going by a sample"}'
@@ -273,9 +279,20 @@ def _add_pack(
         result.packs[name] = {source: Portion(n, None, None) for source, n in available.items()}
         return
     result.packs[name] = {
-        source: Portion(available[source], tokens, round(tokens / max(available[source], 1), 4))
+        source: Portion(
+            available[source],
+            tokens,
+            round(tokens / max(available[source], 1), 4),
+            round(tokens * loss_shares[source]),
+        )
         for source, tokens in planned.items()
     }
+    if options.has_multiples and not options.append and state.is_current(f"mix/{name}"):
+        drawn = state.current.one(f"mix/{name}").stats["splits"][TRAIN]["sources"]
+        result.packs[name] = {
+            part: Portion(*(each[key.name] for key in fields(Portion)))
+            for part, each in drawn.items()
+        }
     format, vocabulary, tokens = (
         FORMATS[options.format],
         vocabulary_of(outputs),

@@ -12,20 +12,21 @@ from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.partitions import Outputs
 from corpus_assets.pipeline.sampled import run_here
 from corpus_assets.recipe.model import Recipe
-from corpus_assets.schemas.tokens import read_index
+from corpus_assets.schemas.tokens import loss_lengths, read_index
 from corpus_assets.schemas.verdicts import NO_SPLIT, Verdicts
 from corpus_assets.store.results import Store
 
 
-def kept_sequences(outputs: Outputs, source: str) -> tuple[npt.NDArray[np.int32], npt.NDArray[Any]]:
-    """The length of each, and the verdict on its document."""
-    verdicts, lengths, rows = Verdicts(outputs.one("dedup").folder), [], []
+def kept_sequences(outputs: Outputs, source: str) -> tuple[npt.NDArray[Any], ...]:
+    """The length of each, its tokens with loss, and the verdict on its document."""
+    verdicts, found = Verdicts(outputs.one("dedup").folder), []
     for part in outputs.all(f"tokens/{source}"):
         index = read_index(part.folder)
         own = verdicts.of_part(source, part.name)[index["row"].to_numpy()]
-        lengths.append(index["length"].to_numpy()[own["split"] != NO_SPLIT].astype(np.int32))
-        rows.append(own[own["split"] != NO_SPLIT])
-    return np.concatenate(lengths), np.concatenate(rows)
+        counts = index["length"].to_numpy(), loss_lengths(part.folder, index)
+        columns = *(each.astype(np.int32) for each in counts), own
+        found.append([each[own["split"] != NO_SPLIT] for each in columns])
+    return tuple(map(np.concatenate, zip(*found, strict=True)))
 
 
 def estimate_slices(
@@ -37,7 +38,7 @@ def estimate_slices(
     verdicts = Verdicts(outputs.one("dedup").folder)
     for name in {name: None for pack in recipe.packs.values() for name in pack.slices_of(recipe)}:
         judged = run_here(judge_slice(graph, name, outputs), aside, store)
-        _, rows = kept_sequences(outputs, recipe.slices[name].source)
+        *_, rows = kept_sequences(outputs, recipe.slices[name].source)
         trains = np.zeros(len(verdicts.rows), bool)
         trains[rows["rank"][rows["split"] == 0]] = True
         found[name] = select(judged, verdicts, trains, recipe.seed)
