@@ -150,6 +150,12 @@ class FinishedBuild:
         return [part.stats for part in parts if part.name == SUMMARY]
 
     @cached_property
+    def prompt_fields(self) -> dict[str, tuple[str, ...]]:
+        """The names of the fields of each source that has prompts."""
+        sources = self.project.recipe.sources.items()
+        return {name: each.fields.names for name, each in sources if each.fields.has_prompt}
+
+    @cached_property
     def ledger(self) -> Ledger:
         """A pack's own, or where there is none, as far as the build got."""
         for pack in self.packs.values():

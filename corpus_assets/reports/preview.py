@@ -16,7 +16,14 @@ from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.execution.failures import explain
 from corpus_assets.pipeline.notices import announce
 from corpus_assets.reports.answers import Asker, Exchange, redacted
-from corpus_assets.reports.excerpts import Example, examples_of, openings, spread
+from corpus_assets.reports.excerpts import (
+    SHOWN_COLUMNS,
+    Example,
+    examples_of,
+    openings,
+    spread,
+    with_segments,
+)
 from corpus_assets.reports.sampling import SAMPLE_BYTES, read_some, thin
 from corpus_assets.schemas.tables import count_values
 from corpus_assets.wording import counted, shared_start
@@ -69,7 +76,7 @@ def preview_source(graph: Graph, name: str, examples: int, asker: Asker) -> Prev
         cleaned = clean(sample.documents, pool.steps)
     except Exception as error:
         raise explain(error, pool) from error
-    after = cleaned.documents.select(["doc_id", "text"])
+    after = cleaned.documents.select(SHOWN_COLUMNS)
     before = sample.documents["text"].take(cleaned.rows)
     is_changed = pc.not_equal(before, after["text"])
     changed = after.append_column("before", before).filter(is_changed)
@@ -79,7 +86,11 @@ def preview_source(graph: Graph, name: str, examples: int, asker: Asker) -> Prev
     counts = dict(sorted(count_values(dropped["reason"]).items(), key=lambda drop: -drop[1]))
 
     def some(table: pa.Table) -> list[Example]:
-        return examples_of(spread(table, examples).to_pylist())
+        rows = spread(table, examples)
+        is_dropped = "reason" in table.column_names
+        return examples_of(
+            (with_segments(rows, sample.documents) if is_dropped else rows).to_pylist()
+        )
 
     edits = [
         Edit(openings([row["doc_id"]])[0], diff_of(row["before"], row["text"]))

@@ -43,8 +43,9 @@ def show(
         notes += [f"in epoch {span['epoch']}"] * bool(span["epoch"])
         say()
         say((span["doc_id"], "bold"), (f"  {', '.join(notes)}", "dim"))
-        for run in viewer.runs(span):
-            _print(run)
+        runs = list(viewer.runs(span))
+        for run in runs:
+            _print(run, max(GUTTER, *(len(each.label) for each in runs)))
     count, spelt = viewer.padding
     if count:
         size = len(shown.ids or ())
@@ -53,7 +54,7 @@ def show(
         say((f"{'no loss':>{GUTTER}} │ ", "dim"), (spelt, "cyan"), f", {counted(count, 'time')}")
 
 
-def _print(run: "ShownRun") -> None:
+def _print(run: "ShownRun", gutter: int) -> None:
     """The mask is in the margin, where it needs no colour and no text can imitate it."""
     from rich.text import Text
 
@@ -62,6 +63,6 @@ def _print(run: "ShownRun") -> None:
         styles = ["cyan"] * is_marker + ["dim"] * (run.label == "no loss")
         text.append(visible(piece).replace("\n", "↵\n"), " ".join(styles))
     text.remove_suffix("\n")
-    for line in text.wrap(out, max(min(out.width, MAX_WIDTH) - GUTTER - 3, 20), tab_size=4):
-        margin = f"{run.label:>{GUTTER}} │ ", "green" if run.label == "loss" else "dim"
+    for line in text.wrap(out, max(min(out.width, MAX_WIDTH) - gutter - 3, 20), tab_size=4):
+        margin = f"{visible(run.label):>{gutter}} │ ", "green" if run.label == "loss" else "dim"
         out.print(Text.assemble(margin, line))

@@ -112,7 +112,11 @@ def _print_match(build: "FinishedBuild", match: "Match", wanted: str, asked_id: 
     passage = match.passage_with(wanted, texts[0]) if wanted and texts else asked_id
     for pack, whereabouts in (fate.packs or {}).items():
         _print_whereabouts(pack, whereabouts, fate.origin, passage)
-    if texts:
+    fields = match.fields() if fate.source in build.prompt_fields else {}
+    for name, text in fields.items():
+        before, found, after = around(text, wanted)
+        quote((f"{name}: ", "bold"), before, (found, "reverse"), after)
+    if texts and not any(wanted in text for text in fields.values()):
         holding = next((text for text in texts if wanted in text), texts[0])
         before, found, after = around(holding, wanted)
         quote(before, (found, "reverse"), after)

@@ -18,6 +18,7 @@ from corpus_assets.pipeline.project import open_project
 from corpus_assets.recipe.loading import AnyRecipe
 from corpus_assets.reports.finished_build import FinishedBuild, Lineage
 from corpus_assets.schemas.documents import DOCUMENTS_FILE, DROPPED_FILE, origins
+from corpus_assets.schemas.prompts import field_texts
 from corpus_assets.schemas.scores import read_scores, scores_key
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.schemas.tokens import UNENCODED_FILE, read_index
@@ -45,8 +46,13 @@ def documents(recipe: AnyRecipe = None, data: str | Path = "data") -> pl.LazyFra
 def scan_build(build: FinishedBuild) -> pl.LazyFrame:
     for key in _unfinished(build):
         log.warning("The last build did not finish %s, so its column has gaps. Build again.", key)
-    schema = COLUMNS | dict.fromkeys(build.scorers, pl.Float64)
+    schema = _schema(build)
     return register_io_source(partial(_scan, build, list(schema)), schema=schema)
+
+
+def _schema(build: FinishedBuild) -> dict[str, type[pl.DataType]]:
+    fields = (name for own in build.prompt_fields.values() for name in own)
+    return COLUMNS | dict.fromkeys(fields, pl.String) | dict.fromkeys(build.scorers, pl.Float64)
 
 
 def _unfinished(build: FinishedBuild) -> list[str]:
@@ -90,6 +96,7 @@ class _PartRows:
         self._build, self._part = build, part
         self._pooled: int = part.pool.stats["documents"]
         self._size = self._pooled + sum(sum(s.stats["dropped"].values()) for s in part.stages)
+        self._fields = set(build.prompt_fields.get(part.source, ())) - set(build.scorers)
         self._dropping = [n for n, stage in enumerate(part.stages) if stage.hash_of(DROPPED_FILE)]
 
     def column(self, name: str) -> pl.Series:
@@ -97,7 +104,7 @@ class _PartRows:
             pieces = [self._of_pool(name), *(self._of_dropped(n, name) for n in self._dropping)]
         except (OSError, ValueError, pl.exceptions.PolarsError) as error:
             raise self._damaged(str(error)) from error
-        kind = COLUMNS.get(name, pl.Float64)
+        kind = _schema(self._build)[name]
         column = pl.concat([piece.cast(kind).alias(name) for piece in pieces])
         if len(column) != self._size:
             raise self._damaged(f"it has {len(column):,} rows of {self._size:,}")
@@ -113,7 +120,7 @@ class _PartRows:
         part = self._part
         if name == "source":
             return pl.repeat(part.source, self._pooled, eager=True)
-        if name in ("doc_id", "origin", "text", "meta"):
+        if name in ("doc_id", "origin", "text", "meta", *self._fields):
             return _stored(part.pool, DOCUMENTS_FILE, name)
         if name == "fate":
             return self._fates
@@ -157,24 +164,27 @@ class _PartRows:
         if name == "text":
             own = _stored(stage, DROPPED_FILE, name)
             return own.zip_with(own.is_not_null(), self._given(number, name)) if number else own
-        if name == "meta" and number:
+        if name in ("meta", *self._fields) and number:
             return self._given(number, name)
         return pl.repeat(None, count, eager=True)
 
     def _given(self, number: int, name: str) -> pl.Series:
         """A column of the rows that a stage dropped, as that stage was given them."""
 
-        def keyed(path: Path, *columns: str) -> pl.DataFrame:
-            rows = pl.DataFrame(read_table(path, ["file", "record", *columns]))
+        def keyed(path: Path) -> pl.DataFrame:
+            rows = pl.DataFrame(read_table(path, ["file", "record"]))
             return rows.with_columns(pl.col("file").replace(self._part.renames(rows["file"])))
 
         before, stage = self._part.stages[number - 1 : number + 1]
         dropped = keyed(stage.folder / DROPPED_FILE)
-        given = keyed(before.folder / DOCUMENTS_FILE, name)
+        given = keyed(before.folder / DOCUMENTS_FILE)
+        given = given.with_columns(_stored(before, DOCUMENTS_FILE, name).alias(name))
         return dropped.join(given, ["file", "record"], "left", maintain_order="left")[name]
 
 
 def _stored(part: Part, file: str, name: str) -> pl.Series:
+    if name not in COLUMNS and name != "reason":
+        return pl.Series(field_texts(read_table(part.folder / file, ["segments"]), name))
     if name != "origin":
         return pl.Series(read_table(part.folder / file, [name])[name])
     places: pa.Table = read_table(part.folder / file, ["file", "record"])

@@ -6,6 +6,7 @@ Counts are exact. Measurements and examples come from a bounded, seeded choice o
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 import numpy.typing as npt
@@ -15,9 +16,15 @@ import pyarrow.compute as pc
 from corpus_assets.cleaning.stage import AGAIN, MEASURES_FILE
 from corpus_assets.cleaning.step import STEPS, About
 from corpus_assets.packs.chance import name_key
-from corpus_assets.reports.excerpts import Example, examples_of, spread
+from corpus_assets.reports.excerpts import (
+    SHOWN_COLUMNS,
+    Example,
+    examples_of,
+    spread,
+    with_segments,
+)
 from corpus_assets.reports.finished_build import FinishedBuild, Lineage
-from corpus_assets.schemas.documents import DROPPED_FILE
+from corpus_assets.schemas.documents import DOCUMENTS, DOCUMENTS_FILE, DROPPED_FILE
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.schemas.tokens import UNENCODED_FILE
 from corpus_assets.store.results import Part
@@ -66,7 +73,9 @@ def drops_of(build: FinishedBuild, source: str, dropped: dict[str, int]) -> list
     parts.sort(key=lambda part: name_key(part.read.name))
     drops = {reason: Drop(reason, count) for reason, count in dropped.items()}
     _add_histograms(drops, [each for part in parts[:MEASURED_PARTS] for each in part.stages])
-    _add_examples(drops, (each for part in parts for each in part.stages))
+    has_prompt = source in build.prompt_fields
+    steps = (zip([None, *part.stages], part.stages, strict=False) for part in parts)
+    _add_examples(drops, ((before if has_prompt else None, part) for before, part in chain(*steps)))
     _add_verdicts(drops, build, source)
     _add_unencoded(drops, build, parts)
     return sorted(drops.values(), key=lambda drop: -drop.count)
@@ -92,15 +101,19 @@ def _add_histograms(drops: dict[str, Drop], pools: list[Part]) -> None:
             drops.setdefault(reason, Drop(reason)).histograms.append(histogram)
 
 
-def _add_examples(drops: dict[str, Drop], parts: Iterable[Part]) -> None:
+def _add_examples(drops: dict[str, Drop], parts: Iterable[tuple[Part | None, Part]]) -> None:
+    """Each part comes after the one that it was made from, where that has fields to show."""
     found: dict[str, list[pa.Table]] = defaultdict(list)
-    for part in parts:
+    for before, part in parts:
         if wanted := [r for r in part.stats["dropped"] if len(found[r]) < EXAMPLE_PARTS]:
             table = read_table(part.folder / DROPPED_FILE)
+            given, columns = DOCUMENTS.empty_table(), ["file", "record", "segments"]
+            given = read_table(before.folder / DOCUMENTS_FILE, columns) if before else given
             for reason in wanted:
                 rows = table.filter(pc.field("reason") == reason)
                 with_text = rows.filter(rows["text"].is_valid())
-                found[reason].append(spread(with_text if len(with_text) else rows, EXAMPLES))
+                rows = spread(with_text if len(with_text) else rows, EXAMPLES)
+                found[reason].append(with_segments(rows, given))
     for reason, tables in found.items():
         drops[reason].examples = examples_of(spread(pa.concat_tables(tables), EXAMPLES).to_pylist())
 
@@ -111,7 +124,7 @@ def _add_verdicts(drops: dict[str, Drop], build: FinishedBuild, source: str) -> 
     verdicts = verdicts.filter(pa.array(own[build.part_numbers(verdicts["document"].to_numpy())]))
     for reason in pc.unique(verdicts["reason"]).to_pylist():
         chosen = spread(verdicts.filter(pc.field("reason") == reason), EXAMPLES).to_pylist()
-        rows = build.pooled([each["document"] for each in chosen], ["doc_id", "text"])
+        rows = build.pooled([each["document"] for each in chosen], SHOWN_COLUMNS)
         for verdict, row in zip(chosen, rows, strict=True):
             row["detail"] = verdict["detail"]
             if reason.startswith("contaminated."):
@@ -131,6 +144,6 @@ def _add_unencoded(drops: dict[str, Drop], build: FinishedBuild, parts: list[Lin
                 if reason in drops and not drops[reason].examples:
                     failed = table.filter(pc.field("reason") == reason)
                     chosen = spread(failed, EXAMPLES).to_pylist()
-                    rows = build.pooled([part.first + c["row"] for c in chosen], ["doc_id", "text"])
+                    rows = build.pooled([part.first + c["row"] for c in chosen], SHOWN_COLUMNS)
                     merged = [row | each for row, each in zip(rows, chosen, strict=True)]
                     drops[reason].examples = examples_of(merged)

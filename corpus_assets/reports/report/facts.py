@@ -12,12 +12,14 @@ from corpus_assets.cleaning.redaction.redact import for_display
 from corpus_assets.packs.manifest import TRAIN, Manifest
 from corpus_assets.reports.finished_build import FinishedBuild
 from corpus_assets.reports.report.drops import Drop, drops_of
+from corpus_assets.reports.report.preferences import PreferenceFacts
 from corpus_assets.schemas.tokens import read_index
 from corpus_assets.schemas.verdicts import NO_SPLIT
 from corpus_assets.wording import counted, lines_cut, listed, percent
 
 LARGE_DROP = 0.25  # of a source, by one rule
 MUCH_PADDING = 0.05
+LENGTH_BIAS = 2 / 3  # of pairs, in which the longer answer wins, or else the shorter
 MANY_EPOCHS = 4  # past this, repeats are worth little (Muennighoff et al. 2023, arXiv:2305.16264)
 
 
@@ -35,6 +37,10 @@ class SourceFacts:
     length_counts: npt.NDArray[np.int64]
     drops: list[Drop]
     repeated_lines: list[tuple[str, list[dict[str, Any]]]]  # what each did, and its commonest lines
+
+    @property
+    def sequences(self) -> int:
+        return int(self.length_counts.sum())
 
     @property
     def kept_tokens(self) -> int:
@@ -89,8 +95,22 @@ def twins_by_source(build: FinishedBuild) -> npt.NDArray[np.int64]:
     return np.bincount(lost * count + kept, minlength=count * count).reshape(count, count)
 
 
+def unfit_lengths(manifest: Manifest) -> Counter[str]:
+    """Count the sequences of each source that a pack leaves out for their length."""
+    counts: Counter[str] = Counter()
+    for name, each in (
+        each for split in manifest.splits.values() for each in split.sources.items()
+    ):
+        causes = ("doc_tokens", "overlong")
+        counts[each.source or name] += sum(each.left_out.get(cause, 0) for cause in causes)
+    return +counts
+
+
 def findings(
-    build: FinishedBuild, sources: list[SourceFacts], packs: dict[str, Manifest]
+    build: FinishedBuild,
+    sources: list[SourceFacts],
+    packs: dict[str, Manifest],
+    preferences: list[PreferenceFacts],
 ) -> Iterator[str]:
     """What a person would want pointed out before they train on it."""
     if build.notice:
@@ -105,7 +125,19 @@ def findings(
         if partly := sorted(each for stats in read for each in stats.get("partly_scanned", ())):
             count = counted(len(partly), "partly scanned file")
             yield f"{source.name} has {count}, read without the scanned pages: {listed(partly)}."
+    for own in preferences:
+        for wins, word in ((own.longer, "longer"), (own.shorter, "shorter")):
+            if wins > LENGTH_BIAS * own.pairs:
+                often = percent(wins, own.pairs)
+                yield f"In {often} of the pairs of {own.source}, the {word} answer is chosen."
+        if own.contradicted:
+            prompts = counted(own.contradicted, "prompt")
+            yield f"Pairs contradict each other for {prompts} of {own.source}."
     for name, manifest in packs.items():
+        for source in sources:
+            if (unfit := unfit_lengths(manifest)[source.name]) > LARGE_DROP * source.sequences:
+                lost = percent(unfit, source.sequences)
+                yield f"Pack {name} leaves out {lost} of {source.name} for its length."
         for split, entry in manifest.splits.items():
             stored = entry.tokens + entry.padding
             if not entry.documents:

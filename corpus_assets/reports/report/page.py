@@ -13,7 +13,14 @@ from corpus_assets.assets.scores.distribution import as_score
 from corpus_assets.packs.manifest import TRAIN, Manifest
 from corpus_assets.reports.finished_build import FinishedBuild
 from corpus_assets.reports.report.charts import Charts
-from corpus_assets.reports.report.facts import SourceFacts, findings, source_facts, twins_by_source
+from corpus_assets.reports.report.facts import (
+    SourceFacts,
+    findings,
+    source_facts,
+    twins_by_source,
+    unfit_lengths,
+)
+from corpus_assets.reports.report.preferences import preference_facts
 from corpus_assets.reports.report.scores import score_facts
 from corpus_assets.store.atomic import write_file
 
@@ -35,6 +42,7 @@ def write_report(build: FinishedBuild) -> Path:
         # A pack's copy has only itself, and the slices that it uses.
         own = (key for key in ("slices", "packs") if key in copy)
         recipe |= copy | {key: recipe.get(key, {}) | copy[key] for key in own}
+    preferences = preference_facts(build)
     row_lengths = {manifest.seq_len for manifest in packs.values()}
     trained = (each for m in packs.values() for each in m.splits[TRAIN].sources.items())
     charts = Charts(build.sources, {n: each.source for n, each in trained if each.source})
@@ -43,7 +51,9 @@ def write_report(build: FinishedBuild) -> Path:
         sources=sources,
         encoded=[source for source in sources if len(source.lengths)],
         packs=packs,
-        findings=list(dict.fromkeys(findings(build, sources, packs))),
+        findings=list(dict.fromkeys(findings(build, sources, packs, preferences))),
+        preferences=preferences,
+        unfit={pack: unfit_lengths(manifest) for pack, manifest in packs.items()},
         documents=_document_stages(sources),
         tokens=_token_stages(sources, packs),
         twins=twins_by_source(build),

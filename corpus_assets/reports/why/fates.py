@@ -20,6 +20,7 @@ from corpus_assets.reports.why.places import InPack, Sought, locate
 from corpus_assets.schemas.documents import DOCUMENTS_FILE, DROPPED_FILE
 from corpus_assets.schemas.earlier import BARRED_FILE
 from corpus_assets.schemas.lines import CUTS_FILE
+from corpus_assets.schemas.prompts import fields_of
 from corpus_assets.schemas.scores import members_file, read_scores, scores_key
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.schemas.tokens import UNENCODED_FILE, map_array, read_index
@@ -97,6 +98,14 @@ class Match:
         """The origin of the passage in which `wanted` begins."""
         at = cleaned.encode().find(wanted.encode())
         return next((origin for origin, stop in self.passage_stops.items() if 0 <= at < stop), None)
+
+    def fields(self) -> dict[str, str]:
+        """Its prompt and answers, if it has any, as they were last stored."""
+        for part, file, row in self.copies:
+            if file == DOCUMENTS_FILE:
+                segments = read_table(part.folder / file, ["segments"])["segments"]
+                return fields_of(segments[row].as_py())
+        return {}
 
     def texts(self) -> Iterator[str]:
         """As it was last seen, then as it was read."""

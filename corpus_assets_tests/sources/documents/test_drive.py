@@ -107,7 +107,7 @@ def test_the_starter_goes_from_a_drive_to_a_pack_and_the_report_counts_partial_s
     assert account["read"] == len(DRIVE) + 2 and account["kept"] >= 4
     assert Counter(account["dropped"]) >= Counter([*UNREAD.values(), *["file.unsupported"] * 2])
     build = FinishedBuild(shop.graph().project)
-    said = " ".join(facts.findings(build, [facts.source_facts(build, "library")], {}))
+    said = " ".join(facts.findings(build, [facts.source_facts(build, "library")], {}, []))
     assert "1 partly scanned file, read without the scanned pages: documents/partly-" in said
 
 
