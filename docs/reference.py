@@ -136,6 +136,9 @@ class AsWritten(GenerateJsonSchema):
             return parsed
         return {"anyOf": [parsed, {"type": "string"}]}
 
+    def function_wrap_schema(self, schema):
+        return {"anyOf": [super().function_wrap_schema(schema), {"type": "string"}]}
+
     def model_schema(self, schema):
         described, model = super().model_schema(schema), schema["cls"]
         for name, field in model.model_fields.items():

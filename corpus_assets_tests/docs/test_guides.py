@@ -6,8 +6,8 @@ import sys
 import pytest
 import yaml
 
-from corpus_assets import open_pack
 from corpus_assets.plugins import Plugins
+from corpus_assets.reports.show import RowViewer
 from corpus_assets.reports.verify.pack import verify_pack
 from corpus_assets.sources import readers
 from corpus_assets.sources.io import layouts
@@ -52,6 +52,9 @@ def write_inputs(shop):
         shop.write(f"repositories/project{n}/main.py", code)
     turns = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
     shop.jsonl("chats.jsonl", [{"messages": turns}])
+    shop.jsonl("qa.jsonl", [{"question": text, "answer": "Yes."} for text in prose(9, 3, 12)])
+    shop.jsonl("pairs.jsonl", [{"prompt": turns[:1], "chosen": "Hello", "rejected": "Go"}])
+    shop.jsonl("problems.jsonl", [{"problem": "What is 2 + 2?", "solution": 4}])
     shop.write("alpaca.json", json.dumps([{"instruction": "Add", "input": "1, 2", "output": "3"}]))
     for seed, name in enumerate(("train.en", "train.de", "dev.en", "dev.de")):
         shop.write(name, "\n".join(prose(10, seed, words=8)))
@@ -101,7 +104,7 @@ def test_the_opening_recipe_gives_a_whole_pack(shop, guide, monkeypatch, tmp_pat
     for name in recipe["packs"]:
         folder = shop.pack(name, recipe.get("name", "recipe")).folder
         assert not verify_pack(folder).problems
-        assert len(open_pack(folder).decode(0)) > 10
+        assert len(RowViewer(folder, "train", 0).row.text) > 10
 
 
 def test_the_reader_that_the_architecture_adds(shop, monkeypatch):

@@ -50,6 +50,7 @@ def test_no_starter_goes_untested():
         "documents",
         "quality",
         "chat",
+        "post-training",
         "long-context",
         "translation",
     }
@@ -145,6 +146,24 @@ def test_chat(shop, hub, monkeypatch):
     pack = shop.pack(recipe="chat")
     assert [entry["kept"] for entry in pack.ledger.values()] == [12, 4]
     assert list(pack.folder.glob("train/*.mask.npy"))
+
+
+def test_post_training(shop, hub, monkeypatch):
+    start(shop, hub, monkeypatch, "post-training")
+    chats = [row["messages"] for row in layouts.chats("asked")]
+    worse = [{"role": "assistant", "content": "No."}]
+    pairs = [{"chosen": chat, "rejected": chat[:1] + worse} for chat in chats]
+    hub.add("trl-lib/ultrafeedback_binarized", layouts.configs({"default": pairs}))
+    problems = [{"question": text, "answer": "#### 7"} for text in prose(6, words=20)]
+    hub.add("openai/gsm8k", layouts.configs({"main": problems}))  # its test split has the first
+    recipe = yaml.safe_load(shop.path.read_text()) | {"tokenizer": {"train": "bpe"}, "holdout": {}}
+    shop.write("recipe.yaml", yaml.safe_dump(recipe, sort_keys=False))
+    shop.build()
+    packs = {name: shop.pack(name, "post-training").manifest for name in recipe["packs"]}
+    counts = {name: each["splits"]["train"]["documents"] for name, each in packs.items()}
+    assert counts == {"sft": 12, "dpo": 4, "rl": 5}
+    assert list(packs["dpo"]["columns"])[:3] == ["prompt", "chosen", "rejected"]
+    assert packs["rl"]["ledger"]["math"]["dropped"] == {"contaminated.gsm8k": 1}
 
 
 def test_long_context(shop, hub, monkeypatch):
