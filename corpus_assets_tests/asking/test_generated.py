@@ -1,6 +1,7 @@
 """A generated source beside its parent: splits, phases, shapes, and what the commands say of it."""
 
 import json
+import random
 
 import pytest
 
@@ -179,3 +180,30 @@ def test_a_written_prompt_lies_in_one_split(shop, model):
     train, val = ({row["prompt"] for row in rows_of(shop.pack(), s)} for s in ("train", "val"))
     assert "What is it?" in train and val and not train & val
     assert 0 < shop.pack().ledger["lessons"]["dropped"]["leak"] < 15
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_recipe_accounts_for_each_parent_and_leaks_none(shop, model, seed):
+    rng, texts = random.Random(seed), pages(30)
+    rows = [{"text": rng.choice(texts) + "\nMenu", "site": rng.randrange(8)} for _ in range(45)]
+    for name in ("a", "me@example.com", "you@example.com"):
+        shop.jsonl(f"web/{name}.jsonl", [rows.pop() for _ in range(15)])
+    model.reply = lambda p: "" if len(p) % 7 == 0 else lesson(p[9:].removesuffix("\nMenu"))
+    steps = ["normalize", "redact_pii", {"repeated_lines": 20}, {"length": {"min_words": 16}}]
+    web, lessons = ({"clean": rng.sample(steps, rng.randrange(3))} for _ in range(2))
+    web |= {"group": rng.choice([None, "site"]), "keep": ["site"], "dedup": rng.random() < 0.7}
+    lessons |= {"where": rng.choice([None, "site > 1"]), "limit": rng.choice([None, "25 docs"])}
+    options = {"holdout": {"val": rng.choice(["40%", "6 docs"])}, "shards": rng.randint(1, 3)}
+    write_recipe(
+        shop, model, web, lessons, seed=seed, dedup=rng.choice(["exact", "near"]), **options
+    )
+    shop.build(piece_bytes=rng.choice([500, None]))
+    pack = shop.pack()
+    assert not verify_pack(pack.folder).problems
+    assert len(model.answered) == len(set(model.answered))
+    pooled = len(shop.texts("pool/web"))
+    assert pack.ledger["lessons"]["read"] == (min(pooled, 25) if lessons["limit"] else pooled)
+    children = sides(pack, "lessons")
+    assert any(children.values())
+    for split, parents in sides(pack, "web").items():
+        assert children[split] <= {lesson(text.removesuffix("\nMenu")) for text in parents}

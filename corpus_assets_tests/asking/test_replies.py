@@ -189,6 +189,7 @@ def test_a_server_that_was_never_there_is_not_waited_for_long(shop, model, monke
         ({"generate": {"ask": "teachr", "prompt": "{text}"}}, "teacher"),
         ({"generate": {"ask": "teacher", "prompt": "Write."}}, "the same for every document"),
         ({"into": "val"}, "parent's split"),
+        ({"limit": "auto"}, "cannot foresee"),
         ({"generate": {"ask": "teacher", "prompt": "{title}"}}, '"title" is neither'),
         ({"text": "{anser}"}, '"anser" is neither.*answer'),
         ({"where": "edu > 3"}, '"edu" is neither'),

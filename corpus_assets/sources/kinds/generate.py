@@ -50,5 +50,7 @@ class Generate(Source):
             if getattr(self, key) not in (None, getattr(recipe.sources[self.from_], key)):
                 message = f'A generated document lies in its parent\'s split. Remove "{key}".'
                 raise Mistake(message, *at, key)
-        if self.limit == "auto":
-            raise Mistake('"auto" cannot foresee what a model writes. Give a count.', *at, "limit")
+        for name in (at[-1], self.from_):
+            if recipe.sources[name].limit == "auto":
+                message = f'"auto" cannot foresee what a model writes for "{at[-1]}". Give a count.'
+                raise Mistake(message, *at[:-1], name, "limit")
