@@ -41,7 +41,6 @@ class Generate(Source):
         return f"{self.generate.ask}'s answers about {self.from_}"
 
     def check_within(self, recipe: Any, at: Place) -> None:
-        super().check_within(recipe, at)
         require_known("source", self.from_, recipe.sources, *at, "from")
         if (names := list(recipe.sources)).index(self.from_) >= names.index(at[-1]):
             raise Mistake("This must name a source that is listed above this one.", *at, "from")
@@ -54,3 +53,4 @@ class Generate(Source):
             if recipe.sources[name].limit == "auto":
                 message = f'"auto" cannot foresee what a model writes for "{at[-1]}". Give a count.'
                 raise Mistake(message, *at[:-1], name, "limit")
+        super().check_within(recipe, at)
