@@ -54,7 +54,9 @@ class Strangers(InlineExecutor):
             os.environ["CORPUS_CACHE"] = own
 
 
-@pytest.mark.parametrize("name", ["lines", "steps", "dedup", "formats", "chats", "prompts", "pairs"])
+@pytest.mark.parametrize(
+    "name", ["lines", "steps", "dedup", "formats", "chats", "prompts", "pairs"]
+)
 def test_every_stage_and_format_gives_what_it_gives_in_a_folder(tmp_path, bucket, name):
     shop = Workshop(tmp_path)
     shop.data, shop.executor = bucket.data, Strangers(bucket)
