@@ -21,6 +21,7 @@ from corpus_assets.packs.places import rows_file
 from corpus_assets.pipeline.gc import collect
 from corpus_assets.pipeline.in_use import InUse
 from corpus_assets.publishing.serving import served_id
+from corpus_assets.sources.remote.pieces import remove_tails
 from corpus_assets.store.data_folder import BucketData, DataFolder
 
 WAIT_SECONDS = 5
@@ -61,10 +62,11 @@ def doomed_packs(data: DataFolder, recipe: str, marks: Marks) -> list[KeptPack]:
 
 
 def remove_excerpts(data: DataFolder, recipe: str) -> None:
-    """Delete the report, and what `preview` and `plan` have fetched. Both are made on demand."""
+    """Delete the report, and what was fetched of remote files. Both are made on demand."""
     data.delete([name := f"reports/{recipe}.html"])
     for path in (data.root / name, *data.root.glob(f"reports/.{recipe}.html.*")):
         path.unlink(missing_ok=True)
+    remove_tails(data.cache / "remote")
     if (data.cache / "samples").exists():
         shutil.rmtree(data.cache / "samples")
 

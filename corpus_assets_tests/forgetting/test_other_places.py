@@ -1,11 +1,14 @@
 """Forgetting in a bucket, and in the data folders of earlier releases."""
 
+import io
 import json
 import os
 import shutil
 from pathlib import Path
 
 import dagster as dg
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from corpus_assets.errors import DataError
@@ -44,6 +47,28 @@ def test_no_trace_is_left_in_a_bucket_or_in_this_machines_cache(shop, bucket, mi
         f"{bucket.data}/packs/recipe/main", Marks.read([shop.root / "recipe.forget"])
     )
     assert (checked.problems, checked.documents) == ([], 59)
+
+
+def test_what_was_fetched_of_a_remote_file_is_not_kept(shop, bucket):
+    def upload(name, seed):
+        texts = [*prose(900, seed), TEXTS[0]]
+        pq.write_table(pa.table({"text": texts}), file := io.BytesIO(), compression="none")
+        bucket.client.put(name, file.getvalue())
+
+    def holding():
+        files = (path for path in shop.data.glob("cache/**/*") if path.is_file())
+        return [path for path in files if TEXTS[0].encode() in path.read_bytes()]
+
+    upload("a.parquet", 1)
+    upload("b.parquet", 2)
+    shop.recipe({"a": f"{bucket.url}/a.parquet"})
+    shop.build(piece_bytes=200_000)
+    assert holding()
+    forget(shop, TEXTS[0], piece_bytes=200_000)
+    assert not holding()
+    shop.recipe({"a": f"{bucket.url}/b.parquet"})
+    shop.build(piece_bytes=200_000)
+    assert not holding() and shop.pack().ledger["a"]["dropped"] == {"forgotten": 1}
 
 
 def test_the_second_releases_samples_leave_its_history(tmp_path):

@@ -2,11 +2,13 @@
 
 import shutil
 import sqlite3
+from unittest.mock import Mock
 
 import pytest
 
 from corpus_assets.errors import DataError
 from corpus_assets.forgetting.marks import Marks
+from corpus_assets.orchestration.launched import _messages_to
 from corpus_assets.pipeline.gc import collect
 from corpus_assets.reports.verify.pack import verify_pack
 from corpus_assets.sources.limit import trimming
@@ -172,6 +174,18 @@ def test_what_others_rest_on_stays_and_is_listed(shop):
     )
     assert not verify_pack(first).problems and not traces(shop.data / "store/earlier", VICTIM)
     assert shop.texts("source/exam") == [VICTIM] and len(shop.pack().texts()) == 3
+    shop.recipe({"a": "a.jsonl"}, name="first", dedup="near")
+    said = " ".join(forget(shop, VICTIM).out_of_reach)
+    assert f"{first.name}, which stays because another" in said and first.exists()
+
+
+def test_a_run_from_the_ui_logs_no_repeated_line(shop):
+    shop.jsonl("a.jsonl", [f"{text}\n{VICTIM}" for text in prose(9, seed=1)])
+    shop.recipe({"a": {"files": "a.jsonl", "clean": ["repeated_lines"]}})
+    with _messages_to(run_log := Mock()):
+        shop.build()
+    assert "repeated_lines" in str(run_log.mock_calls)
+    assert VICTIM[:30] not in str(run_log.mock_calls)
 
 
 def test_a_trained_tokenizer_is_trained_again_unless_it_is_frozen(shop):

@@ -15,6 +15,7 @@ from corpus_assets.pipeline.last_build import TELL_APART, LastBuild
 from corpus_assets.pipeline.libraries import library_versions
 from corpus_assets.pipeline.notices import notice_of_upgrade
 from corpus_assets.pipeline.partitions import Outcome, Partition, State, version_of
+from corpus_assets.sources.remote.pieces import remove_tails
 from corpus_assets.store.results import is_sound
 
 MAX_REPORTED = 5
@@ -75,6 +76,8 @@ def build_partitions(
         finally:
             try:
                 last.record(graph, outcomes, library_versions())
+                if project.forgotten:
+                    remove_tails(project.data.cache / "remote")
             except OSError as error:  # most often a full disk, which failed partitions report first
                 unrecorded = MachineError(
                     f"The build could not be recorded in {project.data.address}: {error.strerror}. "

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from corpus_assets.assets.pack.earlier import earlier_assets
 from corpus_assets.forgetting.marks import Marks
 from corpus_assets.pipeline.asset import Graph
+from corpus_assets.pipeline.in_use import InUse
 from corpus_assets.pipeline.purge import packs_of
 from corpus_assets.reports.forget.holdings import Holdings
 from corpus_assets.reports.forget.search import Findings
@@ -37,6 +39,10 @@ def _kept_for_others(graph: Graph, holdings: Holdings, marks: Marks) -> Iterator
         tables = (rows for _, rows in holdings.stored(sorted(keys)))
         return any(marks.holds(rows, rows["hash"].to_numpy()).any() for rows in tables)
 
+    named = {each for asset in earlier_assets(graph) for each in asset.ids}  # which tell of these
+    read = InUse(graph.project.data).read - named
+    for kept in (p for p in holdings.packs if p.pack.manifest.id in read and p.holds(marks)):
+        yield f"The pack in {kept.name}, which stays because another recipe comes after it."
     for name in (name for name, keys in holdings.benchmarks.items() if is_in(keys)):
         yield f'The benchmark "{name}" has it as an item. Remove it there.'
     for name, keys in holdings.recipes.items():

@@ -94,6 +94,12 @@ class Access:
         return file.size is not None and file.size <= self.piece_bytes * 3 // 2
 
 
+def remove_tails(cache: Path) -> None:
+    """Delete the cached ends of Parquet files, whose pages and statistics hold documents."""
+    for path in cache.glob("*.footer*"):
+        path.unlink(missing_ok=True)
+
+
 def _unpacked_size(file: RemoteFile, is_packed: bool | None = None) -> int:
     if is_packed is None:
         is_packed = file.name.lower().endswith(compression.SUFFIXES)
