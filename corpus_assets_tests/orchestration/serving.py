@@ -39,7 +39,7 @@ def start(shop, *arguments, module="corpus_assets", env=None, **options):
     env = {**os.environ, "PYTHONPATH": str(CHECKOUT), **(env or {})}
     env.pop("DAGSTER_HOME", None)
     command = [sys.executable, "-m", module, *map(str, arguments)]
-    return subprocess.Popen(command, cwd=shop.root, env=env, text=True, **options)
+    return subprocess.Popen(command, env=env, text=True, **{"cwd": shop.root} | options)
 
 
 def history(shop):
@@ -92,16 +92,16 @@ class Cluster:
         self.scheduler = self._start("scheduler", "--port", port)
         self._client = stack.enter_context(distributed.Client(self.address, timeout=300))
 
-    def _start(self, *arguments, env=None):
+    def _start(self, *arguments, env=None, **options):
         local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-        process = start(self._shop, *arguments, *local, module="dask", env=env)
+        process = start(self._shop, *arguments, *local, module="dask", env=env, **options)
         self._stack.enter_context(process)
         self._stack.callback(process.kill)
         return process
 
-    def add_workers(self, count, env=None):
+    def add_workers(self, count, env=None, **options):
         wanted = len(self._client.nthreads()) + count
         arguments = ("worker", self.address, "--nthreads", 1, "--no-nanny")
-        workers = [self._start(*arguments, env=env) for _ in range(count)]
+        workers = [self._start(*arguments, env=env, **options) for _ in range(count)]
         until(lambda: len(self._client.nthreads()) == wanted)
         return workers

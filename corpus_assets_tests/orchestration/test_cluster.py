@@ -1,5 +1,6 @@
 """A real Dask scheduler and real workers, all on loopback."""
 
+import os
 import re
 import shutil
 import socket
@@ -55,6 +56,41 @@ def test_a_lost_workers_pieces_are_redone(shop, cluster):
     assert "sources.web.text" in failure.step_failure_data.error.message
 
 
+# A worker that starts with this can open nothing in these folders.
+BLIND = """
+import os, sys
+def refuse(event, arguments):
+    if event in ("open", "os.scandir", "os.listdir") and str(arguments[0]).startswith({!r}):
+        raise FileNotFoundError(2, "Not on this machine", arguments[0])
+sys.addaudithook(refuse)
+"""
+
+
+def test_workers_that_share_only_a_bucket_build_the_same_pack(
+    shop, bucket, minio, cluster, tmp_path_factory
+):
+    shop.write("steps.py", FATAL_ONCE)
+    shop.write("words.txt", prose(1)[0].split()[1])
+    steps = [{"call": "steps:step"}, {"blocklist": {"words": "words.txt"}}]
+    for number in range(8):
+        shop.jsonl(f"web/{number}.jsonl", prose(150, seed=number))
+    options = {"shards": 12, "holdout": {"val": 0.1}, "dedup": "near"}
+    shop.recipe({"web": {"files": "web", "clean": steps}}, **options)
+    homes, workers = [tmp_path_factory.mktemp("worker") for _ in range(3)], []
+    (fuse := tmp_path_factory.mktemp("fuse") / "fuse").touch()
+    for home in homes:
+        others = (shop.root, os.environ["CORPUS_CACHE"], *set(homes) - {home})
+        (home / "sitecustomize.py").write_text(BLIND.format(tuple(f"{each}/" for each in others)))
+        env = {"CORPUS_CACHE": str(home), "PYTHONPATH": f"{home}:{CHECKOUT}", "FUSE": str(fuse)}
+        workers += cluster.add_workers(1, env=env, cwd=home)
+    shop.run("build", "--data", bucket.data, "--scheduler", cluster.address)
+    assert sorted(str(worker.poll()) for worker in workers) == ["-9", "None", "None"]
+    assert sum(any(home.glob("fetched/*")) for home in homes) >= 2
+    assert bucket.pack() == clean_build(shop)
+    fetched = sum(each.fetched for each in minio.requests if "/store/files/" in each.path)
+    assert fetched <= 3 * sum(bucket.sizes("corpus/store/files").values())
+
+
 @pytest.mark.slow
 def test_unfit_workers_are_told_apart_before_any_work(shop, cluster, tmp_path_factory):
     older = tmp_path_factory.mktemp("older")
@@ -63,11 +99,7 @@ def test_unfit_workers_are_told_apart_before_any_work(shop, cluster, tmp_path_fa
         file.write("# another version\n")
     # This one lives as if on a machine that lacks the mount.
     blind = tmp_path_factory.mktemp("blind")
-    (blind / "sitecustomize.py").write_text(
-        "import pathlib\nread = pathlib.Path.read_bytes\n"
-        f"pathlib.Path.read_bytes = lambda p: read(p.with_name('absent') if {str(shop.data)!r} "
-        "in str(p) else p)\n"
-    )
+    (blind / "sitecustomize.py").write_text(BLIND.format(str(shop.data)))
     cluster.add_workers(1, env={"PYTHONPATH": str(older)})
     cluster.add_workers(1, env={"PYTHONPATH": f"{blind}:{CHECKOUT}"})
     with pytest.raises(DataError) as raised:
