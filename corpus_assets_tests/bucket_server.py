@@ -131,11 +131,11 @@ class Minio:
     def calm(self):
         self.requests, self.delay, self.fault = [], 0.0, lambda method, path: None
 
-    def new_bucket(self):
+    def new_bucket(self, name=None):
         """Make a bucket, and give its URL and a client that goes past the proxy."""
         import botocore.session
 
-        name, endpoint = f"b{uuid.uuid4().hex[:12]}", f"http://127.0.0.1:{self.port}"
+        name, endpoint = name or f"b{uuid.uuid4().hex[:12]}", f"http://127.0.0.1:{self.port}"
         login = {"aws_access_key_id": KEY, "aws_secret_access_key": SECRET}
         maker = botocore.session.get_session().create_client(
             "s3", "us-east-1", endpoint_url=endpoint, **login

@@ -63,6 +63,18 @@ def test_nightly_builds_keep_the_ids_and_a_bounded_store(deployment):
     assert shop.pack().files() == clean_build(shop)
 
 
+def test_a_schedule_keeps_a_bucket_up_to_date(deployment, bucket):
+    shop = deployment.shop
+    shop.data = bucket.data
+    deployment.recipe(schedule="@daily", keep_packs=0)
+    for night in range(2):
+        shop.jsonl("books.jsonl", prose(5, seed=100 + night))
+        follow(deployment, tick(deployment))
+    assert "up to date" in tick(deployment).skip_message
+    assert bucket.pack() == clean_build(shop)
+    assert sum(name.endswith("manifest.json") for name in bucket.sizes("corpus/packs")) == 1
+
+
 def test_a_shrunken_source_stops_the_schedule_until_a_person_builds(deployment):
     shop = deployment.shop
     deployment.recipe(schedule="@daily")
