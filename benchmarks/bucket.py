@@ -41,7 +41,9 @@ def builds(folder: Path, minio: Minio, url: str, client: object) -> None:
     assert manifest == (folder / packs[0]).read_bytes()
     stored = sum(each["size"] for each in client.list("corpus/store").collect())
     fetched = sum(each.fetched for each in minio.requests)
-    print(f"CPU s in a folder {here.cpu:.1f}, in a bucket {there.cpu:.1f}: {there.cpu / here.cpu:.2f}")
+    print(
+        f"CPU s in a folder {here.cpu:.1f}, in a bucket {there.cpu:.1f}: {there.cpu / here.cpu:.2f}"
+    )
     print(f"{len(minio.requests) / text * 1e9:,.0f} requests for each GB")
     print(f"{stored / 1e6:,.0f} MB stored, and {fetched / 1e6:,.0f} MB fetched")
     minio.delay = DELAY

@@ -23,16 +23,21 @@ class BuildResult:
 
 
 def summarize(graph: Graph, outcomes: Iterable[Outcome], data: str | Path) -> BuildResult:
-    """Manifests are named through `data` as the caller wrote it."""
-    counts = Counter(_states(list(outcomes)))
+    """Manifests are named through `data` as the caller wrote it. A bucket has no links, so there
+    they are named by their ids."""
+    counts = Counter(_states(outcomes := list(outcomes)))
+    last = {each.partition.asset: each.parts for each in outcomes}
+
+    def manifest(pack: PackAsset) -> str:
+        folder = last[pack.key][0].stats["id"] if graph.project.data.store.is_remote else LATEST
+        return f"packs/{graph.project.recipe.name}/{pack.name}/{folder}/{MANIFEST_FILE}"
+
     built, reused = (
         {key: counts[state, key] for key in graph.assets if counts[state, key]}
         for state in (State.BUILT, State.REUSED)
     )
     packs = {
-        str(asset.name): named_through(
-            data, f"packs/{graph.project.recipe.name}/{asset.name}/{LATEST}/{MANIFEST_FILE}"
-        )
+        str(asset.name): named_through(data, manifest(asset))
         for asset in graph.assets.values()
         if isinstance(asset, PackAsset) and (asset.key in built or asset.key in reused)
     }

@@ -90,9 +90,9 @@ def test_an_order_resumes_exactly_with_any_cache_and_on_a_copy(pack, url, small)
 
 def test_an_order_that_the_cache_cannot_serve_is_refused(pack, url, small):
     state = open_pack(pack.folder).order().state(5)
-    with pytest.raises(DataError, match="saved on a local copy.*Raise cache_size"):
+    with pytest.raises(DataError, match=r"saved on a local copy.*Raise cache_size"):
         open_pack(url, **small).order(resume=state)
-    with pytest.raises(DataError, match='needs a cache of.*more "shards"'):
+    with pytest.raises(DataError, match=r'needs a cache of.*more "shards"'):
         open_pack(url, cache=small["cache"], cache_size="1KB").order()
 
 

@@ -273,7 +273,8 @@ def test_commands_say_of_a_bucket_what_they_say_of_a_folder(shop, bucket, minio,
         data: corpus("build", "--data", data, "--workers", 1, "--json")
         for data in ("data", shop.data)
     }
-    assert built[shop.data].json["packs"]["main"].startswith(shop.data)
+    here, there = (each.json["packs"]["main"] for each in built.values())
+    assert bucket.read(there.removeprefix(f"{bucket.url}/")) == (shop.root / here).read_bytes()
     pack, phrase = "{}/packs/recipe/main", prose(1)[0][:40]
     for command in (
         ["show", pack, "--row", 3],
@@ -290,7 +291,7 @@ def test_commands_say_of_a_bucket_what_they_say_of_a_folder(shop, bucket, minio,
             corpus(*(str(word).format(data) for word in command), "--json").out.replace(data, "")
             for data in (str(shop.root / "data"), shop.data)
         )
-        assert here == there
+        assert re.sub(r'"free": \d+', "", here) == re.sub(r'"free": \d+', "", there)
         assert not [each for each in minio.requests if each.method == "PUT"]
         if command[0] == "show":
             assert sum(each.path.endswith(".npy") for each in minio.requests) == 1
