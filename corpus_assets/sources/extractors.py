@@ -8,7 +8,7 @@ from typing import Literal
 Extractor = Literal["resiliparse", "trafilatura"]
 VERSION = 4
 """Of all that turns a crawl's bytes into rows, besides the libraries."""
-DOCUMENTS_VERSION = 1
+DOCUMENTS_VERSION = 2
 """Of `sources/documents/` and the readers that use it. Those use `crawl/blocks.py` too."""
 
 # Of trafilatura's downloader, which is never used.

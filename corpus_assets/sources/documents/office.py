@@ -17,7 +17,8 @@ from corpus_assets.sources.documents.document import Document, NoDocument, fence
 
 _NUMERALS = {"lower_alpha": "a", "upper_alpha": "A", "lower_roman": "i", "upper_roman": "I"}
 _TYPED_BULLET = re.compile(r"[•◦▪·–\uf0b7]\s+")
-_RTF_TITLE = re.compile(rb"\{\\title ([^{}]*)\}")
+_BEYOND_ASCII = re.compile("[^\0-\x7f]+")
+_RTF_TITLE = re.compile(rb"\{\\title ((?:[^{}]|\{\\uc0[^{}]*\})*)\}")
 
 
 def parse(content: bytes, format: Literal["docx", "pptx", "odt", "rtf"]) -> Document:
@@ -39,11 +40,20 @@ def parse(content: bytes, format: Literal["docx", "pptx", "odt", "rtf"]) -> Docu
 def _of_rtf(content: bytes) -> tuple[bytes, str | None]:
     if not content.rstrip(b"\0 \r\n").endswith(b"}") or _depth(content) > 0:
         raise NoDocument("damaged", "it is cut off, or is no RTF")
-    title = None
+    content, title = _escaped(content), None
     if found := _RTF_TITLE.search(content):
         blocks = anydoc.to_document(b"{\\rtf1\\ansi %s}" % found[1], "rtf").blocks
         title = _Writer({}).blocks(blocks)
     return shown.rtf(content), title
+
+
+def _escaped(rtf: bytes) -> bytes:
+    """Escape text in UTF-8, which scripts write though the format has only code pages."""
+    try:
+        text = "" if rtf.isascii() or b"\\bin" in rtf else rtf.decode()
+    except UnicodeDecodeError:
+        return rtf
+    return _BEYOND_ASCII.sub(lambda run: shown.rtf_text(run[0]).decode(), text).encode() or rtf
 
 
 def _depth(rtf: bytes) -> int:

@@ -6,6 +6,7 @@ raised and lowered text as if it stood on the line. So those are removed here, a
 
 import posixpath
 import re
+import struct
 from collections.abc import Callable, Iterator
 
 from lxml import etree
@@ -137,10 +138,10 @@ def rtf(content: bytes) -> bytes:
             continue
         script = state.get(b"script") if is_text else None
         if opened and script != opened:
-            kept.append(_rtf_text(MARKS[opened[:3].decode()][1]))
+            kept.append(rtf_text(MARKS[opened[:3].decode()][1]))
             opened = b""
         if isinstance(script, bytes) and not opened:
-            kept.append(_rtf_text(MARKS[(opened := script)[:3].decode()][0]))
+            kept.append(rtf_text(MARKS[(opened := script)[:3].decode()][0]))
         kept.append(whole)
         if whole == b"{":
             groups.append(dict(state))
@@ -155,5 +156,6 @@ def rtf(content: bytes) -> bytes:
     return b"".join(kept)
 
 
-def _rtf_text(text: str) -> bytes:
-    return b"{\\uc0%s}" % b"".join(b"\\u%d " % ord(letter) for letter in text)
+def rtf_text(text: str) -> bytes:
+    units = struct.iter_unpack("<h", text.encode("utf-16-le"))
+    return b"{\\uc0%s}" % b"".join(b"\\u%d " % unit for (unit,) in units)

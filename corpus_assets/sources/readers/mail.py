@@ -25,9 +25,11 @@ class Mail(DocumentReader):
     def contents(self, stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
         held, number = bytearray(stream.read(5)), 0
         is_mailbox = held == b"From "
+        line_end = b""
         for chunk in chunks_of(stream, 1 << 20):
+            line_end = line_end or (b"\n" if b"\n" in chunk else b"\r")  # as on old Macs
             seen = max(len(held) - _LONGEST_START, 0)
-            held += chunk
+            held += chunk.replace(line_end, b"\n")
             while is_mailbox and (found := _NEXT.search(held, seen)):
                 yield (number := number + 1), _ESCAPED.sub(b"", held[: found.end()])
                 seen = 0

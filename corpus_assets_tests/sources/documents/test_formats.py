@@ -161,3 +161,12 @@ def test_a_file_that_is_cut_off_is_damaged_and_a_garbled_one_stops_nothing(name)
             ["1" if "xlsx" in name else "text"],
             content[:at] + chance.randbytes(9) + content[at + 9 :],
         )
+
+
+def test_rtf_in_utf8_and_a_mailbox_of_an_old_mac_read_as_clean_ones_do():
+    said = "Grüße 港 🙂"
+    rtf = rf"{{\rtf1\ansi {{\info{{\title Möwen}}}}{said}}}".encode()
+    assert read("a.rtf", content=rtf) == read("a.eml", content=f"Subject: Möwen\n\n{said}".encode())
+    mailbox = b"From ada Mon Jan  1 00:00:00 2024\nSubject: Tides\n\nHigh water.\n\n" * 2
+    found = read("a.mbox", content=mailbox.replace(b"\n", b"\r"))
+    assert len(found) == 2 and found == read("a.mbox", content=mailbox)
