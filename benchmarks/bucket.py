@@ -52,6 +52,8 @@ def builds(folder: Path, minio: Minio, url: str, client: object) -> None:
         for _ in range(TURNS):
             if machine == "a new":
                 new_machine(folder, text / 4)
+                for own in ("dagster", "cache"):  # the folder's equal: no history, and no hashes
+                    shutil.rmtree(folder / "data" / own)
             minio.requests.clear()
             turns.append((build(folder, "data").wall, build(folder, url).wall))
         local, remote = map(statistics.median, zip(*turns, strict=True))

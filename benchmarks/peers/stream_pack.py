@@ -6,12 +6,14 @@ import sys
 import time
 
 import litdata
+import litdata.streaming.downloader
 import obstore  # noqa: F401 - both use it, and neither's imports are timed
 from torch.utils.data import DataLoader
 
 import corpus_packs.rows
 
 BATCH = 32
+litdata.streaming.downloader._OBSTORE_CLIENT_OPTIONS["allow_http"] = True  # for loopback
 
 reader, url, seq_len = sys.argv[1:]
 cache, size = os.environ["CORPUS_CACHE"], int(os.environ["CORPUS_CACHE_SIZE"])

@@ -131,6 +131,10 @@ def _of_aws(bucket: str, login: Login) -> dict[str, Any]:
                 "log in again."
             ) from None
     if endpoint:
+        if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./-]*)?", endpoint, re.ASCII):
+            raise DataError(  # obstore would panic
+                'AWS_ENDPOINT_URL is no address of a server. Write it as "https://HOST[:PORT]".'
+            )
         return options | {"endpoint": endpoint, "region": region or "us-east-1"}
     return options | {"region": _region_of(bucket) or region or "us-east-1"}
 

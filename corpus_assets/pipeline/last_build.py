@@ -79,10 +79,14 @@ class LastBuild:
         entry: dict[str, Any] | None = partitions.get(_name(partition))
         return entry
 
+    def look_up(self) -> None:
+        """Ask a bucket for all its records at once, since a build will want most of them."""
+        self._data.store.look_up(_keys(self.assets))
+
     def outputs(self) -> Outputs:
         """The recorded partitions that are still whole in the store, and belong together."""
         outputs = Outputs()
-        self._data.store.look_up(_keys(self.assets))
+        self.look_up()
         for key, asset in self.assets.items():
             for shard, entry in asset["partitions"].items():
                 partition = Partition(key, int(shard) if shard else None)

@@ -252,6 +252,7 @@ def test_of_two_builds_that_append_at_once_the_second_stops_and_loses_nothing(sh
             None,
             "SignatureDoesNotMatch.*login was refused",
         ),
+        ({"AWS_ENDPOINT_URL": "127.0.0.1:1 "}, None, "AWS_ENDPOINT_URL is no address"),
         ({}, (400, "ExpiredToken"), "ExpiredToken.*wrong or expired"),
         ({}, "unconditional", "has no conditional writes"),
         ({"CORPUS_CACHE_SIZE": "much"}, None, 'CORPUS_CACHE_SIZE: "much" is not a size'),

@@ -125,7 +125,7 @@ def estimate(state: Staleness, scratch: Path) -> Estimate:
     for name in sorted(recipe.packs, key=lambda name: len(packs_before(recipe, name))):
         _add_pack(result, state, outputs, name, recipe.packs[name], stocks, slices)
     result.warnings += overhead_warnings(state, sum(each.bytes for each in result.sources.values()))
-    if result.disk * ROOM_TO_SPARE > result.free:
+    if result.disk * ROOM_TO_SPARE > result.free and not project.data.store.is_remote:
         result.warnings.append(
             f"The build needs about {size(result.disk)} of disk, and {size(result.free)} is free. "
             'Run "corpus gc", name a larger disk with --data, or give the sources a "limit".'
