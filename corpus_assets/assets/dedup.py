@@ -44,6 +44,7 @@ from corpus_assets.store.results import Part, Result, is_sound
 
 class SignaturesAsset(OfSource):
     stage = "signatures"
+    _columns: object = None
 
     def dependencies(self) -> list[Dependency]:
         keys = dict.fromkeys([*self.inputs, *self.graph.chains[self.name][: self._has_prompts]])
@@ -103,12 +104,12 @@ class SignaturesAsset(OfSource):
 
     def metadata(self, shard: ShardIndex, outputs: Outputs) -> Metadata:
         """Its columns depend on the recipe."""
-        metadata = super().metadata(shard, outputs)
-        for part in outputs.of(self.key, shard)[:1]:
+        parts = outputs.of(self.key, shard)[:1]
+        for part in parts if self._columns is None else ():
             if part.hash_of(signatures.SIGNATURES_FILE) and is_sound(part.result):
-                file = part.folder / signatures.SIGNATURES_FILE
-                metadata["dagster/column_schema"] = pq.read_schema(file)
-        return metadata
+                self._columns = pq.read_schema(part.folder / signatures.SIGNATURES_FILE)
+        columns = {"dagster/column_schema": self._columns} if parts and self._columns else {}
+        return super().metadata(shard, outputs) | columns
 
 
 class DedupAsset(Asset):

@@ -29,7 +29,6 @@ class Staleness:
     def __init__(self, graph: Graph, tolerant: bool = False) -> None:
         self.graph = graph
         self.last = LastBuild(graph.project.data, graph.project.recipe.name)
-        self.last.look_up()
         self.outcomes: dict[str, list[Outcome]] = defaultdict(list)
         self.current = Outputs()
         for outcome in survey(graph):

@@ -47,7 +47,6 @@ def build_partitions(
             raise MachineError("Documents were forgotten while this build waited. Build again.")
         project.data.store.clear_drafts()
         last = LastBuild(project.data, project.recipe.name)
-        last.look_up()
         if namesake := last.namesake(project):
             log.warning("%s This build takes the place of its packs. %s", namesake, TELL_APART)
         if not force and (upgrade := notice_of_upgrade(last.libraries)):

@@ -15,6 +15,7 @@ from corpus_assets.packs.errors import Damaged
 from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.execution.failures import explain
 from corpus_assets.pipeline.execution.tasks import Pending, Progress, Tasks, after
+from corpus_assets.pipeline.last_build import LastBuild
 from corpus_assets.pipeline.partitions import (
     Excused,
     Finding,
@@ -65,6 +66,8 @@ class Run:
     def outcomes(self, inspected: Collection[Partition] = ()) -> Iterator[Outcome]:
         """One for each partition that is selected, inspected or an ancestor; by default for all."""
         graph = self.graph
+        if graph.project.data.store.is_remote:
+            LastBuild(graph.project.data, graph.project.recipe.name).look_up()
         wanted = {*self._selected, *inspected} or graph.partitions()
         order = _Order(graph, graph.with_ancestors(wanted))
         while True:
