@@ -17,7 +17,7 @@ test: install .venv-transformers/installed .venv-fasttext/installed
 test-slow: install .venv-transformers/installed .venv-fasttext/installed  ## With a browser, a daemon, a cluster or Postgres
 	$(BIN)/pytest -m slow --dist worksteal -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --maxprocesses 8
 
-interop: install  ## Prove each format with the reader that trainers use
+interop: install  ## Prove each format with the reader that trainers use, and ask a real model server
 	bash interop/run
 
 lint: install

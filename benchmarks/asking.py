@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.harness import Timing, timed, timed_corpus, workspace
 from benchmarks.peers import HERE, peer_python
-from corpus_assets_tests.stand_in_model import StandInModel
+from corpus_assets_tests.stand_in_model import StandInModel, completion
 
 SLOTS, DELAY, SHARDS = 256, 0.2, 16
 FILE_DOCUMENTS = 500
@@ -30,7 +30,7 @@ def write_input(folder: Path, count: int) -> None:
 
 def run(tool: str, count: int) -> tuple[Timing, float]:
     """Return the timing, and how full the slots were."""
-    with StandInModel(lambda prompt: prompt[-1000:], DELAY) as model:
+    with StandInModel(lambda prompt: completion(prompt[-1000:], read=500), DELAY) as model:
         generated = {"from": "web", "generate": {"ask": "teacher", "prompt": "Rewrite: {text}"}}
         recipe = {
             "shards": SHARDS,

@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 from httpx2 import TransportError
-from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
 from corpus_assets.errors import DataError
 from corpus_assets.reports.verify.pack import verify_pack
@@ -30,7 +29,7 @@ def server(tmp_path_factory):
     program("llama.cpp", "llama-server")
     try:
         model = smol()
-    except (HfHubHTTPError, LocalEntryNotFoundError, TransportError):
+    except (OSError, TransportError):  # it cannot be downloaded
         model = untrained(folder / "untrained.gguf")
     options = ["--ctx-size", 2048, "--parallel", 8, "--api-key", KEY, "--alias", "small"]
     with llama_server(model, folder / "log", *options) as running:
