@@ -16,7 +16,7 @@ from corpus_assets.assets.inherited import Inherited, inherited, of_growing_pack
 from corpus_assets.errors import DataError
 from corpus_assets.forgetting.marks import Marks
 from corpus_assets.packs.manifest import TRAIN
-from corpus_assets.packs.tokenizer import CONFIG_FILE
+from corpus_assets.packs.tokenizer import CONFIG_FILE, TOKENIZER_FILE
 from corpus_assets.pipeline.asset import Asset, Graph, Prospect
 from corpus_assets.pipeline.last_build import LastBuild
 from corpus_assets.pipeline.partitions import (
@@ -37,12 +37,21 @@ from corpus_assets.recipe.sections.tokenizer import (
 )
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
 from corpus_assets.store.results import Part, Result
+from corpus_assets.tokenization.encoder import IS_COMPILED, LIBRARY_VERSION
+from corpus_assets.tokenization.fast_bpe import is_proven
+from corpus_assets.tokenization.files import read_spec
 from corpus_assets.tokenization.tokenizer import bpe, freeze, load, sample
 from corpus_assets.tokenization.tokenizer.locate import locate
 
 
 def is_frozen(project: Project, options: TrainedOptions) -> bool:
     return freezes(project, options.freeze, freeze.frozen_path(project.path))
+
+
+SLOW_KIND = (
+    f"tokenizers {LIBRARY_VERSION} is slow with this kind of tokenizer. Version 1.0 is faster, "
+    "but transformers does not admit it: build a large corpus in an environment of its own."
+)
 
 
 class SampleAsset(Asset):
@@ -105,6 +114,11 @@ class TokenizerAsset(Asset):
     def figures(self, parts: list[Part]) -> dict[str, int | float]:
         size = parts[0].stats["vocabulary"]["vocab_size"]
         return super().figures(parts) | {"vocabulary size": size}
+
+    def news(self, parts: list[Part]) -> list[str]:
+        if IS_COMPILED or not parts[0].hash_of(TOKENIZER_FILE):
+            return []
+        return [] if is_proven(read_spec(parts[0].folder)) else [SLOW_KIND]
 
 
 class TrainedTokenizer(TokenizerAsset):

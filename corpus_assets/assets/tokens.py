@@ -14,12 +14,7 @@ from corpus_assets.store.results import Part, Stats
 from corpus_assets.text.habits import what_divides
 from corpus_assets.tokenization import markers
 from corpus_assets.tokenization import stage as encoding
-from corpus_assets.tokenization.encoder import IS_COMPILED, LIBRARY_VERSION
-
-SLOW_LIBRARY = (
-    f"Encoding with tokenizers {LIBRARY_VERSION}. Version 1.0 is some 30 times faster, but "
-    "transformers does not admit it: for a large corpus, build in an environment of its own."
-)
+from corpus_assets.tokenization.encoder import LIBRARY_VERSION
 
 
 def vocabulary_of(upstream: Outputs) -> Vocabulary:
@@ -66,9 +61,6 @@ class TokensAsset(OfSource):
             f"The ids of the whole pool of {self.name}{''.join(notes)}. Duplicates are encoded "
             "too, so that a new verdict encodes nothing."
         )
-
-    def notice_of_work(self) -> str | None:
-        return None if IS_COMPILED else SLOW_LIBRARY
 
     def prepare(self, tokenizer: Part, vocabulary: Vocabulary) -> encoding.Encoding:
         if self._options.fim:

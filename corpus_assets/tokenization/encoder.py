@@ -1,5 +1,7 @@
 """One encoder over both generations of `tokenizers`: 1.0's compiled path, and 0.23.
 
+Beside 0.23, `fast_bpe.py` does the work for the kinds of tokenizer that it knows.
+
 Text never yields a control id, whatever is typed in it. Where a template or a sentinel calls for
 one, it is written under an alias: a private token that begins with a mark that the text lacks.
 
@@ -8,7 +10,7 @@ so that the library's memory follows the window and not the document.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, cast
@@ -29,6 +31,7 @@ from corpus_assets.tokenization.controls import (
     keeping_spaces,
     spelt_markers,
 )
+from corpus_assets.tokenization.fast_bpe import FastBpe, is_proven
 from corpus_assets.tokenization.files import read_config, read_spec, token_ids
 from corpus_assets.tokenization.windows import WINDOW_BYTES, windows
 
@@ -77,12 +80,16 @@ class Encoder:
         private = [{**PLAIN, "content": self._separator}]
         private += [{**t, **anywhere, "content": self.aliases[t["content"]]} for t in special]
         private = [{**t, "id": size + n, "special": False} for n, t in enumerate(private)]
-        tokenizer: Any = tokenizers.Tokenizer.from_str(json.dumps(for_text(spec, added, private)))
+        text_spec = for_text(spec, added, private)
+        tokenizer: Any = tokenizers.Tokenizer.from_str(json.dumps(text_spec))
+        self._each: Callable[[list[str]], list[Numbers]] = self._by_tokenizers
         if IS_COMPILED:
             self._tokenizer = tokenizer.compile()
         else:
             tokenizer.encode_special_tokens = True
             self._tokenizer = tokenizer
+            if is_proven(text_spec):
+                self._each = FastBpe(text_spec, tokenizer.token_to_id, self._by_tokenizers).each
         # The library may number added tokens as it likes.
         self._separator_id, *alias_ids = (
             self._tokenizer.token_to_id(t["content"]) for t in private
@@ -112,7 +119,7 @@ class Encoder:
 
     def leading_ids(self) -> list[int]:
         """What the tokenizer's own encoding puts before a text."""
-        plain = self._ids_of("a").tolist()
+        plain = self._by_tokenizers(["a"])[0].tolist()
         full = list(self._tokenizer.encode("a", add_special_tokens=True).ids)
         return next((full[:i] for i in range(len(full)) if full[i : i + len(plain)] == plain), [])
 
@@ -141,7 +148,7 @@ class Encoder:
     def _ids_of(self, text: str) -> Numbers:
         return self._each([text])[0]
 
-    def _each(self, texts: list[str]) -> list[Numbers]:
+    def _by_tokenizers(self, texts: list[str]) -> list[Numbers]:
         if IS_COMPILED:
             encodings = self._tokenizer.encode_batch(
                 texts, add_special_tokens=False, encode_special_tokens=True

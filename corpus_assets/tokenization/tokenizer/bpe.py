@@ -12,17 +12,14 @@ from corpus_assets.recipe.sections.tokenizer import EOS, PAD, TrainBpe
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.store.results import Stats
 from corpus_assets.tokenization.chat.builtin import CHATML
+from corpus_assets.tokenization.fast_bpe import LLAMA_3_PATTERN
 from corpus_assets.tokenization.files import write_tokenizer
 from corpus_assets.tokenization.markers import known_markers
 from corpus_assets.tokenization.tokenizer.sample import SAMPLE_FILE
 
 VERSION = [3, version("rustbpe")]
 
-# Llama 3's pattern: it suits code, and tokenizers 1.0 has a fast path for it.
-SPLIT_PATTERN = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
-    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
+SPLIT_PATTERN = LLAMA_3_PATTERN  # it suits code, and both encoders have a fast path for it
 
 
 def train_bpe(samples: Sequence[Path], options: TrainBpe, out: Path) -> Stats:

@@ -55,8 +55,18 @@ def test_a_build_beside_transformers_gives_the_same_ids(shop, gpt2, beside_trans
     ids = encode(shop, [*prose(5), TYPED], load=str(gpt2))
     done = shop.run("build", "--workers", 1, "--json", python=beside_transformers)
     assert "tokens/web" in json.loads(done.stdout)["built"]
-    assert done.stderr.count("Encoding with tokenizers 0.23") == 1
+    assert "is slow with this kind" not in done.stderr
     assert list(shop.pack().documents().values()) == ids
+
+
+def test_a_kind_that_is_slow_beside_transformers_is_told_of(shop, monkeypatch, caplog):
+    monkeypatch.setattr("corpus_assets.assets.tokenizer.IS_COMPILED", False)
+    caplog.set_level("INFO")
+    encode(shop, ["a"])
+    assert "is slow with this kind" not in caplog.text
+    edit_bytes_tokenizer(shop, lambda spec: spec.update(normalizer={"type": "Lowercase"}))
+    encode(shop, ["a"])
+    assert caplog.text.count("is slow with this kind") == 1
 
 
 def test_validation_text_is_never_trained_on(shop):
