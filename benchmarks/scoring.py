@@ -19,7 +19,7 @@ import numpy as np
 from benchmarks.cleaning import batches
 from benchmarks.harness import ROOT, corpus
 from corpus_assets.scoring.fasttext.folding import FoldedModel, fold
-from corpus_assets.scoring.fasttext.model_file import read_model
+from corpus_assets.text.fasttext.model_file import read_model
 
 TRAINER = Path(__file__).parents[1] / ".venv-fasttext" / "bin" / "python"
 TRAIN = """

@@ -11,7 +11,7 @@ import pytest
 
 from corpus_assets.errors import CorpusError, DataError, RecipeError
 from corpus_assets.scoring.fasttext import locate
-from corpus_assets.scoring.fasttext.model_file import read_model
+from corpus_assets.text.fasttext.model_file import read_model
 from corpus_assets_tests.scoring.scored import score, scores_of
 from corpus_assets_tests.stand_in_hub import REPO, StandInHub
 from corpus_assets_tests.workshop import CHECKOUT

@@ -14,16 +14,21 @@ from numpy.lib.format import write_array_header_1_0
 
 from corpus_assets.schemas.scores import Scores
 from corpus_assets.schemas.tokens import map_array
-from corpus_assets.scoring.fasttext.features import Features, Floats, index_words, sum_rows
-from corpus_assets.scoring.fasttext.model_file import Loss, ModelFile
 from corpus_assets.text.buffers import string_buffers
+from corpus_assets.text.fasttext.features import (
+    ALL_BUCKETS,
+    Features,
+    Floats,
+    index_words,
+    sum_rows,
+)
+from corpus_assets.text.fasttext.model_file import FLOOR, Dense, Loss, ModelFile
 
 SETTINGS_FILE = "model.json"
 DICTIONARY_FILE, SLOTS_FILE = "dictionary.npy", "slots.npy"
 FOLDED_FILE = "folded.npy"  # only where it is narrower than the model's own rows
 ROWS_FILE, WEIGHTS_FILE = "rows.npy", "weights.npy"  # the model's own, only where they are needed
 
-FLOOR = 1e-5  # fastText adds it to each probability
 STEPPED = (Loss.ONE_VS_ALL, Loss.NEGATIVE_SAMPLING)  # their sigmoid is a table
 STEPS_IN_ONE, LAST_STEP = 32, 8
 NEAR_A_STEP = 1 / 32  # as a share of a step: far more than float32 sums are off by
@@ -31,7 +36,7 @@ BATCH_VALUES = 1 << 21
 
 
 def fold(model: ModelFile, label: int, out: Path) -> None:
-    assert model.inputs and model.outputs
+    assert isinstance(model.inputs, Dense)
     inputs, weights = model.inputs, _weights(model, label)
     is_folded = len(weights) <= inputs.columns
     if is_folded:
@@ -54,33 +59,22 @@ def _write_rows(blocks: Iterable[Floats], shape: tuple[int, int], path: Path) ->
 
 def _weights(model: ModelFile, label: int) -> Floats:
     """A row for each logit that the label's probability depends on."""
-    assert model.outputs
     outputs = np.concatenate(list(model.outputs.blocks())).astype(np.float64)
     if model.loss in STEPPED:
         return outputs[[label]]
     if model.loss is Loss.SOFTMAX:
         return np.asarray(np.delete(outputs, label, axis=0) - outputs[label])
-    turns = [sign * outputs[fork] for fork, sign in _way_to(label, model.label_counts)]
+    turns = [sign * outputs[fork] for fork, sign in _way_to(label, model.forks())]
     return np.reshape(turns, (-1, outputs.shape[1]))
 
 
-def _way_to(label: int, counts: list[int]) -> list[tuple[int, int]]:
-    """The forks above a label in the Huffman tree, with -1 for a left turn and 1 for a right.
-
-    The labels come commonest first. Of a label and a fork that weigh the same, the fork goes first.
-    """
-    leaves, forks = list(enumerate(counts)), list[tuple[int, int]]()
+def _way_to(label: int, forks: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The forks above a label in the tree, with -1 for a left turn and 1 for a right."""
     way, node = [], label
-    for fork in range(len(counts) - 1):
-        weight = 0
-        for sign in (-1, 1):
-            is_leaf = leaves and (not forks or leaves[-1][1] < forks[0][1])
-            child, count = leaves.pop() if is_leaf else forks.pop(0)
-            weight += count
-            if child == node:
-                way.append((fork, sign))
-                node = len(counts) + fork
-        forks.append((len(counts) + fork, weight))
+    for fork, children in enumerate(forks):
+        if node in children:
+            way.append((fork, -1 if node == children[0] else 1))
+            node = len(forks) + 1 + fork
     return way
 
 
@@ -120,7 +114,7 @@ class FoldedModel:
         totals: Floats = np.zeros((len(texts), arrays[file].shape[1]), kind)
         data, offsets = string_buffers(texts)
         words = (self._features, arrays[DICTIONARY_FILE], arrays[SLOTS_FILE])
-        counts = sum_rows(data, offsets, *words, arrays[file], totals)
+        counts = sum_rows(data, offsets, *words, ALL_BUCKETS, arrays[file], totals)
         return totals * (1 / np.maximum(counts, 1)).astype(kind)[:, None], counts > 0
 
     def _stepped(self, texts: pa.Array, logits: Floats) -> Floats:

@@ -27,16 +27,16 @@ LABELS_SHOWN = 12
 
 def prepare(source: LocalModel | HubFile, label: str | None, out: Path) -> Stats:
     from corpus_assets.scoring.fasttext.folding import fold
-    from corpus_assets.scoring.fasttext.model_file import read_model
+    from corpus_assets.text.fasttext.model_file import Dense, read_model
 
     path = source.fetch()
     model = read_model(path, source.name)
     if label is None or label not in model.labels:
         raise _wrong_label(source.name, label, model.labels)
-    if model.inputs:
+    if isinstance(model.inputs, Dense):
         fold(model, model.labels.index(label), out)
     else:
-        if model.outputs:
+        if isinstance(model.outputs, Dense):
             list(model.outputs.blocks())  # which checks them
         shutil.copyfile(path, out / QUANTIZED_FILE)
     source.require_unchanged()

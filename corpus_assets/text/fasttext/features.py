@@ -22,6 +22,9 @@ _FNV_START, _FNV_PRIME = 2166136261, 16777619
 _RUN_FACTOR = 116049371
 
 Floats = npt.NDArray[Any]
+Buckets = npt.NDArray[np.int32]
+
+ALL_BUCKETS: Buckets = np.empty(0, np.int32)  # for a model that was not pruned
 
 
 class Features(NamedTuple):
@@ -125,10 +128,19 @@ def _add_rows(table: Floats, rows: Numbers, count: int, total: Floats) -> None:
 
 @inlined
 def _note(row: int, count: int, table: Floats, rows: Numbers, total: Floats) -> int:
-    rows[count & (len(rows) - 1)] = row
-    if (count + 1) & (len(rows) - 1) == 0:
+    """Count a row, unless it is -1. That is hard to foresee, so nothing branches on it."""
+    place, is_row = count & (len(rows) - 1), row >= 0
+    rows[place] = row
+    if place + is_row == len(rows):
         _add_rows(table, rows, len(rows), total)
-    return count + 1
+    return count + is_row
+
+
+@inlined
+def _row_of(bucket: Any, features: Features, kept: Buckets) -> int:
+    """A bucket's row, or -1 where it was pruned."""
+    row = kept[bucket] if len(kept) else np.int64(bucket)
+    return features.words + row if row >= 0 else -1  # type: ignore[return-value]
 
 
 @inlined
@@ -137,6 +149,7 @@ def _note_subwords(
     start: int,
     stop: int,
     features: Features,
+    kept: Buckets,
     count: int,
     table: Floats,
     rows: Numbers,
@@ -155,8 +168,8 @@ def _note_subwords(
                 at += 1
             length += 1
             if length >= features.shortest_subword and (length > 1 or first >= start):
-                bucket = np.int64(np.uint32(hashed) % np.uint32(features.buckets))
-                count = _note(features.words + bucket, count, table, rows, total)  # type: ignore[arg-type]
+                bucket = np.uint32(hashed) % np.uint32(features.buckets)
+                count = _note(_row_of(bucket, features, kept), count, table, rows, total)
     return count
 
 
@@ -167,6 +180,7 @@ def sum_rows(
     features: Features,
     dictionary: Bytes,
     slots: Numbers,
+    kept: Buckets,
     table: Floats,
     totals: Floats,
 ) -> Numbers:
@@ -197,10 +211,11 @@ def sum_rows(
                     break
                 row = _look_up(data, start, at, hashed, tail, dictionary, slots)
                 if row < features.words and (row >= 0 or not _opens_with(data, start, at, _LABEL)):
-                    if row >= 0:
-                        count = _note(row, count, table, rows, total)
+                    count = _note(row, count, table, rows, total)
                     if features.longest_subword > 0:
-                        count = _note_subwords(data, start, at, features, count, table, rows, total)
+                        count = _note_subwords(
+                            data, start, at, features, kept, count, table, rows, total
+                        )
                     hashes[words] = hashed
                     words += 1
             at += 1
@@ -211,8 +226,8 @@ def sum_rows(
             run = np.int64(hashes[first])
             for last in range(first + 1, min(words + 1, first + features.longest_run)):
                 run = run * _RUN_FACTOR + hashes[last]
-                bucket = np.int64(np.uint64(run) % np.uint64(features.buckets))
-                count = _note(features.words + bucket, count, table, rows, total)  # type: ignore[arg-type]
+                bucket = np.uint64(run) % np.uint64(features.buckets)
+                count = _note(_row_of(bucket, features, kept), count, table, rows, total)
         _add_rows(table, rows, count & (len(rows) - 1), total)
         counts[text] = count
     return counts

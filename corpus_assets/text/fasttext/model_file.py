@@ -15,14 +15,21 @@ import numpy as np
 import numpy.typing as npt
 
 from corpus_assets.errors import DataError
-from corpus_assets.scoring.fasttext.features import ENTRY_TAIL, Features, find_entries
 from corpus_assets.text.buffers import Bytes, Offsets
+from corpus_assets.text.fasttext.features import (
+    ALL_BUCKETS,
+    ENTRY_TAIL,
+    Buckets,
+    Features,
+    find_entries,
+)
 
 MAGIC = struct.pack("<i", 793712314)
 VERSIONS = (11, 12)
 SUPERVISED = 3
 CENTROIDS = 256
 BLOCK_BYTES = 8 << 20
+FLOOR = 1e-5  # fastText adds it to each probability
 
 Matrix = npt.NDArray[np.float32]
 
@@ -55,6 +62,19 @@ class Dense:
 
 
 @dataclass(frozen=True)
+class Quantized:
+    """A matrix whose rows are made of pieces, each of which is one of its column's centroids."""
+
+    codes: Bytes  # for each row and piece
+    centroids: list[Matrix]  # for each piece
+    norms: "Quantized | None"
+
+    def blocks(self) -> Iterator[Matrix]:
+        rows = np.hstack([each[self.codes[:, at]] for at, each in enumerate(self.centroids)])
+        yield rows * next(self.norms.blocks()) if self.norms else rows
+
+
+@dataclass(frozen=True)
 class ModelFile:
     features: Features
     loss: Loss
@@ -62,8 +82,36 @@ class ModelFile:
     label_counts: list[int]
     dictionary: Bytes  # the words and then the labels, as the file has them
     starts: Offsets  # of each of those
-    inputs: Dense | None  # a row for each word and bucket; None where quantized
-    outputs: Dense | None
+    inputs: Dense | Quantized  # a row for each word and bucket
+    outputs: Dense | Quantized
+    pruned: Buckets | None  # pairs of a bucket and its row, where only some have one
+
+    def kept_buckets(self) -> Buckets:
+        """Return each bucket's row among those of the buckets, or -1 where it was pruned."""
+        if self.pruned is None:
+            return ALL_BUCKETS
+        kept = np.full(self.features.buckets, -1, np.int32)
+        kept[self.pruned[:, 0]] = self.pruned[:, 1]
+        return kept
+
+    def forks(self) -> list[tuple[int, int]]:
+        """Return the left and right child of each fork of the labels' Huffman tree, root last.
+
+        Forks are numbered after the labels, which come commonest first. Of a label and a fork
+        that weigh the same, the fork goes first.
+        """
+        leaves, waiting = list(enumerate(self.label_counts)), list[tuple[int, int]]()
+
+        def lightest() -> tuple[int, int]:
+            is_leaf = leaves and (not waiting or leaves[-1][1] < waiting[0][1])
+            return leaves.pop() if is_leaf else waiting.pop(0)
+
+        forks = []
+        for number in range(len(self.labels), 2 * len(self.labels) - 1):
+            (left, weight), (right, other_weight) = lightest(), lightest()
+            forks.append((left, right))
+            waiting.append((number, weight + other_weight))
+        return forks
 
 
 def _damaged(name: str, how: str) -> DataError:
@@ -94,7 +142,7 @@ class _Cursor:
     def read(self, layout: str) -> tuple[Any, ...]:
         return struct.unpack("<" + layout, self.take(struct.calcsize("<" + layout)).tobytes())
 
-    def matrix(self, is_quantized: bool, rows: int, columns: int) -> Dense | None:
+    def matrix(self, is_quantized: bool, rows: int, columns: int) -> Dense | Quantized:
         if not is_quantized:
             self.require(self.read("qq") == (rows, columns), "weights")
             dense = Dense(self.path, self.name, self.at, rows, columns)
@@ -102,20 +150,19 @@ class _Cursor:
             return dense
         has_norms, *shape, codes = self.read("?qqi")
         self.require(shape == [rows, columns], "weights")
-        self.take(codes)
-        self.require(codes == rows * self._quantizer(columns), "weights")
-        if has_norms:
-            self.take(rows)
-            self._quantizer(1)
-        return None
+        taken, centroids = self.take(codes), self._centroids(columns)
+        self.require(codes == rows * len(centroids), "weights")
+        norms = Quantized(self.take(rows)[:, None], self._centroids(1), None) if has_norms else None
+        return Quantized(taken.reshape(rows, len(centroids)), centroids, norms)
 
-    def _quantizer(self, columns: int) -> int:
-        """The number of codes in a row."""
+    def _centroids(self, columns: int) -> list[Matrix]:
         width, codes, each, last = self.read("4i")
         is_whole = width == columns == (codes - 1) * each + last
         self.require(is_whole and codes > 0 and 0 < last <= each, "weights")
-        _require_finite(self.take(4 * CENTROIDS * width).view("<f4"), self.name)
-        return int(codes)
+        values = self.take(4 * CENTROIDS * width).view("<f4")
+        _require_finite(values, self.name)
+        pieces = np.split(values, CENTROIDS * each * np.arange(1, codes))
+        return [piece.reshape(CENTROIDS, -1) for piece in pieces]
 
 
 def read_model(path: Path, name: str) -> ModelFile:
@@ -148,8 +195,8 @@ def read_model(path: Path, name: str) -> ModelFile:
     of_labels = [dictionary[starts[i] : starts[i + 1]].tobytes() for i in range(words, entries)]
     counts = [struct.unpack("<xqx", entry[-ENTRY_TAIL:])[0] for entry in of_labels]
     file.require(all(0 <= count < 10**15 for count in counts), "dictionary")
-    kept_rows = file.take(8 * max(kept, 0)).view("<i4")[1::2]  # of the buckets, once pruned
-    file.require(((kept_rows >= 0) & (kept_rows < kept)).all(), "dictionary")
+    pairs = file.take(8 * max(kept, 0)).view("<i4").reshape(-1, 2)
+    file.require(((pairs[:, 1] >= 0) & (pairs[:, 1] < kept)).all(), "dictionary")
 
     (is_quantized,) = file.read("?")
     file.require(is_quantized or kept < 0, "dictionary")
@@ -159,7 +206,10 @@ def read_model(path: Path, name: str) -> ModelFile:
         raise _damaged(name, f"{extra:,} bytes follow its end")
     names = [entry[:-ENTRY_TAIL].decode(errors="replace") for entry in of_labels]
     features = Features(words, buckets, run, shortest, longest)
-    return ModelFile(features, Loss(loss), names, counts, dictionary, starts[:-1], inputs, outputs)
+    pruned = None if kept < 0 else pairs
+    return ModelFile(
+        features, Loss(loss), names, counts, dictionary, starts[:-1], inputs, outputs, pruned
+    )
 
 
 def _require_magic(path: Path, name: str) -> None:

@@ -1,0 +1,1 @@
+"""Reads the models of fastText, and does its arithmetic in kernels."""
