@@ -12,6 +12,7 @@ EXTRAS = {
     "report": ("matplotlib",),
     "s3": ("botocore", "obstore"),
     "scorers": ("fasttext", "scipy", "sklearn"),
+    "trial": ("torch",),
 }
 
 

@@ -24,7 +24,8 @@ def test_each_extra_installs_the_modules_by_which_it_is_known():
     declared, owners = project["optional-dependencies"], importlib.metadata.packages_distributions()
     assert declared.keys() - {"all"} == EXTRAS.keys()
     for extra, modules in EXTRAS.items():
-        for name in (owners[module][0].lower() for module in modules):
+        # Only the interop tests have torch.
+        for name in ((owners | {"torch": ["torch"]})[module][0].lower() for module in modules):
             assert name in " ".join(declared[extra])
             assert name not in " ".join(project["dependencies"])
 

@@ -24,10 +24,18 @@ from corpus_assets.recipe.sections.tokenizer import (
     TrainBpe,
     TrainWords,
 )
+from corpus_assets.recipe.sections.trials import TrialOptions
 from corpus_assets.schemas.fields import COMPLETION, PREFERENCE
 
 TOKENIZERS = {"train: bpe": TrainBpe, "train: words": TrainWords, "load": LoadTokenizer}
-OWN_SECTIONS = (SourceOptions, StepOptions, ScorerOptions, TokenizerOptions, PackOptions)
+OWN_SECTIONS = (
+    SourceOptions,
+    StepOptions,
+    ScorerOptions,
+    TokenizerOptions,
+    PackOptions,
+    TrialOptions,
+)
 
 INTRODUCTION = """\
 # The recipe
@@ -120,6 +128,7 @@ def page():
         "## The tokenizer",
         *(_section(f"### `{k}`", m, first=("train", "load")) for k, m in TOKENIZERS.items()),
         _section("## Packs", PackOptions, first=("seq_len", "packing", "format")),
+        _section("## Trials", TrialOptions),
     ]
     return "\n\n".join(sections) + "\n"
 

@@ -19,7 +19,7 @@ from corpus_assets.pipeline.execution.tasks import Progress
 from corpus_assets.pipeline.execution.workers import LocalWorkers, open_workers
 from corpus_assets.pipeline.last_build import LastBuild
 from corpus_assets.pipeline.notices import announce
-from corpus_assets.pipeline.partitions import Outcome
+from corpus_assets.pipeline.partitions import Outcome, Partition
 from corpus_assets.pipeline.project import Project, open_project
 from corpus_assets.pipeline.selection import select_assets, select_shards
 from corpus_assets.recipe.loading import AnyRecipe
@@ -69,8 +69,22 @@ def build_project(
     if partitions is not None and not any(graph.assets[key].partitioned for key in assets):
         raise RecipeError("--partitions: none of the selected assets is partitioned.")
     selected = {p for p in graph.partitions(assets) if p.shard is None or p.shard in shards}
-    wanted = graph.with_ancestors(selected) if upstream else selected
     executor = open_workers(project.data, workers, scheduler)
+    outcomes = build_graph(graph, selected, shards, executor, force, progress, upstream)
+    return summarize(graph, outcomes, data)
+
+
+def build_graph(
+    graph: Graph,
+    selected: set[Partition],
+    shards: range,
+    executor: Executor,
+    force: bool,
+    progress: Progress | None,
+    upstream: bool,
+) -> list[Outcome]:
+    """Return what became of the selection, and with `upstream`, of all that it needs."""
+    project, wanted = graph.project, graph.with_ancestors(selected) if upstream else selected
     receipt = Receipt(project.data, project.recipe.name)
     try:
         with project.data.lock():
@@ -95,7 +109,7 @@ def build_project(
         if is_out_of_room(error, project.data.root):
             raise disk_full(project.data.root) from error
         raise
-    return summarize(graph, (outcomes[partition] for partition in wanted), data)
+    return [outcomes[partition] for partition in wanted]
 
 
 def _getting_ready(

@@ -15,6 +15,7 @@ import dagster as dg
 from pydantic import Field
 
 from corpus_assets.assets.graph import recipe_graph
+from corpus_assets.assets.trials.graph import trial_of
 from corpus_assets.errors import CorpusError
 from corpus_assets.orchestration.automation.schedule import (
     UNATTENDED,
@@ -80,13 +81,16 @@ def _definitions(
     """`shown` is the edition of the recipe that the UI has."""
     resource, reopen = f"{identifier(graph)}_workers", partial(_reopen, graph)
 
-    def step(context: dg.AssetExecutionContext) -> Iterator[Event]:
+    def step(loaded: Graph, context: dg.AssetExecutionContext) -> Iterator[Event]:
         chosen: Workers = getattr(context.resources, resource)
         config = config_of(context)
         try:
             current = reopen(UNATTENDED in context.run.tags, config["rebase"])
-            require_same_shape(graph, current)
-            if edition(current) != shown:
+            is_synced = edition(current) == shown
+            if trial := loaded.requested:
+                current = trial_of(current.project, trial.name, config["force"]).graph
+            require_same_shape(loaded, current)
+            if not is_synced:
                 context.log.warning(UNSYNCED)
             executor = open_workers(current.project.data, chosen.workers, chosen.scheduler)
             launch = Launch(current, executor, config["force"], upstream=config["upstream"])
@@ -94,10 +98,12 @@ def _definitions(
         except CorpusError as error:
             raise dg.Failure(str(error), allow_retries=False) from error
 
-    assets, job = define(graph, step, {resource}, plan_check_specs(graph))
+    assets, job = define(graph, partial(step, graph), {resource}, plan_check_specs(graph))
+    of_trials = (trial_of(graph.project, name).graph for name in graph.project.recipe.trials)
+    trials = [define(each, partial(step, each), {resource}) for each in of_trials]
     return dg.Definitions(
-        assets=[assets],
-        jobs=[job, define_plan_job(graph)],
+        assets=[assets, *(each for each, _ in trials)],
+        jobs=[job, define_plan_job(graph), *(each for _, each in trials)],
         schedules=define_schedules(graph, job, reopen),
         sensors=[define_sensor(graph, job, reopen)],
         resources={resource: Workers(workers=workers, scheduler=scheduler)},
@@ -151,7 +157,9 @@ def define(
     job = dg.define_asset_job(
         name,
         selection=[assets],
-        description="Builds what is missing or out of date.",
+        description="Trains the runs that are missing."
+        if graph.requested
+        else "Builds what is missing or out of date.",
         executor_def=dg.in_process_executor,
     )
     return assets, job

@@ -17,8 +17,14 @@ def pipeline_key(key: dg.AssetKey) -> str:
 
 
 def identifier(graph: Graph) -> str:
-    """The recipe's name as Dagster wants it for jobs, ops and resources."""
-    return "corpus_" + graph.project.recipe.name.replace("-", "_")
+    """The recipe's name as Dagster wants it for jobs, ops and resources, or else a trial's."""
+    own = [graph.requested.stage, graph.requested.name] if graph.requested else []
+    return "_".join(["corpus", graph.project.recipe.name, *own]).replace("-", "_")
+
+
+def declared(graph: Graph) -> list[Asset]:
+    """List the assets of a graph's job. One on request has its own partitions, so it is alone."""
+    return [graph.requested] if graph.requested else list(graph.assets.values())
 
 
 def range_tags(graph: Graph, assets: set[str], shards: range) -> dict[str, str]:
@@ -39,7 +45,8 @@ def takes_outputs(context: dg.AssetExecutionContext, graph: Graph) -> bool:
 
 
 def asset_specs(graph: Graph) -> list[dg.AssetSpec]:
-    shards = dg.StaticPartitionsDefinition([str(n) for n in range(graph.project.recipe.shards)])
+    count = len(graph.requested.shards) if graph.requested else graph.project.recipe.shards
+    shards = dg.StaticPartitionsDefinition([str(n) for n in range(count)])
     versions = code_versions(graph)
 
     def dependency(asset: Asset, key: str, same_shard: bool) -> dg.AssetDep:
@@ -59,16 +66,19 @@ def asset_specs(graph: Graph) -> list[dg.AssetSpec]:
             partitions_def=shards if asset.partitioned else None,
             skippable=True,
         )
-        for asset in graph.assets.values()
+        for asset in declared(graph)
     ]
 
 
 def check_specs(graph: Graph) -> list[dg.AssetCheckSpec]:
     return [
         dg.AssetCheckSpec(
-            check.name, asset=asset_key(graph, key), description=check.description, blocking=True
+            check.name,
+            asset=asset_key(graph, asset.key),
+            description=check.description,
+            blocking=True,
         )
-        for key, asset in graph.assets.items()
+        for asset in declared(graph)
         for check in asset.checks
     ]
 

@@ -70,6 +70,8 @@ def materialize(context: dg.AssetExecutionContext, launch: Launch) -> Generator[
                 if outcome.partition in wanted:
                     launch.outcomes.append(outcome)
                 yield from reporter.report(outcome, outcome.partition in wanted)
+            if graph.requested:
+                graph.requested.finish(reporter.current)
         yield from reporter.report_deferred()
     except CorpusError as error:
         launch.error = error
@@ -122,7 +124,7 @@ class _Reporter:
         wanted: set[Partition],
     ) -> None:
         self._graph, self.checks = graph, context.selected_asset_check_keys
-        self._history, self._current = History(graph, context.instance), Outputs()
+        self._history, self.current = History(graph, context.instance), Outputs()
         # A backfill fails unless it hears of every partition that it asked for.
         self._reports_all = internals.BACKFILL in context.run.tags
         self._is_own_job = context.job_name == identifier(graph)
@@ -140,7 +142,7 @@ class _Reporter:
     def report(self, outcome: Outcome, is_selected: bool) -> Iterator[Event]:
         partition = outcome.partition
         is_behind = self._history.is_behind(outcome)
-        self._current.add(outcome)
+        self.current.add(outcome)
         if outcome.state is State.BUILT or outcome.is_new:
             self._built.add(partition)
         if outcome.error is not None:
@@ -189,7 +191,7 @@ class _Reporter:
         """An earlier asset's report waits for what only this one can tell of it."""
         if asset.observes and asset.observes in self._to_observe:
             self._to_observe.remove(asset.observes)
-            seen, waiting = asset.observations(self._current), Partition(asset.observes, None)
+            seen, waiting = asset.observations(self.current), Partition(asset.observes, None)
             if waiting in self._deferred:
                 self._deferred.remove(waiting)
                 yield self._materialization(waiting, seen)
@@ -221,9 +223,7 @@ class _Reporter:
     def _materialization(self, partition: Partition, more: Metadata | None = None) -> Event:
         key, tags = asset_key(self._graph, partition.asset), self._history.tags(partition)
         is_reused = partition not in self._built
-        own = partition_metadata(
-            self._graph.assets[partition.asset], partition.shard, self._current
-        )
+        own = partition_metadata(self._graph.assets[partition.asset], partition.shard, self.current)
         metadata = {"reused": is_reused, **own, **(more or {})}
         if partition.asset in self._outputs:
             version = dg.DataVersion(tags[internals.DATA_VERSION])

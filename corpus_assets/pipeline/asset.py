@@ -68,6 +68,7 @@ class Asset(ABC):
     checks: ClassVar[tuple[Check, ...]] = ()
     schema: ClassVar[pa.Schema | None] = None  # of its main table
     is_output: ClassVar[bool] = False  # steps of the user's own may wait for it in Dagster
+    is_on_request: ClassVar[bool] = False  # no part of a build: it has a graph and a job of its own
     gives_documents: ClassVar[bool] = False  # of the source that it is named after
     observes: ClassVar[str | None] = None  # the earlier asset that `observations` are about
     kinds: tuple[str, ...] = ("parquet",)  # Dagster's icons
@@ -137,6 +138,9 @@ class Asset(ABC):
 
     def remember(self, notes: dict[str, Any], outputs: Outputs) -> None:  # noqa: B027 - as above
         """Add to the last build's `notes`. Called where it is current and not partitioned."""
+
+    def finish(self, outputs: Outputs) -> None:  # noqa: B027 - as above
+        """Delete what it no longer needs. Called, where it is on request, after a good run."""
 
     def out_of_reach(self, marks: Marks) -> Iterable[str]:
         """Say where it has put what `corpus forget` cannot take back."""
@@ -230,6 +234,11 @@ class Graph:
                 if asset.gives_documents:
                     self.chains[asset.name].append(asset.key)
         self.assets = _in_order(self.assets)
+
+    @property
+    def requested(self) -> Asset | None:
+        """The asset on request for which this graph was made, if any."""
+        return next((asset for asset in self.assets.values() if asset.is_on_request), None)
 
     def documents(self, source: str) -> str:
         """The asset that holds a source's documents, after all stages so far that change them."""

@@ -7,6 +7,7 @@ from typing import Literal
 from corpus_assets.errors import DataError
 from corpus_assets.pipeline.last_build import LastBuild
 from corpus_assets.store.data_folder import DataFolder
+from corpus_assets.store.results import ALWAYS_KEPT
 
 KEEP_DAYS = 14  # since a newer pack took its place: a trainer may still be reading it
 
@@ -28,6 +29,7 @@ class InUse:
                     "so what that recipe needs is unknown. Build it again, or delete the file."
                 )
         self.results = {key for build in builds.values() for key in build.needed()}
+        self.results |= {key for key in data.store.stored() if key.startswith(ALWAYS_KEPT)}
         # An asset whose settings name packs under "after" reads them in every build.
         assets = (asset for build in builds.values() for asset in build.assets.values())
         self.read = {

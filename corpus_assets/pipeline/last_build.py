@@ -107,10 +107,14 @@ class LastBuild:
         self, graph: Graph, outcomes: Collection[Outcome], libraries: dict[str, str] | None = None
     ) -> None:
         """Note the partitions that are current, and forget those that the recipe has lost."""
+        built = [key for key, asset in graph.assets.items() if not asset.is_on_request]
+        outcomes = [
+            each for each in outcomes if not graph.assets[each.partition.asset].is_on_request
+        ]
         current = {outcome.partition: outcome for outcome in outcomes if outcome.is_current}
         assets: dict[str, dict[str, Any]] = {}
         outdated = self._after_changes(graph, current)
-        for partition in graph.partitions():
+        for partition in graph.partitions(built):
             entry = self.partition(partition)
             if outcome := current.get(partition):
                 entry = {
@@ -135,7 +139,7 @@ class LastBuild:
                     assets[key]["figures"] = made.figures(outputs.all(key))
             if Partition(key, None) in current:
                 made.remember(notes, outputs)
-        is_whole = all(partition in current for partition in graph.partitions())
+        is_whole = all(partition in current for partition in graph.partitions(built))
         if not is_whole:
             self.protect(sorted(_keys(self.assets) - _keys(assets)))
         given, root = graph.project.given, self._data.root.resolve()

@@ -37,6 +37,18 @@ def plan_sample(graph: Graph, keys: Iterable[str], outputs: Outputs) -> Planning
         outputs.partitions[asset.key] = {shard: (yield from asset.plan(shard, outputs))}
 
 
+def look_up(planning: Planning[T], store: Store) -> T | None:
+    """Return what a plan comes to, if the store has all that it asks for."""
+    try:
+        tasks = next(planning)
+        while len(found := [*filter(None, (store.find(t.key) for t in tasks))]) == len(tasks):
+            tasks = planning.send(found)
+    except StopIteration as end:
+        result: T = end.value
+        return result
+    return None
+
+
 def run_here(planning: Planning[T], scratch: Store, known: Store | None = None) -> T:
     """Do a plan's tasks in this thread. What is not `known` is made in `scratch`."""
 

@@ -15,6 +15,7 @@ from corpus_assets.recipe.sections.scorers import AnyScorer
 from corpus_assets.recipe.sections.slices import SliceOptions
 from corpus_assets.recipe.sections.source import AnySource
 from corpus_assets.recipe.sections.tokenizer import AnyTokenizer, TrainBpe
+from corpus_assets.recipe.sections.trials import TrialOptions
 from corpus_assets.recipe.values import Name
 
 
@@ -51,6 +52,8 @@ class Recipe(DedupOptions):
     """The tokenizer to train or load. By default a BPE is trained."""
     packs: dict[Name, PackOptions] = Field(min_length=1)
     """What to write for trainers. All packs share one set of tokens."""
+    trials: dict[Name, TrialOptions] = Field(default_factory=dict)
+    """Small training runs that judge packs. `corpus trial NAME` starts one, and no build does."""
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
@@ -72,6 +75,9 @@ class Recipe(DedupOptions):
         self.tokenizer.check_within(self, ("tokenizer",))
         for name, pack in self.packs.items():
             pack.check_within(self, ("packs", name))
+        _require_distinct(self.trials, "trials")
+        for name, trial in self.trials.items():
+            trial.check_within(self, ("trials", name))
         return self
 
 

@@ -28,7 +28,10 @@ def move_paths(recipe: Written, base: Path) -> None:
     def seen(each: Written, path: str) -> str:
         return Path(os.path.relpath(each.folder / path, base)).as_posix()
 
-    paths, callers = foreign(recipe, *_OTHERS), list(_at(recipe, "scorers.*"))
+    paths, callers = (
+        foreign(recipe, *_OTHERS),
+        [*_at(recipe, "scorers.*"), *_at(recipe, "trials.*.trainer")],
+    )
     for source in (*_at(recipe, "sources.*"), *_at(recipe, "decontaminate.*")):
         paths += foreign(source, *_OF_A_SOURCE)
         paths += (t for t in foreign(source, "chat_template") if t.value not in BUILT_IN_TEMPLATES)
@@ -53,7 +56,8 @@ def move_paths(recipe: Written, base: Path) -> None:
                 module, _, function = each.value.rpartition(":")
                 each.value = f"{seen(each, module)}:{function}"
     packs = recipe.nearest(("packs",)).entries
-    paths += (each for each in foreign(recipe, "packs.*.after") if each.value not in packs)
+    finished = foreign(recipe, "packs.*.after", "trials.*.compare")
+    paths += (each for each in finished if each.value not in packs)
     for each in foreign(recipe, "tokenizer.load"):  # or else a model on the Hub
         is_local = each.value.startswith(".") or each.value.endswith(".json")
         paths += [each] * (is_local or (each.folder / each.value).exists())

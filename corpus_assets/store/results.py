@@ -28,6 +28,7 @@ from corpus_assets.store.sealed import seal, unseal
 FORMAT_VERSION = 1
 RECORD = "result.json"
 ALWAYS_HASHED = "tokenizer/"  # small, and read wherever a build is planned
+ALWAYS_KEPT = "trial/"  # a few numbers and no text, which may have taken hours to get
 
 Stats = dict[str, Any]
 Work = Callable[[Path], Stats]

@@ -8,7 +8,7 @@ from corpus_assets.recipe.sections.publish import PublishOptions
 from corpus_assets.sources.local.globs import without_root
 from corpus_assets.sources.pieces import Source
 
-NOT_OF_THE_CONTENT = {"schedule", "keep_packs"}
+NOT_OF_THE_CONTENT = {"schedule", "keep_packs", "trials"}
 
 
 def recipe_copy(recipe: Recipe, pack: str) -> dict[str, Any]:

@@ -14,6 +14,9 @@ from corpus_assets.wording import compact, counted, percent, size
 if TYPE_CHECKING:
     from corpus_assets.pipeline.staleness import Redo
     from corpus_assets.reports.plan.estimates import Estimate
+    from corpus_assets.reports.trials import Cost
+
+TIMES = ((86400, "days"), (3600, "hours"), (60, "minutes"), (1, "s"))
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +32,7 @@ def plan(
     from corpus_assets.pipeline.project import open_project
     from corpus_assets.pipeline.staleness import Staleness
     from corpus_assets.reports.plan.estimates import estimate
+    from corpus_assets.reports.trials import costs
 
     graph = recipe_graph(open_project(recipe, data, overrides=overrides))
     state = Staleness(graph)
@@ -37,13 +41,21 @@ def plan(
         _print_redo(redo, total, state.is_first)
     with TemporaryDirectory(prefix="corpus-plan-") as scratch:
         found = estimate(state, Path(scratch))
+    trials = costs(graph.project, state.current)
     if as_json:
-        print_json({"redo": {key: asdict(each) for key, each in redo.items()}, **asdict(found)})
+        redone = {key: asdict(each) for key, each in redo.items()}
+        tried = {name: asdict(each) for name, each in trials.items()}
+        print_json({"redo": redone, **asdict(found), "trials": tried})
     elif found.sources:
         _print_estimate(found)
     if found.requests and not as_json:
         _print_requests(found)
+    if trials and not as_json:
+        _print_trials(trials)
     sys.stdout.flush()
+    for name, cost in trials.items():
+        if cost.problem:
+            log.warning("The trial %s would be refused. %s", name, cost.problem)
     for warning in found.warnings:
         log.warning("%s", warning)
 
@@ -81,6 +93,28 @@ def _print_requests(found: "Estimate") -> None:
     say(("Requests", "bold"), ", of which none was sent now")
     header = ("Asset", "Model", "To send", "Cached", "Tokens in", "Most out")
     print_table(header, rows, "<<>>>>")
+
+
+def _print_trials(trials: dict[str, "Cost"]) -> None:
+    def time(cost: "Cost") -> str:
+        if cost.seconds is None:
+            return "unknown until a run has finished"
+        unit, name = next(each for each in TIMES if cost.seconds >= 2 * each[0] or each[0] == 1)
+        basis = (
+            "on one worker, going by its finished runs" if cost.is_measured else "on one CPU core"
+        )
+        return f"about {cost.seconds / unit:,.0f} {name} {basis}"
+
+    rows = [
+        (
+            *(name, f"{each.left:,} of {each.runs:,}", compact(each.tokens)),
+            *(f"{each.flops:.1e}" if each.flops else "", time(each) if each.left else ""),
+        )
+        for name, each in trials.items()
+    ]
+    say()
+    say(("Trials", "bold"), ', which only "corpus trial" starts')
+    print_table(("Trial", "Runs left", "Tokens", "FLOPs", "Time"), rows, "<>>><")
 
 
 def _print_estimate(found: "Estimate") -> None:

@@ -104,7 +104,7 @@ def report_plan(
     """For the end of a run: the checks that it selected, and all others with something to say."""
     graph, redo = state.graph, state.redo()
     shown, selected = _shown(graph, context.instance), context.selected_asset_check_keys
-    for key in graph.assets:
+    for key in (key for key, asset in graph.assets.items() if not asset.is_on_request):
         found = _evaluation(graph, key, redo.get(key))
         if found.asset_check_key in selected and takes_outputs(context, graph):
             yield dg.AssetCheckResult(

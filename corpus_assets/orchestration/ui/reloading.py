@@ -34,7 +34,8 @@ def edition(graph: Graph) -> str:
 
 def _shape(graph: Graph) -> str:
     recipe = graph.project.recipe
-    return fingerprint(recipe.name, recipe.shards, sorted(graph.assets))
+    runs = graph.requested and graph.requested.shards
+    return fingerprint(recipe.name, recipe.shards, sorted(graph.assets), runs)
 
 
 def require_same_shape(loaded: Graph, current: Graph) -> None:

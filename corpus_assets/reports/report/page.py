@@ -1,6 +1,7 @@
 """Puts the facts and the charts into the page. The template escapes all that it is given."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from markupsafe import Markup
 
 from corpus_assets import wording
 from corpus_assets.assets.scores.distribution import as_score
+from corpus_assets.assets.trials.pictures import pictures
 from corpus_assets.packs.manifest import TRAIN, Manifest
 from corpus_assets.reports.finished_build import FinishedBuild
 from corpus_assets.reports.report.charts import Charts
@@ -22,6 +24,7 @@ from corpus_assets.reports.report.facts import (
 )
 from corpus_assets.reports.report.preferences import preference_facts
 from corpus_assets.reports.report.scores import score_facts
+from corpus_assets.reports.trials import verdicts
 from corpus_assets.store.atomic import write_file
 
 LEFT_OUT = {
@@ -68,6 +71,8 @@ def write_report(build: FinishedBuild) -> Path:
         assets={k: a for k, a in build.record.assets.items() if k in build.outputs.partitions},
         scores=list(score_facts(build, charts.colors)),
         charts=charts,
+        trials=list(verdicts(build.project, build.outputs)),
+        pictures=partial(pictures, ink="var(--ink)", paper="none"),
     )
     path = build.project.data.root / "reports" / f"{name}.html"
     write_file(path, page.encode())

@@ -1,0 +1,1 @@
+"""The assets of trials. They are in no recipe's graph, so that no build starts one."""

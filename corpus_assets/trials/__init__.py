@@ -1,0 +1,1 @@
+"""Small training runs: their packs, the built-in trainer, and what their losses say."""
