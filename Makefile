@@ -29,7 +29,7 @@ lint: install
 docs: install  ## Generate the recipe reference and its JSON Schema
 	$(BIN)/python -m docs.reference
 
-bench: install
+bench: install .venv-transformers/installed
 	$(BIN)/python -m benchmarks.table
 
 install: $(VENV)/installed
@@ -42,6 +42,8 @@ $(VENV)/installed: pyproject.toml reader/pyproject.toml constraints.txt
 	$(UV_INSTALL) --constraint constraints.txt --editable ".[all]" --editable reader --group dev
 	@# Each release pins one patch of Dagster, and none pins ours.
 	$(UV_INSTALL) --constraint constraints.txt --no-deps dagster-postgres
+	@# Under PYTHONDONTWRITEBYTECODE, each process would compile our editable source anew.
+	$(BIN)/python -m compileall -q corpus_assets
 	touch $@
 
 # This project as users of transformers have it: on tokenizers 0.23.

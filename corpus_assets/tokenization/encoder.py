@@ -60,6 +60,16 @@ def free_mark(*columns: pa.Array, may_be_escaped: bool = False) -> str:
     return _NONCHARACTER + "".join(str(xxhash.xxh3_64_intdigest(data.data)) for data in held)
 
 
+@lru_cache(maxsize=1)
+def _library_tokenizer(file: str) -> Any:
+    """The worker that has checked a tokenizer is most often the next to encode with it."""
+    tokenizer: Any = tokenizers.Tokenizer.from_str(file)
+    if IS_COMPILED:
+        return tokenizer.compile()
+    tokenizer.encode_special_tokens = True
+    return tokenizer
+
+
 class Encoder:
     """`mark` must not occur in the text. With `aliased`, `aliases` spell the control tokens."""
 
@@ -81,15 +91,10 @@ class Encoder:
         private += [{**t, **anywhere, "content": self.aliases[t["content"]]} for t in special]
         private = [{**t, "id": size + n, "special": False} for n, t in enumerate(private)]
         text_spec = for_text(spec, added, private)
-        tokenizer: Any = tokenizers.Tokenizer.from_str(json.dumps(text_spec))
+        self._tokenizer = _library_tokenizer(json.dumps(text_spec))
         self._each: Callable[[list[str]], list[Numbers]] = self._by_tokenizers
-        if IS_COMPILED:
-            self._tokenizer = tokenizer.compile()
-        else:
-            tokenizer.encode_special_tokens = True
-            self._tokenizer = tokenizer
-            if is_proven(text_spec):
-                self._each = FastBpe(text_spec, tokenizer.token_to_id, self._by_tokenizers).each
+        if not IS_COMPILED and is_proven(text_spec):
+            self._each = FastBpe(text_spec, self._tokenizer.token_to_id, self._by_tokenizers).each
         # The library may number added tokens as it likes.
         self._separator_id, *alias_ids = (
             self._tokenizer.token_to_id(t["content"]) for t in private
