@@ -94,6 +94,11 @@ def fair_sample(source: Path, one_in: int) -> Path:
     return _made(f"{source.stem}-1-in-{one_in}.jsonl", lambda path: write_jsonl(path, sample))
 
 
+def first_documents(count: int) -> Path:
+    first = itertools.islice(texts(corpus()), count)
+    return _made(f"first-{count}.jsonl", lambda path: write_jsonl(path, first))
+
+
 def short_documents(count: int, characters: int) -> Path:
     """Documents of whole sentences drawn at random, each closed on reaching `characters`."""
 

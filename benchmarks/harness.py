@@ -87,8 +87,8 @@ def _private_bytes(pid: int) -> int:
     return sum(each.rss - getattr(each, "shared", 0) for each in memory)
 
 
-def timed_corpus(folder: Path, *arguments: str) -> Timing:
-    return timed([sys.executable, "-m", "corpus_assets", *arguments], folder)
+def timed_corpus(folder: Path, *arguments: str, python: str | Path = sys.executable) -> Timing:
+    return timed([python, "-m", "corpus_assets", *arguments], folder)
 
 
 def seconds_by_stage(folder: Path) -> Counter[str]:

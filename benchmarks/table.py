@@ -31,6 +31,7 @@ from benchmarks.harness import (
     workspace,
 )
 from benchmarks.peers import run_peer
+from corpus_assets.store.fingerprint import hash_file
 
 Row = tuple[str, str, str]  # the measure, the figure, the target
 
@@ -47,6 +48,7 @@ CHAINS = {
     "code": (["code_quality"], "near"),
 }
 
+BESIDE_TRANSFORMERS = Path(__file__).parents[1] / ".venv-transformers" / "bin" / "python"
 TURNS = 3  # of each comparison; the one with the median ratio counts
 
 megabytes = cache(text_megabytes)
@@ -59,6 +61,7 @@ class Build:
     stages: dict[str, float]
     documents: int
     tokens: int
+    shards: list[str]  # their hashes
 
 
 def prepare(chain: str, source: Path) -> Path:
@@ -73,12 +76,15 @@ def prepare(chain: str, source: Path) -> Path:
     return workspace("table", recipe)
 
 
-def fresh_build(chain: str, source: Path, *arguments: str) -> Build:
+def fresh_build(
+    chain: str, source: Path, *arguments: str, python: str | Path = sys.executable
+) -> Build:
     folder = prepare(chain, source)
-    timing = timed_corpus(folder, "build", "--json", *arguments)
+    timing = timed_corpus(folder, "build", "--json", *arguments, python=python)
     manifest = json.loads((folder / json.loads(timing.output)["packs"]["main"]).read_bytes())
     totals = (sum(s[key] for s in manifest["splits"].values()) for key in ("documents", "tokens"))
-    done = Build(folder, timing, seconds_by_stage(folder), *totals)
+    shards = [hash_file(path) for path in sorted(folder.glob("data/packs/*/*/latest/*/*.npy"))]
+    done = Build(folder, timing, seconds_by_stage(folder), *totals, shards)
     stages = ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in done.stages.items())
     print(
         f"{chain} on {source.name} {' '.join(arguments)}: {timing.cpu:.1f} CPU s ({stages}), "
@@ -127,7 +133,7 @@ def _against_datatrove(name: str, source: Path, one_in: int, target: str = "") -
 
 
 def chain() -> Iterator[Row]:
-    yield _against_datatrove("1 GB", corpora.gigabyte(), 200, "150")
+    yield _against_datatrove("1 GB", corpora.gigabyte(), 200, "200")
 
 
 def web() -> Iterator[Row]:
@@ -136,8 +142,11 @@ def web() -> Iterator[Row]:
         yield _against_datatrove("1 GB of web pages and stories", source, 250, "120")
 
 
-def smaller() -> Iterator[Row]:
+def unrepeated() -> Iterator[Row]:
     yield _against_datatrove("100 MB", corpus(), 25)
+
+
+def smaller() -> Iterator[Row]:
     short = corpora.short_documents(333_333, 900)
     yield _against_datatrove("300 MB of 900-byte documents", short, 100)
     code = [fresh_build("code", corpus("code"), "--workers", "1").timing.cpu for _ in range(TURNS)]
@@ -148,7 +157,35 @@ def smaller() -> Iterator[Row]:
 def encoding() -> Iterator[Row]:
     source, bare = corpora.gigabyte(), partial(run_peer, "encode_only", python=Path(sys.executable))
     title = "Near-duplicates, encode and pack at 1 GB, against tokenizers 1.0 merely encoding"
-    yield title, against("near", source, source, bare), "0.33"
+    yield title, against("near", source, source, bare), "0.5"
+
+
+def transformers() -> Iterator[Row]:
+    source, one = corpora.gigabyte(), ("--workers", "1")
+    fresh_build("near", corpora.fair_sample(corpus(), 25), python=BESIDE_TRANSFORMERS)
+    turns = [
+        (
+            fresh_build("near", source, *one),
+            fresh_build("near", source, *one, python=BESIDE_TRANSFORMERS),
+        )
+        for _ in range(TURNS)
+    ]
+    assert all(alone.shards and alone.shards == beside.shards for alone, beside in turns)
+    seconds = _ratio([(alone.timing.cpu, beside.timing.cpu) for alone, beside in turns], "CPU s")
+    yield "The same build alone, against beside transformers", seconds, "0.8"
+
+
+def tiny() -> Iterator[Row]:
+    source, bare = corpora.first_documents(200), [sys.executable, "-c", "import dagster"]
+    turns = [
+        (fresh_build("fineweb", source, "--workers", "1").timing.cpu, timed(bare).cpu)
+        for _ in range(TURNS)
+    ]
+    yield (
+        "A build of 200 documents, against `import dagster`",
+        _ratio(turns, "CPU s"),
+        "3.5 at most",
+    )
 
 
 def mapping() -> Iterator[Row]:
@@ -171,7 +208,7 @@ def workers() -> Iterator[Row]:
             fresh_build("fineweb", source, "--workers", count).timing.wall for count in "12" * TURNS
         ]
         turns = list(zip(seconds[::2], seconds[1::2], strict=True))
-        yield f"Two workers against one at 1 GB, from {name}", _ratio(turns, "s"), "1.7"
+        yield f"Two workers against one at 1 GB, from {name}", _ratio(turns, "s"), "1.8"
 
 
 def growth() -> Iterator[Row]:
@@ -200,7 +237,7 @@ def rebuilds() -> Iterator[Row]:
     source = corpora.gigabyte()
     folders, turns = zip(*(_with_twenty_files(source) for _ in range(TURNS)), strict=True)
     again = _ratio(list(turns), "CPU s")
-    yield "Twenty new files beside 1 GB, against the first build", again, "0.2 at most"
+    yield "Twenty new files beside 1 GB, against the first build", again, "0.1 at most"
 
     folder, bare = folders[-1], [sys.executable, "-c", "import dagster"]
     idle = _ratio([(timed_corpus(folder, "build").wall, timed(bare).wall) for _ in range(5)], "s")
@@ -253,8 +290,11 @@ SECTIONS = {
     for each in (
         chain,
         web,
+        unrepeated,
         smaller,
+        tiny,
         encoding,
+        transformers,
         mapping,
         workers,
         growth,

@@ -1,7 +1,8 @@
 """FineWeb's chain in datatrove, on one thread: four filters, MinHash, GPT-2.
 
 Usage: python fineweb_chain.py INPUT.jsonl TOKENIZER.json. Prints CPU seconds, documents and tokens
-as JSON. Imports and spaCy's start-up are not timed, and neither are an executor's logs.
+as JSON. Imports and spaCy's start-up are not timed, and neither are an executor's logs. For JSON
+Lines, the whole chain first runs on a few documents, so that nothing it loads late is timed.
 
 With a WARC file as its input, and a fastText model of languages as a third argument, the chain
 begins as FineWeb's does, with trafilatura and the language filter.
@@ -23,6 +24,7 @@ from datatrove.pipeline.writers import JsonlWriter
 from datatrove.utils.text import split_into_words
 from loguru import logger
 
+WARM_UP = 60  # documents
 CONFIG = MinhashConfig(n_grams=5, num_buckets=14, hashes_per_bucket=8)
 
 
@@ -54,12 +56,12 @@ def from_crawl(source, model):
     return [WarcReader(str(source.parent), glob_pattern=source.name), extractor, language]
 
 
-def main(work, source, tokenizer, model=None):
+def main(work, source, tokenizer, model=None, limit=-1):
     logger.remove()
     split_into_words("Load spaCy before the clock starts.")
     kept, signatures, buckets, remove, tokens = (f"{work}/{name}" for name in "abcde")
     Path(kept).mkdir()
-    reader = JsonlReader(str(source.parent), glob_pattern=source.name, recursive=False)
+    reader = JsonlReader(str(source.parent), glob_pattern=source.name, recursive=False, limit=limit)
     first = from_crawl(source, model) if model else [reader]
     started = cpu_seconds()
     run(
@@ -81,9 +83,12 @@ def main(work, source, tokenizer, model=None):
         return sum(path.stat().st_size for path in Path(tokens).glob(pattern))
 
     counts = {"documents": size("*.ds.index") // 8, "tokens": size("*.ds") // 2}
-    print(json.dumps({"cpu": cpu, **counts}))
+    return {"cpu": cpu, **counts}
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(folder, Path(sys.argv[1]), *sys.argv[2:])
+    given = Path(sys.argv[1]), *sys.argv[2:]
+    for limit in (WARM_UP, -1) if given[0].suffix == ".jsonl" else (-1,):
+        with tempfile.TemporaryDirectory() as folder:
+            measured = main(folder, *given, limit=limit)
+    print(json.dumps(measured))
