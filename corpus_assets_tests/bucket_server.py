@@ -68,6 +68,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.behind.request(self.command, self.path, body, dict(self.headers))
         reply = self.behind.getresponse()
         content = reply.read()
+        if reply.status >= 400:  # MinIO may then hang up without saying so
+            self.behind.close()
         server.requests.append(Request(self.command, self.path, len(content)))
         if fault == "lost answer":
             return self.reset()
