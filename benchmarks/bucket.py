@@ -70,7 +70,8 @@ def readers(folder: Path, minio: Minio, url: str, client: object) -> None:
     minio.delay, os.environ["PYTHONPATH"] = DELAY, str(CHECKOUT / "reader")
     script, turns = Path(__file__).parent / "peers" / "stream_pack.py", {}
     for reader in ("ours", "litdata") * TURNS:
-        new_machine(folder, size / 10)
+        # With a tenth, LitData ends in a KeyError as it evicts, so it may keep the whole pack.
+        new_machine(folder, size / 10 if reader == "ours" else size * 2)
         minio.requests.clear()
         run = json.loads(timed([INTEROP, script, reader, pack, str(SEQ_LEN)], folder).output)
         run["fetched"] = sum(each.fetched for each in minio.requests) / size
