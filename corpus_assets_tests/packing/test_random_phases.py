@@ -19,6 +19,8 @@ from corpus_assets.errors import DataError
 from corpus_assets.packs.pack import Pack
 from corpus_assets.pipeline.execution.build import build_partitions
 from corpus_assets.pipeline.gc import collect
+from corpus_assets.publishing.publish import publish
+from corpus_assets.recipe.sections.publish import Target
 from corpus_assets.reports.verify.pack import verify_pack
 from corpus_assets_tests.workshop import InlineExecutor, Workshop, prose
 
@@ -161,15 +163,9 @@ class Life:
         self.add()
         with pytest.raises(DataError, match="--rebase") as refusal:
             self.build()
-        advice = (
-            rf"(\S+/{last})\b.*Copy the folder .* into (\S+), point the link latest there at it"
-        )
-        published, home = (
-            self.shop.root / each for each in re.search(advice, str(refusal.value)).groups()
-        )
-        shutil.copytree(published, home / published.name)
-        (home / "latest").unlink()
-        (home / "latest").symlink_to(published.name)
+        advice = rf"(\S+/{last})\b.*`corpus publish URL (\S+)`"
+        published, home = re.search(advice, str(refusal.value)).groups()
+        publish(self.shop.root / published, Target(url=home), self.shop.root)
         try:
             self.build()
         except DataError as error:
