@@ -1,7 +1,7 @@
 """What a build would come to: download, disk, tokens and epochs, and what would stop it.
 
-Where the store has the tokens and the verdicts, the figures are exact. Otherwise they are a trial
-build's, scaled up. A sample holds few of a corpus's duplicates, so their share is taken from the
+Where the store has the tokens and the verdicts, the figures are exact. Otherwise they are a
+rehearsal's, scaled up. A sample holds few of a corpus's duplicates, so their share is that of the
 last build where there is one.
 """
 
@@ -27,15 +27,15 @@ from corpus_assets.pipeline.staleness import Staleness
 from corpus_assets.recipe.sections.pack import PackOptions
 from corpus_assets.recipe.sections.phases import packs_before
 from corpus_assets.reports.plan.overhead import overhead_warnings
-from corpus_assets.reports.plan.requests import Requests, count_requests, limit_warnings
-from corpus_assets.reports.plan.slices import estimate_slices, kept_sequences
-from corpus_assets.reports.plan.trial import (
+from corpus_assets.reports.plan.rehearsal import (
     SourceSize,
     foreseeable,
     needed_for_estimates,
-    run_trial,
+    rehearse,
     stored_bytes,
 )
+from corpus_assets.reports.plan.requests import Requests, count_requests, limit_warnings
+from corpus_assets.reports.plan.slices import estimate_slices, kept_sequences
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
 from corpus_assets.schemas.tokens import MASK_FILE
 from corpus_assets.wording import compact, size
@@ -101,12 +101,14 @@ def estimate(state: Staleness, scratch: Path) -> Estimate:
         )
     recipe = project.recipe if exact else foreseeable(state)
     try:
-        outputs, extents = (state.current, {}) if exact else run_trial(state, recipe, scratch)
+        outputs, extents = (state.current, {}) if exact else rehearse(state, recipe, scratch)
         slices = estimate_slices(state.graph, recipe, outputs, scratch)
     except CorpusError as error:
         if error.exit_status != 1:
             raise
-        result.warnings.append(f"There is no estimate, since a trial on a sample failed. {error}")
+        result.warnings.append(
+            f"There is no estimate, since a rehearsal on a sample failed. {error}"
+        )
         result.requests = count_requests(state, {}, scratch)
         return result
     result.warnings += state.forewarnings()
@@ -173,7 +175,7 @@ def _add_source(
 def _share_needed(
     state: Staleness, name: str, lengths: np.ndarray, slices: dict[str, np.ndarray], worth: float
 ) -> float:
-    """How much of a source `limit: auto` would take. Each trial token stands for `worth`."""
+    """How much of a source `limit: auto` would take. Each rehearsal token stands for `worth`."""
     asset = state.graph.assets[f"source/{name}"]
     assert isinstance(asset, SourceAsset)
     if asset.source.limit != "auto" or state.is_current(asset.key):
@@ -186,24 +188,24 @@ def _share_needed(
     return max(shares, default=1.0)
 
 
-def _survival(state: Staleness, name: str, kept: int, trial: Outputs) -> float:
-    """What deduplication would leave of what the trial kept, going by the last build."""
+def _survival(state: Staleness, name: str, kept: int, rehearsal: Outputs) -> float:
+    """What deduplication would leave of what the rehearsal kept, going by the last build."""
     (outcome,) = state.outcomes["dedup"]
     before = state.last.parts(outcome.partition)
     if not before or state.edits("dedup") or name not in before[0].stats["sources"] or not kept:
         return 1.0
     entry = before[0].stats["sources"][name]
     stayed = sum(split["documents"] for split in entry["splits"].values())
-    pooled = sum(part.stats["documents"] for part in trial.all(state.graph.documents(name)))
+    pooled = sum(part.stats["documents"] for part in rehearsal.all(state.graph.documents(name)))
     share = stayed / max(stayed + sum(entry["dropped"].values()), 1)
     return float(min(share / (kept / pooled), 1)) if stayed else 1.0
 
 
 def _add_disk(
-    result: Estimate, state: Staleness, trial: Outputs, name: str, extent: SourceSize
+    result: Estimate, state: Staleness, rehearsal: Outputs, name: str, extent: SourceSize
 ) -> float:
     """Adds what a source's stages would write, and gives the share of it that is yet to be read."""
-    store, (sample,) = state.graph.project.data.store, trial.all(f"source/{name}")
+    store, (sample,) = state.graph.project.data.store, rehearsal.all(f"source/{name}")
     asked = {key for outcome in state.outcomes[f"source/{name}"] for key in outcome.results}
     stored = sum(sum(found.sizes.values()) for found in map(store.find, asked) if found)
     unread = 0 if state.is_current(f"source/{name}") else max(1 - stored / extent.stored, 0)
@@ -214,11 +216,13 @@ def _add_disk(
     for key, asset in state.graph.assets.items():
         needs = asset.dependencies()
         own = [redone[each] for each, same_shard in needs if same_shard and each in redone]
-        if own and asset.name == name and key in trial.partitions:
-            others = (each for each, _ in needs if each not in redone and each in trial.partitions)
+        if own and asset.name == name and key in rehearsal.partitions:
+            others = (
+                each for each, _ in needs if each not in redone and each in rehearsal.partitions
+            )
             is_as_before = state.edits(key) == [] and all(map(state.is_current, others))
             redone[key] = 0 if state.is_current(key) else max(own) if is_as_before else 1
-            (part,) = trial.all(key)
+            (part,) = rehearsal.all(key)
             if part.hash_of(DOCUMENTS_FILE) not in linked:
                 written += stored_bytes([part]) * redone[key]
             linked.update(filter(None, [part.hash_of(DOCUMENTS_FILE)]))

@@ -1,4 +1,4 @@
-"""Which documents each slice would take, in the store or in a trial build."""
+"""Which documents each slice would take, in the store or in a rehearsal."""
 
 from pathlib import Path
 from typing import Any

@@ -5,7 +5,7 @@ import pytest
 
 from corpus_assets.pipeline.staleness import Staleness
 from corpus_assets.reports import sampling
-from corpus_assets.reports.plan import estimates, overhead, trial
+from corpus_assets.reports.plan import estimates, overhead, rehearsal
 from corpus_assets_tests.workshop import prose
 
 
@@ -71,8 +71,8 @@ def test_each_cause_is_told(built, corpus, change, why):
 
 def test_estimates_from_a_small_sample_are_near_the_build(shop, corpus, monkeypatch):
     monkeypatch.setattr(sampling, "READ_BYTES", 200_000)
-    monkeypatch.setattr(trial, "TRIAL_BYTES", 200_000)
-    monkeypatch.setattr(trial, "FEWEST_BYTES", 1)
+    monkeypatch.setattr(rehearsal, "REHEARSAL_BYTES", 200_000)
+    monkeypatch.setattr(rehearsal, "FEWEST_BYTES", 1)
     for number in range(40):
         shop.jsonl(f"in/{number}.jsonl", [*prose(60, seed=number), *prose(20, 99 + number, 40)])
     shop.jsonl("small.jsonl", prose(100, seed=50))

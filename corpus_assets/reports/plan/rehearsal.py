@@ -1,4 +1,4 @@
-"""A trial build of a few MB of each source, in a scratch folder, which `plan` scales up.
+"""A rehearsal: a build of a few MB of each source, in a scratch folder, which `plan` scales up.
 
 The real assets do the work, so chats, passages and pairs come out as they would in a build.
 """
@@ -32,7 +32,7 @@ from corpus_assets.store.data_folder import DataFolder
 from corpus_assets.store.results import Part
 from corpus_assets.tokenization.tokenizer.freeze import frozen_path
 
-TRIAL_BYTES = 16_000_000  # over all sources
+REHEARSAL_BYTES = 16_000_000  # over all sources
 FEWEST_BYTES = 1_000_000  # of one
 STORED_PARTS = 8
 AUTO_ROOM = 16
@@ -62,7 +62,7 @@ def needed_for_estimates(recipe: Recipe) -> list[str]:
 
 
 def foreseeable(state: Staleness) -> Recipe:
-    """Leave out of the recipe what depends on a model's answers, which a trial does not ask for."""
+    """Leave out of the recipe what depends on a model's answers, since none is asked for."""
     recipe, assets = state.graph.project.recipe, state.graph.assets
     read = {name: source for name, source in recipe.sources.items() if not source.parent}
 
@@ -91,12 +91,12 @@ def foreseeable(state: Staleness) -> Recipe:
     return recipe.model_copy(update={"sources": read, "scorers": scorers, "packs": packs})
 
 
-def run_trial(
+def rehearse(
     state: Staleness, recipe: Recipe, scratch: Path
 ) -> tuple[Outputs, dict[str, SourceSize]]:
     project = state.graph.project
     names = recipe.sources
-    budget = max(TRIAL_BYTES // len(names), FEWEST_BYTES)
+    budget = max(REHEARSAL_BYTES // len(names), FEWEST_BYTES)
     data = DataFolder(scratch)
     outputs, extents = Outputs({}), {}
     for name in names:
@@ -104,7 +104,7 @@ def run_trial(
         sample = thin(read, budget, project.recipe.seed)
         stored = data.store.produce(f"source/{name_key(name):016x}", partial(store_sample, sample))
         outputs.partitions[f"source/{name}"] = {0: [Part("sample", stored)]}
-    recipe = _for_trial(state.graph, recipe)
+    recipe = _for_rehearsal(state.graph, recipe)
     graph = recipe_graph(replace(project, recipe=recipe, data=data, unattended=False))
     for source in checks.sources_of(graph):
         checks.require_usable(source, outputs.stats(source.key))
@@ -128,7 +128,7 @@ def _some_parts(state: Staleness, name: str, scratch: Path) -> tuple[list[Part],
     if state.is_current(asset.key):
         parts = sorted(state.current.all(asset.key), key=lambda part: name_key(part.name))
         typical = max(sum(part.stats["bytes"] for part in parts) // max(len(parts), 1), 1)
-        enough = max(STORED_PARTS, TRIAL_BYTES // typical + 1)
+        enough = max(STORED_PARTS, REHEARSAL_BYTES // typical + 1)
         return parts[:enough], _extent(parts, 1, 0, False)
     reading = read_some(asset, scratch)
     expected = _expected(asset, reading)
@@ -144,7 +144,7 @@ def _expected(asset: SourceAsset, reading: SourceStart) -> list[tuple[Piece, flo
     limit = asset.auto.guess() if given == "auto" else given and parse_limit(given)
     if not limit or not reading.size:
         return asset.expected()
-    if given == "auto":  # ample: the estimate cuts it down once the trial has counted tokens
+    if given == "auto":  # ample: the estimate cuts it down once the rehearsal has counted tokens
         limit = Limit(limit.amount * AUTO_ROOM, limit.unit)
     density = (reading.rows if limit.unit == "docs" else reading.bytes) / reading.size
     return expect(asset.orders(), limit, lambda piece: math.ceil(piece.size * density))
@@ -178,7 +178,7 @@ def _known_tokenizer(state: Staleness) -> list[Part] | None:
     )
 
 
-def _for_trial(graph: Graph, recipe: Recipe) -> Recipe:
+def _for_rehearsal(graph: Graph, recipe: Recipe) -> Recipe:
     """One shard; no hold-out, benchmark or earlier pack; nothing written beside the recipe."""
     path = graph.project.path
     tokenizer, scorers = recipe.tokenizer, dict(recipe.scorers)
