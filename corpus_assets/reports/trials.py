@@ -50,11 +50,9 @@ def costs(project: Project, current: Outputs) -> dict[str, Cost]:
 def verdicts(project: Project, outputs: Outputs) -> Iterator[tuple[str, str, Verdict | str]]:
     """Yield each trial's name, what it asks, and its verdict on these packs or why it has none."""
     for name in project.recipe.trials:
-        trial = trial_of(project, name)
         try:
-            verdict = (
-                trial.verdict(outputs) or f'It has not run on this build: "corpus trial {name}".'
-            )
+            trial = trial_of(project, name)
+            missing = f'It has not run on this build. "corpus trial {name}" runs it.'
+            yield name, trial.describe(), trial.verdict(outputs) or missing
         except CorpusError as error:
-            verdict = f"It cannot run. {error}"
-        yield name, trial.describe(), verdict
+            yield name, "", f"It cannot run. {error}"

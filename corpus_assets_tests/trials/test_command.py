@@ -54,8 +54,7 @@ def test_the_command_plan_report_and_history_agree(shop, corpus, given, inline):
 
     page = shop.root / corpus("report", "--json").json["report"]
     assert "Predicted against measured" in page.read_text() and len(given()) == 11
-    write_trainer(shop, LOGARITHMS + "  # edited")
-    corpus("report")
+    corpus("report", "--set", "sources.d={files: a.jsonl}")
     assert "It has not run on this build" in page.read_text()
 
 

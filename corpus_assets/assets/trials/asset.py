@@ -204,9 +204,14 @@ class TrialAsset(Asset):
                 )
         return results
 
+    @cached_property
+    def _ancestors(self) -> set[str]:
+        needed = self.graph.with_ancestors(self.graph.partitions([self.key]))
+        return {each.asset for each in needed} - {self.key}
+
     def stored(self, outputs: Outputs) -> Iterator[Stats | None]:
         """Yield each run as the store has it for the packs in `outputs`, or else None."""
-        has_packs = all(each.asset in outputs.partitions for each in self.dependencies())
+        has_packs = outputs.partitions.keys() >= self._ancestors
         for number in range(len(self.shards)):
             if has_packs and not self._stored.get(number):
                 parts = look_up(self._plan(number, outputs, reuses=True), self.project.data.store)
