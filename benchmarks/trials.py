@@ -10,7 +10,7 @@ STORIES is 2 MiB of TinyStories, with <|endoftext|> between them. FOLDER is RegM
 import json
 import random
 import sys
-from itertools import combinations
+from itertools import combinations, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +24,7 @@ BOILERPLATE = (
     "\nCopyright 2024 Bedtime Tales Online. All rights reserved. Subscribe to our newsletter, "
     "follow us on social media, and read our privacy policy and terms of use before you go."
 )
-SHUFFLES = 11  # each is compared with the one before it
+SHUFFLES = 11
 
 
 def damaged(stories: list[str]) -> dict[str, list[str]]:
@@ -80,18 +80,18 @@ def damage(path: Path) -> None:
 
 
 def shuffles(path: Path) -> None:
-    """A recipe's seed shuffles its pack. Each shuffle has the same stories, tokenizer and val."""
-    folder, measures, winners = prepared("shuffles", path, ["clean"], {"main": {}}), {}, 0
-    packs = [f"data/packs/seed{seed}/main" for seed in range(SHUFFLES)]
+    """A recipe's seed shuffles its pack. Each shuffle has the same stories, tokenizer and val.
+
+    A pack's runs do not depend on the others in a trial, so one trial gives those of every pair.
+    """
+    folder = prepared("shuffles", path, ["clean"], {"main": {}})
     for seed in range(SHUFFLES):
         timed_corpus(folder, "build", "--set", f"name=seed{seed}", "--set", f"seed={seed}")
-        if seed:
-            found = compare(folder, *packs[seed - 1 : seed + 1])
-            winners += found["best"] is not None
-            measures |= {n: Measure(p["loss"], p["error"], 3) for n, p in found["packs"].items()}
-    print(f"False winners: {winners} in {SHUFFLES - 1} pairs")
-    every = [a.beats(b) or b.beats(a) for a, b in combinations(measures.values(), 2)]
-    print(f"and {sum(every)} in all {len(every)} pairs that these runs allow")
+    found = compare(folder, *(f"data/packs/seed{seed}/main" for seed in range(SHUFFLES)))
+    measures = [Measure(each["loss"], each["error"], 3) for each in found["packs"].values()]
+    for name, pairs in (("neighbours", pairwise(measures)), ("all", combinations(measures, 2))):
+        named = [a.beats(b) or b.beats(a) for a, b in pairs]
+        print(f"False winners among {name}: {sum(named)} in {len(named)} pairs")
 
 
 def regmix(folder: Path) -> None:

@@ -1,13 +1,6 @@
-import json
-import math
-import re
-import subprocess
-import sys
-
 import pytest
 from torch.utils.data import DataLoader
 
-from corpus_assets_tests.workshop import CHECKOUT
 from corpus_packs import open_pack
 from interop.packs import build, rows_of, run_card
 
@@ -30,14 +23,3 @@ def test_plain_rows_collate(shop):
     pack = build(shop, "npy")
     loader = DataLoader(open_pack(pack.folder), batch_size=5, num_workers=1)
     assert [row for batch in loader for row in batch.tolist()] == rows_of(pack, "train")
-
-
-def test_the_example_learns_from_the_demo_pack_built_beside_transformers(shop):
-    manifest = json.loads(shop.run("build", "--json").stdout)["packs"]["main"]
-    command = [sys.executable, CHECKOUT / "examples/train_tiny.py", manifest, "--steps", "40"]
-    printed = subprocess.check_output(command, cwd=shop.root, text=True)
-    first, *_, last = map(float, re.findall(r"all +val loss (\S+)", printed))
-    assert last < first - 1
-    val = shop.pack(recipe="demo").manifest["splits"]["val"]
-    bits = last * math.log2(math.e) * val["tokens"] / val["bytes"]
-    assert abs(float(printed.split()[-1]) - bits) < 0.002

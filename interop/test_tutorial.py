@@ -16,7 +16,6 @@ corpus() {{ python -m corpus_assets "$@"; }}
 
 def test_the_tutorial_leads_from_text_files_to_a_model_that_learns(shop):
     page = (CHECKOUT / "docs/tutorial.md").read_text("utf-8")
-    (shop.root / "examples").symlink_to(CHECKOUT / "examples")
     folder = shop.root / "tutorial"
     folder.mkdir()
     printed = ""
@@ -30,6 +29,6 @@ def test_the_tutorial_leads_from_text_files_to_a_model_that_learns(shop):
 
     assert re.search(r"while_again\.txt.*\n.*duplicate\.exact.*\n?.*while\.txt", printed)
     assert (folder / "data/reports/recipe.html").is_file()
-    first, *_, last = map(float, re.findall(r"all +val loss (\S+)", printed))
-    assert last < first - 1
+    main, tiny = map(float, re.search(r"notes +100% +(\S+) ± \S+ +(\S+)", printed).groups())
+    assert main < tiny < 4 and "Trained 4 runs" in printed
     assert "torch.Size([4, 128])" in printed
