@@ -8,6 +8,7 @@ from typing import Self
 
 from corpus_assets.errors import DataError
 from corpus_assets.packs.files import LATEST, sha256
+from corpus_assets.packs.manifest import MANIFEST_FILE
 from corpus_assets.packs.pack import Pack
 from corpus_assets.publishing.destination import RESUME, Destination, PackFile
 from corpus_assets.store.atomic import NO_LINKS, link_file, point_link, sync
@@ -39,9 +40,17 @@ class LocalFolder(Destination):
         return path.read_bytes() if (path := self._folder / name).is_file() else None
 
     def newest(self) -> str | None:
-        return self._latest.readlink().name if self._latest.is_symlink() else None
+        if self._latest.is_symlink():
+            return self._latest.readlink().name
+        is_copy = (self._latest / MANIFEST_FILE).is_file()  # of a place, with its link followed
+        return Pack.open(self._latest).manifest.id if is_copy else None
 
     def point(self, pack: Pack, moves: bool) -> None:
+        if moves and self._latest.exists() and not self._latest.is_symlink():
+            raise DataError(
+                f"{self._latest} is no link, so it cannot be pointed at the new pack. Move it "
+                "away, and run the same command again."
+            )
         try:
             if moves:
                 point_link(self._latest, self._folder.name)

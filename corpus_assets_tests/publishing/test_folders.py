@@ -28,6 +28,14 @@ def test_a_folder_is_the_address_of_its_newest_pack_and_damage_there_is_mended(p
     assert Pack(tmp_path / "out/latest").files() == pack.files()
 
 
+def test_a_latest_that_is_no_link_is_never_replaced(pack, tmp_path):
+    shutil.copytree(pack.folder, tmp_path / "copied/latest")
+    assert publish(pack.folder, Target(url="copied"), tmp_path).uploaded
+    (tmp_path / "out/latest").mkdir(parents=True)
+    with pytest.raises(DataError, match="latest is no link"):
+        publish(pack.folder, Target(url="out"), tmp_path)
+
+
 def test_a_manifest_cut_short_is_never_seen(pack, tmp_path, monkeypatch):
     def put_file(source, target, copy=shutil.copyfile):
         copy(source, target)

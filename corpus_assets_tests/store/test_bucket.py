@@ -87,7 +87,7 @@ def test_builds_that_are_cut_off_amid_faults_end_with_the_local_bytes(shop, buck
     """A machine from which no request gets through any more is, to the bucket, a dead one."""
     rng, cuts = random.Random(seed), 0
     while True:
-        left, fault = count(rng.randrange(20, 140), -1), _at_random(rng, 0.08)
+        left, fault = count(rng.randrange(10, 40) + 15 * cuts, -1), _at_random(rng, 0.08)
         minio.fault = lambda *request, left=left, fault=fault: (
             fault(*request) if next(left) > 0 else "reset"
         )
@@ -296,8 +296,8 @@ def test_commands_say_of_a_bucket_what_they_say_of_a_folder(shop, bucket, minio,
         assert not [each for each in minio.requests if each.method == "PUT"]
         if command[0] == "show":
             assert sum(each.path.endswith(".npy") for each in minio.requests) == 1
-    page = corpus("report", "--data", shop.data, "--output", "report.html")
-    assert "report.html" in page.out and "near" in (shop.root / "report.html").read_text()
+    assert corpus("report", "--data", shop.data, "--json").json["report"].startswith(shop.data)
+    assert b"duplicate" in b"".join(bucket.files("corpus/reports").values())
     assert not any(SECRET.encode() in content for content in bucket.files("corpus").values())
     assert not any(
         _holds(path, SECRET.encode()) for path in Cache.of().root.parent.glob("machine*/**/*")

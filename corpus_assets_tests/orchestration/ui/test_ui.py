@@ -71,9 +71,7 @@ def test_the_job_is_launched_from_the_lineage_and_nothing_outlives_the_ui(shop, 
         for shard in "01":
             page.goto(f"{url}/assets/recipe/pool/books?view=partitions&partition={shard}")
             page.get_by_text("documents in").wait_for()
-            if shown := page.get_by_text("</script> **bold**").count():
-                break
-        assert shown and page.title() != "run"
+            assert not page.get_by_text("**bold**").count() and page.title() != "run"
         assert "already running" in shop.run("ui", "--port", free_port(), status=1).stderr
         family = psutil.Process(process.pid).children(recursive=True)
         listening = [

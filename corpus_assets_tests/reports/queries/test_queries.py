@@ -90,6 +90,8 @@ def test_fates_equal_the_ledger_of_each_golden_recipe(shop, corpus, name):
     first, options = next(iter(recipe["packs"].items()))
     if name == "steps":  # the source that its pack names holds only duplicates
         options = options | {"mix": {"blocklist": 1}}
+    if name == "prompts":  # its pack repeats documents
+        options = options | {"mix": {"answers": "1x"}}
     shop.recipe(**recipe | {"packs": {first: options}})
     shop.build()
     pack = shop.pack(first)
