@@ -97,7 +97,8 @@ def test_builds_that_are_cut_off_amid_faults_end_with_the_local_bytes(shop, buck
             break
         except DataError as error:
             assert next(left) <= 0, error
-            assert (cuts := cuts + 1) < 60
+            assert cuts < 60
+            cuts += 1
     assert cuts > 1 and bucket.pack() == clean_build(shop)
 
 
