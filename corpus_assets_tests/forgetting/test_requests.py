@@ -8,8 +8,10 @@ import pytest
 
 from corpus_assets.errors import DataError
 from corpus_assets.forgetting.marks import Marks
+from corpus_assets.orchestration.forget import plan_removal
 from corpus_assets.orchestration.launched import _messages_to
 from corpus_assets.pipeline.gc import collect
+from corpus_assets.reports.forget.search import Asked
 from corpus_assets.reports.verify.pack import verify_pack
 from corpus_assets.sources.limit import trimming
 from corpus_assets_tests.asking import lessons
@@ -115,6 +117,15 @@ def test_a_text_that_only_an_old_pack_holds_is_found_there(shop):
     assert (found.origin, found.current) == ("a.jsonl:5", False)
     assert traces(shop.data, VICTIM) == [] and note.exists()
     assert len(list(shop.data.glob("packs/recipe/main/*/manifest.json"))) == 3  # with `latest`
+
+
+def test_a_kept_column_is_searched_for_what_json_escapes(shop):
+    authors = ['Zoë "Q" Smith', "OFFICE\\jones", "Ann Lee\n1 Mill Lane", "Nobody"]
+    shop.jsonl("a.jsonl", [{"text": t, "author": a} for t, a in zip(TEXTS, authors, strict=False)])
+    shop.recipe({"a": {"files": "a.jsonl", "keep": ["author"]}}, shards=1)
+    shop.build()
+    found = plan_removal(shop.graph().project, Asked(authors[:3])).found
+    assert sorted(each.origin for each in found.documents) == [f"a.jsonl:{n}" for n in (1, 2, 3)]
 
 
 def test_a_line_that_held_another_document_before_names_only_todays(shop):

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
+import orjson
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -114,9 +115,8 @@ def _named(project: Project, holdings: Holdings, asked: Asked) -> set[int]:
     selected = _selected(project, asked.where) if asked.where else {}
     is_met = pl.lit(False)
     for text in asked.texts:
-        is_met |= Wanted.of_text(text).test | pl.col("meta").str.contains(
-            pl.lit(text), literal=True
-        )
+        escaped = orjson.dumps(text).decode()[1:-1]  # kept columns are stored as JSON
+        is_met |= Wanted.of_text(text).test | pl.col("meta").str.contains_any([text, escaped])
     named: set[int] = set()
     by_id: list[dict[int, set[int]]] = [{} for _ in asked.ids]
     for holding in holdings if any(asked) else ():
