@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from corpus_assets.dedup.earlier import hashes_as_read, string_keys
 from corpus_assets.forgetting.marks import Marks
-from corpus_assets.formats.decoding import spelt
+from corpus_assets.formats.decoding import kept_columns, spelt
 from corpus_assets.packs.chance import Keys
 from corpus_assets.packs.pack import Pack, Shard
 from corpus_assets.packs.spans import HASHES, PLACES
@@ -20,7 +20,9 @@ def hashes_in(spans: pa.Table) -> tuple[Keys, Keys]:
     return spans["hash"].to_numpy(), hashes_as_read(spans)
 
 
-def documents_in(shard: Shard, skips: Callable[[Keys], Flags] | None = None) -> Iterator[pa.Table]:
+def documents_in(
+    shard: Shard, skips: Callable[[Keys], Flags] | None = None, with_meta: bool = False
+) -> Iterator[pa.Table]:
     """Yield each sequence's first span with its text, except those that `skips` flags by `as_read`.
 
     The first release's spans have no hashes, so they get those of their texts.
@@ -28,9 +30,12 @@ def documents_in(shard: Shard, skips: Callable[[Keys], Flags] | None = None) -> 
     has_hashes = shard.pack.manifest.has_hashes
     spans = shard.spans(*PLACES, *HASHES * has_hashes)
     wanted = ~skips(hashes_as_read(spans)) if skips and has_hashes else np.ones(len(spans), bool)
+    columns = ("source", "origin", "doc_id", "text", *["meta"] * with_meta)
+    if with_meta:
+        spans = spans.append_column("meta", kept_columns(shard, wanted))
     for rows in spelt(shard, spans, wanted):
         hashes = hashes_in(rows) if has_hashes else [string_keys(rows["text"]).copy()] * 2
-        named = {name: rows[name].cast(TEXT) for name in ("source", "origin", "doc_id", "text")}
+        named = {name: rows[name].cast(TEXT) for name in columns}
         segments = pa.nulls(len(rows), pa.null())
         yield pa.table({**named, "segments": segments, "hash": hashes[0], "as_read": hashes[1]})
 

@@ -7,6 +7,7 @@ that it says: without control tokens, the names of roles, and system turns.
 import json
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice, pairwise
 from typing import Any
 
@@ -53,6 +54,16 @@ def _stored(shard: Shard, spans: pa.Table, wanted: Flags) -> Iterator[pa.Table]:
         rows = spans.slice(start, len(texts)).append_column("text", texts)
         yield rows.filter(wanted[start : start + len(texts)])
         start += len(texts)
+
+
+def kept_columns(shard: Shard, wanted: Flags) -> pa.Array:
+    """Return the values of each wanted row's kept columns, as JSON. A shard of ids has none."""
+    if shard.pack.layout.has_ids or not wanted.any():
+        return pa.nulls(len(wanted), TEXT)
+    ours = {"text", "source", "doc_id", *_OF_ROWS}
+    kept = ([value for name, value in row.items() if name not in ours] for row in shard.rows())
+    as_json = partial(json.dumps, ensure_ascii=False, default=str)
+    return pa.array([as_json(k) if w else None for k, w in zip(kept, wanted, strict=True)], TEXT)
 
 
 def _said(value: Any) -> str:

@@ -119,11 +119,17 @@ def test_a_text_that_only_an_old_pack_holds_is_found_there(shop):
     assert len(list(shop.data.glob("packs/recipe/main/*/manifest.json"))) == 3  # with `latest`
 
 
-def test_a_kept_column_is_searched_for_what_json_escapes(shop):
+@pytest.mark.parametrize("held_by", ["store", "jsonl", "text"])
+def test_a_kept_column_is_searched_whatever_its_characters(shop, held_by):
     authors = ['Zoë "Q" Smith', "OFFICE\\jones", "Ann Lee\n1 Mill Lane", "Nobody"]
     shop.jsonl("a.jsonl", [{"text": t, "author": a} for t, a in zip(TEXTS, authors, strict=False)])
-    shop.recipe({"a": {"files": "a.jsonl", "keep": ["author"]}}, shards=1)
+    packs = {"main": {"format": "jsonl" if held_by == "store" else held_by}}
+    shop.recipe({"a": {"files": "a.jsonl", "keep": ["author"]}}, shards=1, packs=packs)
     shop.build()
+    if held_by != "store":
+        shop.jsonl("a.jsonl", [{"text": text, "author": "Nobody"} for text in TEXTS[3:]])
+        shop.build()
+        collect(shop.graph().project.data)
     found = plan_removal(shop.graph().project, Asked(authors[:3])).found
     assert sorted(each.origin for each in found.documents) == [f"a.jsonl:{n}" for n in (1, 2, 3)]
 

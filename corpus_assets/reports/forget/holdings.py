@@ -16,7 +16,7 @@ from corpus_assets.forgetting.screening import dropped_with_text
 from corpus_assets.pipeline.asset import Graph
 from corpus_assets.pipeline.last_build import LastBuild
 from corpus_assets.pipeline.purge import KeptPack, packs_of
-from corpus_assets.schemas.documents import DOCUMENTS_FILE, DROPPED_FILE, TEXT
+from corpus_assets.schemas.documents import DOCUMENTS_FILE, DROPPED_FILE
 from corpus_assets.schemas.hashes import AS_READ_FILE, hash_documents
 from corpus_assets.schemas.tables import read_table
 from corpus_assets.store.results import Result, is_sound
@@ -68,12 +68,11 @@ class Holdings:
         known = np.unique(np.concatenate(seen))
         shards = {each.hashes[0]: each for kept in self.packs for each in kept.whole_shards()}
         for shard in shards.values():
-            for rows in documents_in(shard, lambda hashes: np.isin(hashes, known)):
+            for rows in documents_in(shard, lambda hashes: np.isin(hashes, known), with_meta=True):
                 place = pc.extract_regex(rows["origin"], _ORIGIN)
                 file, record = (pc.struct_field(place, name) for name in ("file", "record"))
                 record = pc.if_else(pc.equal(record, ""), "0", record).cast(pa.int64())
                 rows = rows.append_column("file", file).append_column("record", record)
-                rows = rows.append_column("meta", pa.nulls(len(rows), TEXT))
                 for source in rows["source"].unique().to_pylist():
                     yield Holding(rows.filter(pc.field("source") == source), source)
 
