@@ -13,7 +13,7 @@ import fcntl
 import threading
 import time
 import uuid
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, BinaryIO
@@ -109,6 +109,16 @@ def read_answers(data: DataFolder, folder: str) -> Iterator[tuple[Record, bytes]
     """Yield each record with its line, the oldest first."""
     for _, content in _files(data, folder):
         yield from _records(content)
+
+
+def answers_with(data: DataFolder, texts: Sequence[str]) -> list[set[int]]:
+    """Give for each text the hashes, as read, of the documents whose answers contain it."""
+    parents: list[set[int]] = [set() for _ in texts]
+    for record, _ in read_answers(data, FOLDER) if texts else ():
+        for text, found in zip(texts, parents, strict=True):
+            if text in record.get("text", ""):
+                found.add(int(record["parent"], 16))
+    return parents
 
 
 def remove_answers(data: DataFolder, parents: Collection[int], dry_run: bool = False) -> int:

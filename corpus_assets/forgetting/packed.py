@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from corpus_assets.dedup.earlier import hashes_as_read, string_keys
 from corpus_assets.forgetting.marks import Marks
-from corpus_assets.formats.decoding import kept_columns, spelt
+from corpus_assets.formats.decoding import spelt
 from corpus_assets.packs.chance import Keys
 from corpus_assets.packs.pack import Pack, Shard
 from corpus_assets.packs.spans import HASHES, PLACES
@@ -31,9 +31,10 @@ def documents_in(
     spans = shard.spans(*PLACES, *HASHES * has_hashes)
     wanted = ~skips(hashes_as_read(spans)) if skips and has_hashes else np.ones(len(spans), bool)
     columns = ("source", "origin", "doc_id", "text", *["meta"] * with_meta)
-    if with_meta:
-        spans = spans.append_column("meta", kept_columns(shard, wanted))
+    asides = spelt(shard, spans, wanted, aside=True)
     for rows in spelt(shard, spans, wanted):
+        if with_meta:
+            rows = rows.append_column("meta", next(asides)["text"])
         hashes = hashes_in(rows) if has_hashes else [string_keys(rows["text"]).copy()] * 2
         named = {name: rows[name].cast(TEXT) for name in columns}
         segments = pa.nulls(len(rows), pa.null())

@@ -7,7 +7,7 @@ that it says: without control tokens, the names of roles, and system turns.
 import json
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from contextlib import suppress
 from itertools import islice, pairwise
 from typing import Any
 
@@ -25,8 +25,9 @@ from corpus_assets.text.buffers import Flags
 PART_TOKENS = 1 << 21
 _OF_ROWS = ("segments", "messages", "prompt", "completion", "chosen", "rejected")
 _UNSAID = ("system", "developer")
-_HEADS = re.compile(  # with NUL for each control token
-    r"(?:^|\0)\s*(?:(?:system|developer)[\0\n]+[^\0]*|(?:user|assistant|model|tool)(?=[\0\n]))"
+# With NUL for each control token.
+_HEADS = re.compile(
+    r"(?:^|\0)\s*(?:(?:system|developer)[\0\n]+([^\0]*)|(?:user|assistant|model|tool)(?=[\0\n]))"
 )
 
 
@@ -35,20 +36,25 @@ def marked_up(manifest: Manifest) -> list[str]:
     return manifest.recipe.sources_with("messages", "prompt", "chosen", "parallel", "fim")
 
 
-def spelt(shard: Shard, spans: pa.Table, wanted: Flags) -> Iterator[pa.Table]:
+def spelt(shard: Shard, spans: pa.Table, wanted: Flags, aside: bool = False) -> Iterator[pa.Table]:
     """Yield the first span of each sequence with its `text`, some MB at a time.
 
     `spans` are all of the shard's, and `wanted` flags either all of a sequence's or none.
+    With `aside`, the text is what is otherwise left out: system turns, and kept columns' values.
     """
     if wanted.any():
-        yield from (_decoded if shard.pack.layout.has_ids else _stored)(shard, spans, wanted)
+        read = _decoded if shard.pack.layout.has_ids else _stored
+        yield from read(shard, spans, wanted, aside)
 
 
-def _stored(shard: Shard, spans: pa.Table, wanted: Flags) -> Iterator[pa.Table]:
+def _stored(shard: Shard, spans: pa.Table, wanted: Flags, aside: bool) -> Iterator[pa.Table]:
     at_once, start = max(PART_TOKENS * len(spans) // pc.sum(spans["length"]).as_py(), 1), 0
     batches = (batch["text"].cast(TEXT) for batch in shard.table(["text"], at_once))
-    if marked_up(shard.pack.manifest):
-        said = (_said([row.get(key) for key in _OF_ROWS]) or row["text"] for row in shard.rows())
+    if aside or marked_up(shard.pack.manifest):
+        said = (
+            _unsaid(row) if aside else _said([row.get(key) for key in _OF_ROWS]) or row["text"]
+            for row in shard.rows()
+        )
         batches = (pa.array(some, TEXT) for some in iter(lambda: list(islice(said, at_once)), []))
     for texts in batches:
         rows = spans.slice(start, len(texts)).append_column("text", texts)
@@ -56,14 +62,18 @@ def _stored(shard: Shard, spans: pa.Table, wanted: Flags) -> Iterator[pa.Table]:
         start += len(texts)
 
 
-def kept_columns(shard: Shard, wanted: Flags) -> pa.Array:
-    """Return the values of each wanted row's kept columns, as JSON. A shard of ids has none."""
-    if shard.pack.layout.has_ids or not wanted.any():
-        return pa.nulls(len(wanted), TEXT)
-    ours = {"text", "source", "doc_id", *_OF_ROWS}
-    kept = ([value for name, value in row.items() if name not in ours] for row in shard.rows())
-    as_json = partial(json.dumps, ensure_ascii=False, default=str)
-    return pa.array([as_json(k) if w else None for k, w in zip(kept, wanted, strict=True)], TEXT)
+def _unsaid(row: dict[str, Any]) -> str:
+    """Give the values as JSON, as the store has those of kept columns."""
+    with suppress(KeyError, ValueError, TypeError, AttributeError):  # a `text` pack has this
+        row = row | {"meta": list(json.loads(row["meta"]).values())}
+    kept = [row[name] for name in row if name not in ("text", "source", "doc_id", *_OF_ROWS)]
+    turns = (turn for key in _OF_ROWS if isinstance(row.get(key), list) for turn in row[key])
+    kept += (
+        _said(turn.get("content"))
+        for turn in turns
+        if isinstance(turn, dict) and turn.get("role") in _UNSAID
+    )
+    return json.dumps(kept, ensure_ascii=False, default=str)
 
 
 def _said(value: Any) -> str:
@@ -75,8 +85,8 @@ def _said(value: Any) -> str:
     return value if isinstance(value, str) else ""
 
 
-def _decoded(shard: Shard, spans: pa.Table, wanted: Flags) -> Iterator[pa.Table]:
-    ids, spell, sides = shard.ids(), _speller(shard.pack), shard.source_lengths()
+def _decoded(shard: Shard, spans: pa.Table, wanted: Flags, aside: bool) -> Iterator[pa.Table]:
+    ids, spell, sides = shard.ids(), _speller(shard.pack, aside), shard.source_lengths()
     spans = spans.append_column(
         "side", pa.array(np.zeros(len(spans), int) if sides is None else sides)
     )
@@ -102,7 +112,7 @@ def _decoded(shard: Shard, spans: pa.Table, wanted: Flags) -> Iterator[pa.Table]
         yield spans.take(firsts[first:stop]).drop_columns("side").append_column("text", texts)
 
 
-def _speller(pack: Pack) -> Callable[[Ids, int, bool], str]:
+def _speller(pack: Pack, aside: bool) -> Callable[[Ids, int, bool], str]:
     """Return what spells a sequence, given the length of a pair's source side."""
     tokenizer, source = pack.manifest.tokenizer, pack.decoder()
     target, controls = source, []
@@ -117,6 +127,9 @@ def _speller(pack: Pack) -> Callable[[Ids, int, bool], str]:
         return np.asarray(ids[(ids != tokenizer.bos_id) & (ids != tokenizer.eos_id)])
 
     def spell(ids: Ids, side: int, is_marked: bool) -> str:
+        if aside:
+            spelling = control.sub("\0", source(ids.tolist())) if is_marked and not side else ""
+            return SEGMENT_JOINER.join(filter(None, _HEADS.findall(spelling)))
         if side:
             return source(bare(ids[:side])) + SEGMENT_JOINER + target(bare(ids[side:]))
         if not is_marked:

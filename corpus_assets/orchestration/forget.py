@@ -51,7 +51,7 @@ def carry_out(removal: Removal, build: Callable[[Project], object]) -> tuple[lis
         if removal.found.request:
             marks.record(project.forget_files[0], removal.found.request)
         project = replace(project)  # which reads the list again
-        remove_answers(data, project.forgotten.hashes.tolist())
+        remove_answers(data, [*project.forgotten.hashes.tolist(), *removal.found.orphans])
         remove_excerpts(data, name)
         scrub_history(project, removal.found.quotations)
         try:

@@ -6,6 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 
+from corpus_assets.asking.cache import Journal
 from corpus_assets.errors import DataError
 from corpus_assets.forgetting.marks import Marks
 from corpus_assets.orchestration.forget import plan_removal
@@ -132,6 +133,42 @@ def test_a_kept_column_is_searched_whatever_its_characters(shop, held_by):
         collect(shop.graph().project.data)
     found = plan_removal(shop.graph().project, Asked(authors[:3])).found
     assert sorted(each.origin for each in found.documents) == [f"a.jsonl:{n}" for n in (1, 2, 3)]
+    found = plan_removal(shop.graph().project, Asked(["author", "Mill"], ["b.jsonl"])).found
+    assert len(found.documents) == 1 and found.unmet == ["author", "b.jsonl"]
+
+
+@pytest.mark.parametrize("pack", [{"format": "jsonl"}, {"format": "text"}, {"seq_len": 2048}])
+def test_a_system_turn_that_only_an_old_pack_holds_is_found(shop, pack):
+    def chat(n):
+        said = {
+            "system": f"You speak with customer number {n}0815.",
+            "user": TEXTS[n],
+            "assistant": "Yes.",
+        }
+        return {"messages": [{"role": role, "content": words} for role, words in said.items()]}
+
+    source = {"files": "a.jsonl", "messages": "messages", "chat_template": "chatml"}
+    shop.recipe({"a": source}, shards=1, packs={"main": pack})
+    for count in (4, 3):
+        shop.jsonl("a.jsonl", map(chat, range(count)))
+        shop.build()
+    collect(shop.graph().project.data)
+    assert not plan_removal(shop.graph().project, Asked(["system"])).found.documents
+    removal = forget(shop, "number 30815")
+    assert [each.origin for each in removal.found.documents] == ["a.jsonl:4"]
+    assert len(removal.packs) == 1 and not traces(shop.data, TEXTS[3])
+
+
+def test_an_answer_whose_document_is_stored_no_more_goes_if_it_has_the_text(shop):
+    shop.jsonl("a.jsonl", TEXTS[:3])
+    shop.recipe({"a": "a.jsonl"})
+    shop.build()
+    journal = Journal(shop.graph().project.data, "answers/model")
+    for n, text in enumerate(TEXTS[4:6]):
+        journal.add({"key": f"k{n}", "parent": f"{n:016x}", "text": text})
+    journal.save(last=True)
+    assert not forget(shop, VICTIM[:40]).found.unmet
+    assert not traces(shop.data, VICTIM) and traces(shop.data, TEXTS[5])
 
 
 def test_a_line_that_held_another_document_before_names_only_todays(shop):

@@ -1,5 +1,6 @@
 """`corpus forget`."""
 
+import logging
 import sys
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
@@ -17,7 +18,7 @@ from corpus_assets.cli.arguments import (
 )
 from corpus_assets.cli.terminal import print_json, quote, say
 from corpus_assets.errors import DataError, RecipeError
-from corpus_assets.wording import counted
+from corpus_assets.wording import counted, visible
 
 if TYPE_CHECKING:
     from corpus_assets.orchestration.forget import Removal
@@ -26,6 +27,8 @@ NO_MATCH = (
     "No document that is kept for this recipe matches, so nothing was forgotten. In --text, case, "
     "spaces and line breaks count. A document must have been built once to be found."
 )
+
+log = logging.getLogger(__name__)
 
 
 def forget(
@@ -73,9 +76,12 @@ def forget(
     asked = Asked(texts, ids, where)
     removal = plan_removal(project, asked)
     is_repeat = not given or asked.tag in (each.tag for each in project.forgotten.requests)
-    is_met = is_repeat or not all(each.copy for each in removal.found.documents)
+    found = removal.found
+    is_met = is_repeat or bool(found.orphans) or not all(each.copy for each in found.documents)
     if not (is_met or dry_run):
         raise DataError(NO_MATCH)
+    for each in found.unmet if is_met and not is_repeat else ():
+        log.warning('Nothing matches "%s", so nothing is forgotten for it.', visible(each))
     packs, results = removal.packs, None
     if not as_json:
         if is_met:
@@ -126,6 +132,8 @@ def _show(removal: "Removal", texts: list[str], data: str) -> None:
             quote(before, (found, "bold"), after, indent=4)
         elif each.text:
             quote(*openings([each.text], 200, 3), indent=4)
+    if orphans := len(removal.found.orphans):
+        say(f"A model's answers about {counted(orphans, 'other document')} have it, and will go.")
     if removal.packs:
         say(("These packs hold them, and will be deleted once the recipe is built again:", "bold"))
         for name in removal.packs:

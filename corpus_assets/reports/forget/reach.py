@@ -20,6 +20,11 @@ def out_of_reach(graph: Graph, holdings: Holdings, found: Findings) -> list[str]
         f'Whatever the server of the model "{n}" kept of its prompts.'
         for n in graph.project.recipe.models
     )
+    if data.names("answers"):
+        lines.append(
+            "A model's cached answers about documents that are stored no more, unless they "
+            'contain a --text. "corpus gc --answers" deletes them.'
+        )
     if origins := [each.origin for each in found.documents if each.current]:
         lines.append(f"Your input, which is never changed: {listed(list(dict.fromkeys(origins)))}.")
     if data.store.is_remote:

@@ -16,6 +16,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.asking.cache import answers_with
 from corpus_assets.forgetting.likeness import sketches_of
 from corpus_assets.forgetting.marks import LEAST_SIMILARITY, SIMILARITY, Mark, Marks, Request
 from corpus_assets.forgetting.quotations import Quotations
@@ -59,10 +60,13 @@ class Findings:
     marks: Marks  # with it
     documents: list[Found] = field(default_factory=list)
     quotations: Quotations = field(default_factory=Quotations)
+    orphans: set[int] = field(default_factory=set)  # documents of which only answers are left
+    unmet: list[str] = field(default_factory=list)  # the texts and ids that name nothing
 
 
 def search(project: Project, holdings: Holdings, asked: Asked) -> Findings:
-    named = np.array(sorted(_named(project, holdings, asked)), np.uint64)
+    found = Findings(None, project.forgotten)
+    named = np.array(sorted(_named(project, holdings, asked, found)), np.uint64)
     new: dict[tuple[int, int], Mark] = {}
     for holding in holdings if len(named) else ():
         rows = holding.rows.filter(np.isin(holding.rows["as_read"], named))
@@ -70,7 +74,7 @@ def search(project: Project, holdings: Holdings, asked: Asked) -> Findings:
             new.setdefault(mark[:2], mark._replace(sketch=sketch.tobytes()))
     similarity = min(SIMILARITY, max(project.recipe.threshold or SIMILARITY, LEAST_SIMILARITY))
     request = Request(asked.tag, f"{datetime.now(UTC):%F}", similarity, tuple(new.values()))
-    sought, found = Marks((*project.forgotten.requests, request)), Findings(None, project.forgotten)
+    sought = Marks((*project.forgotten.requests, request))
     places: dict[tuple[str, int], list[Found]] = {}
     counts = Counter[bool]()
     for holding in holdings if len(sought.hashes) else ():
@@ -110,29 +114,51 @@ def _described(rows: pa.Table, holding: Holding, named: np.ndarray) -> Iterator[
         yield Found(holding.source, doc_id, origin, copy, holding.is_current, text)
 
 
-def _named(project: Project, holdings: Holdings, asked: Asked) -> set[int]:
-    """Return the hashes, as read, of the documents that meet the request."""
+def _named(project: Project, holdings: Holdings, asked: Asked, found: Findings) -> set[int]:
+    """Return the hashes, as read, of the documents that meet the request. Note the rest of it."""
     selected = _selected(project, asked.where) if asked.where else {}
-    is_met = pl.lit(False)
-    for text in asked.texts:
-        escaped = orjson.dumps(text).decode()[1:-1]  # kept columns are stored as JSON
-        is_met |= Wanted.of_text(text).test | pl.col("meta").str.contains_any([text, escaped])
+    quoting = answers_with(project.data, asked.texts)
+    found.orphans = set[int]().union(*quoting)
+    by_text: list[set[int]] = [set() for _ in asked.texts]
     named: set[int] = set()
     by_id: list[dict[int, set[int]]] = [{} for _ in asked.ids]
     for holding in holdings if any(asked) else ():
         columns = ["file", "record", "doc_id", "text", "meta", "as_read"]
-        rows = pl.DataFrame(holding.rows.select(columns))
+        rows = _without_column_names(pl.DataFrame(holding.rows.select(columns)))
+        if found.orphans:
+            found.orphans.difference_update(rows["as_read"])
+        for text, hashes in zip(asked.texts, by_text, strict=True):
+            escaped = orjson.dumps(text).decode()[1:-1]  # kept columns are stored as JSON
+            is_met = Wanted.of_text(text).test | pl.col("meta").str.contains_any([text, escaped])
+            hashes.update(rows.filter(is_met)["as_read"])
         own = selected.get(holding.source or "", []) if holding.is_current else []
-        named.update(rows.filter(is_met | ORIGIN.is_in(own))["as_read"])
+        named.update(rows.filter(ORIGIN.is_in(own))["as_read"])
         for doc_id, ranked in zip(asked.ids, by_id, strict=True):
             for rank, test in _id_tests(doc_id, holding.is_current):
-                if len(hashes := rows.filter(test)["as_read"]):
-                    ranked.setdefault(rank, set()).update(hashes)
+                if len(met := rows.filter(test)["as_read"]):
+                    ranked.setdefault(rank, set()).update(met)
+    finds = [*(a | (b & found.orphans) for a, b in zip(by_text, quoting, strict=True)), *by_id]
+    given = [*asked.texts, *asked.ids]
+    found.unmet = [each for each, some in zip(given, finds, strict=True) if not some]
+    named.update(*by_text)
     # Once a row is forgotten, its id is not to fall to a lower rank when the command is run again.
     is_repeat = any(each.tag == asked.tag for each in project.forgotten.requests)
     return named.union(
         *(ranked.get(0 if is_repeat else min(ranked), ()) for ranked in by_id if ranked)
     )
+
+
+def _without_column_names(rows: pl.DataFrame) -> pl.DataFrame:
+    """Every row has these in its `meta`, and they are no part of any document."""
+    first = rows["meta"].drop_nulls().head(1).to_list()
+    try:
+        names = list(orjson.loads(first[0]).keys())
+    except (IndexError, ValueError, AttributeError):  # a pack gives the values alone
+        return rows
+    spelt = "|".join(pl.escape_regex(orjson.dumps(name).decode()) for name in names) or '""'
+    # Other strings are matched whole, so that no name is seen within one.
+    pattern = rf'(?:{spelt})\s*:|("(?:[^"\\]|\\.)*")'
+    return rows.with_columns(pl.col("meta").str.replace_all(pattern, "${1}"))
 
 
 def _id_tests(doc_id: str, is_current: bool) -> Iterator[tuple[int, pl.Expr]]:
