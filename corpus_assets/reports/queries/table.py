@@ -3,10 +3,15 @@
 It is stored nowhere. A scan puts it together one part at a time, and only the columns asked for.
 """
 
+import atexit
 import logging
+import threading
+import time
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
+from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 import polars as pl
@@ -32,7 +37,22 @@ COLUMNS: dict[str, type[pl.DataType]] = {
     "meta": pl.String,
 }
 
+QUIET_SECONDS = 0.1
+
 log = logging.getLogger(__name__)
+_scans: WeakSet[Any] = WeakSet()
+_exiting = threading.Event()
+
+
+@atexit.register
+def _end_scans() -> None:
+    """After a LIMIT, a thread of polars reads on. Python would abort if it exited under that."""
+    _exiting.set()
+    last_read = time.monotonic()
+    while _scans and time.monotonic() - last_read < QUIET_SECONDS:
+        time.sleep(QUIET_SECONDS / 10)
+        if any(scan.gi_running for scan in _scans):
+            last_read = time.monotonic()
 
 
 def documents(recipe: AnyRecipe = None, data: str | Path = "data") -> pl.LazyFrame:
@@ -47,7 +67,12 @@ def scan_build(build: FinishedBuild) -> pl.LazyFrame:
     for key in _unfinished(build):
         log.warning("The last build did not finish %s, so its column has gaps. Build again.", key)
     schema = _schema(build)
-    return register_io_source(partial(_scan, build, list(schema)), schema=schema)
+
+    def start(*asked: Any) -> Iterator[pl.DataFrame]:
+        _scans.add(scan := _scan(build, list(schema), *asked))
+        return scan
+
+    return register_io_source(start, schema=schema)
 
 
 def _schema(build: FinishedBuild) -> dict[str, type[pl.DataType]]:
@@ -78,7 +103,7 @@ def _scan(
     tested = [] if predicate is None else predicate.meta.root_names()
     first = list(dict.fromkeys(tested)) or ["source"]
     for part in build.parts:
-        if limit == 0:
+        if limit == 0 or _exiting.is_set():
             return
         rows = _PartRows(build, part)
         frame = pl.DataFrame([rows.column(name)[:limit] for name in first])

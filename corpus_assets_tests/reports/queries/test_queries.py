@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 from collections import Counter
 
 import polars as pl
@@ -11,6 +14,7 @@ from corpus_assets.reports.queries import table
 from corpus_assets.reports.queries.sql import Query
 from corpus_assets_tests.first_release import make_folder
 from corpus_assets_tests.golden.recipes import RECIPES
+from corpus_assets_tests.workshop import CHECKOUT
 
 FATES = "SELECT source, fate, count(*) AS n FROM documents GROUP BY source, fate"
 SCORER = """
@@ -111,6 +115,32 @@ def test_fates_equal_the_ledger_of_the_first_release(tmp_path, corpus, name):
     found = corpus("sql", *place, "--query", FATES, "--json").json
     assert as_ledger(found) == json.loads(manifest.read_text())["ledger"]
     assert len(documents(place[0], place[2]).collect()) == sum(row["n"] for row in found)
+
+
+SLOW_SCAN = """
+import time
+from corpus_assets.cli.main import main
+from corpus_assets.reports.queries.table import _PartRows
+
+def slowly(rows, name, column=_PartRows.column):
+    end = time.monotonic() + 0.1
+    while time.monotonic() < end:
+        column(rows, name)
+    return column(rows, name)
+
+_PartRows.column = slowly
+main(["sql", "--query", "SELECT text FROM documents WHERE length(text) > 1 LIMIT 1"])
+"""
+
+
+def test_a_scan_that_outlasts_its_query_does_not_abort_the_command(shop):
+    for number in range(4):
+        shop.jsonl(f"{number}.jsonl", [f"Text {number}"])
+    shop.recipe({f"s{number}": f"{number}.jsonl" for number in range(4)})
+    shop.build()
+    env = os.environ | {"PYTHONPATH": str(CHECKOUT)}
+    command = [sys.executable, "-c", SLOW_SCAN]
+    assert b"Text 0" in subprocess.check_output(command, cwd=shop.root, env=env)
 
 
 def test_chats_that_the_template_refuses(shop, corpus):
