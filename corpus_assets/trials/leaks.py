@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from corpus_assets.dedup.earlier import hashes_as_read
 from corpus_assets.packs.arrays import Ids
 from corpus_assets.packs.chance import Keys, scramble
 from corpus_assets.packs.pack import Shard
+from corpus_assets.packs.spans import HASHES
 
 PROBE = 32  # tokens; a power of two
 MARGIN = 2  # tokens at each end of a text, which are encoded otherwise inside a longer one
@@ -25,8 +27,8 @@ def count_trained(held: Sequence[Shard], trained: Sequence[Shard]) -> int:
 
 
 def _hashes(shard: Shard) -> Keys:
-    cleaned, as_read = shard.spans("hash", "hash_as_read").columns
-    return np.stack([cleaned.to_numpy(), as_read.fill_null(cleaned).to_numpy()])
+    spans = shard.spans(*HASHES)
+    return np.stack([spans["hash"].to_numpy(), hashes_as_read(spans)])
 
 
 def find_quoted(documents: Sequence[Ids], trained: Sequence[Shard]) -> list[int]:
