@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from corpus_assets.sources.crawl.formulas import MATH, formula_in
 from corpus_assets.sources.crawl.names import kind_of
 from corpus_assets.sources.crawl.tags import Tags, unescaped
+from corpus_assets.sources.notation import MARKS, numeral, with_scripts
 
 HEADINGS = frozenset(["h1", "h2", "h3", "h4", "h5", "h6"])
 _CODE = frozenset(["pre", "listing"])
@@ -27,14 +28,8 @@ _LAYOUT = frozenset(["table", "h1", "h2", "h3", "form", "pre", "blockquote", "ar
 _NO_MENU = frozenset(["h1", "td", "pre", "main"])
 _PARAGRAPHS = frozenset(["p", "pre", "h1"])
 # Until a block is finished, noncharacters stand for what the collapsing of spaces must not touch.
-_BREAK, _SPACE, _TAB, _OPEN, _CLOSE, _LINE = "\ufdd0\ufdd1\ufdd2\ufdd3\ufdd4\ufdd5"
+_BREAK, _SPACE, _TAB, _LINE = "\ufdd0\ufdd1\ufdd2\ufdd5"  # `notation` has the two between
 _BLANK = " \t\n\r\f"
-MARKS = {
-    "sup": ("^" + _OPEN, _CLOSE),
-    "sub": ("_" + _OPEN, _CLOSE),
-    "q": ("“", "”"),
-    **dict.fromkeys(["del", "s", "strike"], ("~~", "~~")),
-}
 _PROTECTED = str.maketrans("\n \t", _BREAK + _SPACE + _TAB)
 _SPACES = re.compile(r"[ \t\n\r\f]{2,}|[\t\n\r\f]")
 _WIDE = "[\u3001-\u30ff\u3400-\u9fff\uff01-\uff60]"  # between which a line's end is no space
@@ -42,18 +37,7 @@ _WRAPPED = re.compile(rf"(?<={_WIDE})[ \t]*\n[ \t\n]*(?={_WIDE})")
 _EMPTY = re.compile(r"[\s|\u200b-\u200f\u2060\ufeff]*")
 _LINES = re.compile(rf"[\n{_BREAK}]?{_LINE}(?:{_LINE}|\n\s*{_LINE})*")
 _BREAKS = re.compile(rf" ?{_BREAK}(?:[\s{_SPACE}]*{_BREAK})* ?")
-_SCRIPT = re.compile(rf"([\^_]){_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}(?=(.?))", re.DOTALL)
-_FRACTION = re.compile(rf"\^{_OPEN}(\d+){_CLOSE}[/⁄]_{_OPEN}(\d+){_CLOSE}")
-_UNMISTAKABLE = re.compile(r"\[.*\]|[*†‡§®™©°′″,]*|TM|SM")
-_ORDINAL = re.compile(r"st|nd|rd|th|er|re|ème")
 _ICON = re.compile(r"\s*[\ue000-\uf8ff¶]\s*")
-_ROMAN = list(
-    zip(
-        (1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1),
-        ("m", "cm", "d", "cd", "c", "xc", "l", "xl", "x", "ix", "v", "iv", "i"),
-        strict=True,
-    )
-)
 
 
 @dataclass(slots=True, eq=False)
@@ -313,19 +297,6 @@ def _next_marker(tags: Tags, holder: Box, item: int) -> str:
     return f"{numeral(number, style)}. "
 
 
-def numeral(number: int, style: str) -> str:
-    """Write an item's number in letters for the style `a` or `A`, or as Roman for `i` or `I`."""
-    label = ""
-    if style in ("a", "A") and number > 0:
-        while number:
-            number, letter = divmod(number - 1, 26)
-            label = chr(ord("a") + letter) + label
-    elif style in ("i", "I") and 0 < number < 4000:
-        for value, letters in _ROMAN:
-            label, number = label + letters * (number // value), number % value
-    return (label.upper() if style.isupper() else label) or str(number)
-
-
 def _finished(text: str, is_code: bool) -> str:
     if is_code:
         text = _LINES.sub("\n", text).replace("\xa0", " ")
@@ -339,37 +310,3 @@ def _finished(text: str, is_code: bool) -> str:
         for mark, meant in zip((_BREAK, _SPACE, _TAB), "\n \t", strict=True):
             text = text.replace(mark, meant)
     return text.lstrip("\n").rstrip()
-
-
-def with_scripts(text: str) -> str:
-    """Write out what lies between the `MARKS` of raised and lowered text."""
-    text = _FRACTION.sub(_fraction, text) if _OPEN in text else text
-    found = 1
-    while found and _OPEN in text:
-        text, found = _SCRIPT.subn(_script, text)
-    return text.replace(_OPEN, "").replace(_CLOSE, "")
-
-
-def _before(found: re.Match[str]) -> str:
-    return found.string[max(found.start() - 1, 0) : found.start()]
-
-
-def _fraction(found: re.Match[str]) -> str:
-    is_mixed = _before(found).isdigit()
-    return f"{' ' * is_mixed}{found[1]}/{found[2]}"
-
-
-def _script(found: re.Match[str]) -> str:
-    """Write raised or lowered text so that it cannot be read as part of its neighbours."""
-    sign, whole, after = found.groups()
-    text, before = whole.strip(), _before(found)
-    is_ordinal = sign == "^" and before.isdigit() and _ORDINAL.fullmatch(text)
-    if is_ordinal or _UNMISTAKABLE.fullmatch(text):
-        return whole
-    if re.fullmatch(r"[-+−]?\d+", text):
-        is_plain = not after.isdigit()
-    else:
-        is_plain = (len(text) == 1 and not after.isalnum()) or re.fullmatch(
-            r"\([^()]*\)", text
-        ) is not None
-    return sign + (text if is_plain else f"({text})") + " " * whole[-1].isspace()

@@ -11,9 +11,9 @@ from typing import Literal
 
 import anydoc
 
-from corpus_assets.sources.crawl.blocks import MARKS, numeral
 from corpus_assets.sources.documents import package, shown
 from corpus_assets.sources.documents.document import Document, NoDocument, fenced, locked
+from corpus_assets.sources.notation import MARKS, numeral
 
 _NUMERALS = {"lower_alpha": "a", "upper_alpha": "A", "lower_roman": "i", "upper_roman": "I"}
 _TYPED_BULLET = re.compile(r"[•◦▪·–\uf0b7]\s+")

@@ -8,9 +8,9 @@ from typing import Any, BinaryIO
 
 from corpus_assets.errors import CorpusError
 from corpus_assets.sources import sandbox
-from corpus_assets.sources.crawl.blocks import with_scripts
 from corpus_assets.sources.documents.document import MAX_FILE_BYTES, Document, NoDocument
 from corpus_assets.sources.io.streams import chunks_of
+from corpus_assets.sources.notation import with_scripts
 
 _UNSEEN = re.compile("\xad\\s*|[\0-\x08\x0e-\x1f\u200b\ufeff]")
 _LIGATURES = dict(zip("ﬀﬁﬂﬃﬄﬅﬆ", ("ff", "fi", "fl", "ffi", "ffl", "st", "st"), strict=True))

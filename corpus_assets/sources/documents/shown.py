@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 
 from lxml import etree
 
-from corpus_assets.sources.crawl.blocks import MARKS
 from corpus_assets.sources.documents.package import Element, attribute, tree
+from corpus_assets.sources.notation import MARKS
 
 Parts = dict[str, bytes]
 HIDDEN = "hidden"

@@ -19,8 +19,8 @@ import numpy.typing as npt
 import pypdfium2
 import pypdfium2.raw as pdfium
 
-from corpus_assets.sources.crawl.blocks import MARKS
 from corpus_assets.sources.documents.pdf import bidi
+from corpus_assets.sources.notation import MARKS
 
 WIDE_GAP = 0.85  # of a line's height
 _HYPHENS = (2, 0xFFFE)  # PDFium's codes for one that ends a line
