@@ -3,7 +3,7 @@
 import sys
 import traceback
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +11,7 @@ import typer
 
 from corpus_assets.cli.terminal import show_messages
 from corpus_assets.errors import CorpusError, require_local
+from corpus_assets.pipeline.execution.start_up import on_roomy_stack
 from corpus_assets.plugins import Plugins
 from corpus_assets.wording import visible
 
@@ -56,7 +57,8 @@ def main(arguments: list[str] | None = None) -> None:
     show_messages()
     try:
         # `--debug` is taken here, so that it may stand anywhere.
-        application()([each for each in given if each != "--debug"], prog_name="corpus")
+        rest = [each for each in given if each != "--debug"]
+        on_roomy_stack(partial(application(), rest, prog_name="corpus"))
     except Exception as error:
         if "--debug" in given:
             traceback.print_exception(error)

@@ -35,14 +35,17 @@ def progress_bars() -> Iterator[Progress]:
 
     def advance(stage: str, started: int, finished: int) -> None:
         if stage not in stages:
+            display.start()  # no sooner, since its thread would keep the workers from being forked
             stages[stage] = display.add_task(stage)
             if not errors.is_terminal:
                 errors.print(f"Building {stage}")
         totals[stage] += started
         display.update(stages[stage], total=totals[stage], advance=finished)
 
-    with display:
+    try:
         yield advance
+    finally:
+        display.stop()
 
 
 def print_summary(result: BuildResult, seconds: float, report: str) -> None:

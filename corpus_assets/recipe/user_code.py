@@ -115,6 +115,7 @@ def _forget_helpers(paths: set[Path]) -> None:
 
 _FINDER = _Finder()
 _imported: dict[str, str] = {}  # the digest that each installed module had when it was imported
+_found: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -183,6 +184,7 @@ def find_function(
     reference: str, base: Path, option: str, depends: Sequence[str] = ()
 ) -> UserFunction:
     """`base` is the recipe's folder. A module elsewhere is written `folder/module:function`."""
+    _found.add(reference)
     depended = list(depended_on(depends, base, option))
     name, base = _module_of(reference, base)
     modules: dict[str, _Module] = {}
@@ -211,6 +213,11 @@ def find_function(
     if files := [*files, *depended]:
         digest = fingerprint(digest, [[file.name, file.digest] for file in files])
     return UserFunction(reference, digest, option, modules, files)
+
+
+def was_any_found() -> bool:
+    """Tell whether a recipe that this process read has named a function."""
+    return bool(_found)
 
 
 def _module_of(reference: str, base: Path) -> tuple[str, Path]:

@@ -20,7 +20,8 @@ from corpus_assets.store.leases import LEASES, Leases, leased, read_leases
 from corpus_assets.store.results import Store
 from corpus_assets.store.stat_cache import stamp
 
-_OUTPUTS = ("store", "cache", "dagster", "recipes", "packs", "reports", "answers", "build.lock")
+BUILD_LOCK = "build.lock"
+_OUTPUTS = ("store", "cache", "dagster", "recipes", "packs", "reports", "answers", BUILD_LOCK)
 
 log = logging.getLogger(__name__)
 
@@ -111,7 +112,7 @@ class DataFolder:
     def lock(self) -> Iterator[None]:
         """Held while writing. One thread may take it twice; it ends with its process."""
         self.root.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.root / "build.lock", is_singleton=True)
+        lock = FileLock(self.root / BUILD_LOCK, is_singleton=True)
         try:
             lock.acquire(blocking=False)
         except Timeout:

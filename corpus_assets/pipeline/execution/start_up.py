@@ -6,19 +6,27 @@ working.
 
 import atexit
 import gc
+import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from importlib.abc import MetaPathFinder
+from pathlib import Path
+
+_OWN = Path("/proc/self")
 
 _is_ours = False
+_open_at_start: set[tuple[str, str]] = set()
 
 
 def start_lightly() -> None:
     """Call it before the process's imports."""
     global _is_ours
     _is_ours = True
+    _open_at_start.update(_open_files())
+    # Arrow does not allocate with jemalloc by default, but would start its thread all the same.
+    os.environ.setdefault("JE_ARROW_MALLOC_CONF", "background_thread:false")
     # New objects are looked at while the processor's cache has them, and old ones seldom.
     gc.set_threshold(4000, 200, 100)
     atexit.register(gc.freeze)
@@ -30,6 +38,41 @@ def start_lightly() -> None:
         import pyarrow
 
         pyarrow.array([0])
+
+
+def on_roomy_stack(work: Callable[[], object]) -> None:
+    """Call `work` from a frame so large that all later frames fit into the rest of its block.
+
+    Python keeps frames in blocks of 16 kB, and asks the system for one whenever a call crosses the
+    end of the last. A loop that happens to lie there runs many times slower.
+    """
+
+    def call() -> None:
+        work()
+
+    call.__code__ = call.__code__.replace(co_stacksize=1 << 16)
+    call()
+
+
+def ready_to_fork(lock: str) -> bool:
+    """Hang up on the Hub, and tell whether a fork would then be as good as a new process.
+
+    A fork lacks the other threads, and shares the open files and connections. So there must be
+    none of either, apart from the file named `lock`. Only Linux tells.
+    """
+    if not _is_ours or sys.platform != "linux" or len(list(_OWN.glob("task/*"))) != 1:
+        return False
+    if hub := sys.modules.get("huggingface_hub"):
+        hub.close_session()
+    return all(Path(target).name == lock for _, target in _open_files() - _open_at_start)
+
+
+def _open_files() -> set[tuple[str, str]]:
+    found = set()
+    for link in list(_OWN.glob("fd/*")):
+        with suppress(OSError):  # the listing's own descriptor
+            found.add((link.name, str(link.readlink())))
+    return found
 
 
 @contextmanager

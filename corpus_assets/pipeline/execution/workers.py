@@ -4,6 +4,7 @@ Only this module goes past the public interface of loky.
 `test_library_internals.py` fails when loky changes that.
 """
 
+import multiprocessing
 import os
 import signal
 import threading
@@ -17,9 +18,9 @@ from typing import Any, TypeVar
 import loky
 
 from corpus_assets.errors import RecipeError
-from corpus_assets.pipeline.execution.start_up import start_lightly, warm_up
+from corpus_assets.pipeline.execution.start_up import ready_to_fork, start_lightly, warm_up
 from corpus_assets.store.activity import trace_crashes
-from corpus_assets.store.data_folder import DataFolder
+from corpus_assets.store.data_folder import BUILD_LOCK, DataFolder
 
 T = TypeVar("T")
 
@@ -52,17 +53,20 @@ class LocalWorkers(Executor):
     def __init__(self, count: int | None = None) -> None:
         self._count = count or loky.cpu_count()
         self._pool: Any = None
+        self._may_fork = False
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         if self._pool is None:
+            forks, self._may_fork = self._may_fork and ready_to_fork(BUILD_LOCK), False
             self._pool = loky.ProcessPoolExecutor(
                 self._count,
+                context=multiprocessing.get_context("fork") if forks else None,
                 env=ONE_THREAD | _KEEP_PAGES,
                 initializer=_start_worker,
                 initargs=(os.getpid(),),
             )
-            # Starting this helper unblocks Ctrl-C, so it must come before the workers.
-            resource_tracker.ensure_running()
+            if not forks:  # starting this helper unblocks Ctrl-C, so it comes before the workers
+                resource_tracker.ensure_running()
         # Workers inherit the mask, and so print no traceback if Ctrl-C comes while they start.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         try:
@@ -73,7 +77,14 @@ class LocalWorkers(Executor):
 
     @contextmanager
     def warming(self, tasks: int, modules: list[str], kernels: bool) -> Iterator[None]:
-        """Has a worker for each of so many tasks get ready, while this process does the same."""
+        """Has a worker for each of so many tasks get ready, while this process does the same.
+
+        Forks are spared a second of imports. A user's code gets new processes, since it may count
+        on what Python does as it exits.
+        """
+        from corpus_assets.recipe.user_code import was_any_found
+
+        self._may_fork = bool(tasks) and not was_any_found()
         with self:
             for _ in range(min(tasks, self._count)):
                 self.submit(warm_up, modules, kernels)  # what fails here fails again in a task
