@@ -102,6 +102,28 @@ def added_tokens():
         compare(spec | {"added_tokens": added}, texts, is_fast=False)
 
 
+def digits_beside_added_tokens():
+    """Where digits are split off first, 0 to 9 are given to fastokens as added tokens."""
+    spec = classic_spec(
+        [*BYTES, b"12", b"<1", b"a2", b" 2", b" 1", b"  ", b"1\xc2", b" \xc2", b"a\xc2"], ["<|e1|>"]
+    )
+    digits, byte_level = fast_bpe.PRE_TOKENIZERS["SmolLM2"]
+    steps = [digits, {**byte_level, "trim_offsets": True}]
+    spec["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": steps}
+    names = ["<1>", "a2", "1a", "12", "1", " 2", "  "]
+    texts = drawn([*names, "<|e1|>", "<|e", " ", "\n", "'s", "3", "²", "٣", "é"], 300, range(9))
+    quickened = 0
+    for normalizer in (None, None, None, NFC) * 20:
+        added = list(spec["added_tokens"])
+        for name in rng.sample(names, 2):
+            flags = {"normalized": rng.random() < 0.5, "special": rng.random() < 0.3}
+            added.append({**PLAIN, **flags, "id": 265 + len(added), "content": name})
+        varied = spec | {"normalizer": normalizer, "added_tokens": added}
+        compare(varied, texts)
+        quickened += bool(Encoder(varied)._each.__self__._quicker)
+    assert 0 < quickened < 80
+
+
 def a_difference_is_noticed():
     """By the sample, whether it shows in the first text or only far into the corpus."""
     fast_bpe.CHECKED_FIRST, fast_bpe.CHECKED_SHARE = 10, 0.01
@@ -123,6 +145,7 @@ if __name__ == "__main__":
     ways_of_splitting(int(step))
     ways_of_merging()
     added_tokens()
+    digits_beside_added_tokens()
     texts = json.loads(Path(real).read_bytes()) + drawn(BITS, 300, (3, 8, 90))
     for file in files:
         compare(json.loads(Path(file).read_bytes()), texts)
