@@ -4,18 +4,20 @@ The text rules run on whole batches. Only the `.py` and `.json` files that pass 
 which is most of the cost. Nothing is ever run.
 """
 
-import ast
 import json
 import sys
-import warnings
 from typing import ClassVar
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from corpus_assets.cleaning.python_syntax import are_parsable
 from corpus_assets.cleaning.step import About, Rule, Step, StepResult
 from corpus_assets.recipe.values import Count, Fraction
+from corpus_assets.text.buffers import Bytes, Flags, Numbers, Offsets, string_buffers
+from corpus_assets.text.kernel import kernel
+from corpus_assets.text.scan import LOWER_CASE, between, is_lower
 
 HEADER_LINES = 10
 GENERATED = (
@@ -75,7 +77,8 @@ class CodeQuality(Step):
         return list(sys.version_info[:2])
 
     def apply(self, documents: pa.Table) -> StepResult:
-        found = _measure(pl.DataFrame(documents.select(["text", "path"])))
+        files = pl.DataFrame(documents.select(["text", "path"]))
+        found = _measure(files.with_columns(marks=_ascii_marks(*string_buffers(documents["text"]))))
         rules = [
             Rule.at_least("min_characters", found["characters"].to_numpy(), self.min_characters),
             Rule.at_most("max_line_length", found["longest"].to_numpy(), self.max_line_length),
@@ -90,11 +93,25 @@ class CodeQuality(Step):
         if self.syntax:
             broken = np.zeros(len(found), bool)
             passing = ~np.any([rule.fails for rule in rules], axis=0)
-            parsed = found["extension"].is_in(["py", "json"]).to_numpy()
-            for row in np.flatnonzero(passing & parsed).tolist():
-                broken[row] = not _parses(documents["text"][row].as_py(), found["extension"][row])
+            for extension, judge in (("py", are_parsable), ("json", _are_json)):
+                rows = np.flatnonzero(passing & (found["extension"] == extension).to_numpy())
+                broken[rows] = ~judge(files["text"].gather(rows).str.strip_prefix("\ufeff"))
             rules.append(Rule("syntax", broken))
         return StepResult(rules)
+
+
+@kernel
+def _ascii_marks(data: Bytes, offsets: Offsets) -> Numbers:
+    """Code has so many that a pattern is slow to count them."""
+    marks = np.zeros(len(offsets) - 1, np.int64)
+    for row in range(len(marks)):
+        text, count = data[offsets[row] : offsets[row + 1]], 0
+        for at in range(len(text)):
+            byte = text[at]
+            is_word = is_lower(byte | LOWER_CASE) | between(byte, 0x30, 0x39)
+            count += (byte < 0x80) & (not (is_word | between(byte, 0x09, 0x0D) | (byte == 0x20)))
+        marks[row] = count
+    return marks
 
 
 def _measure(files: pl.DataFrame) -> pl.DataFrame:
@@ -105,26 +122,26 @@ def _measure(files: pl.DataFrame) -> pl.DataFrame:
     lines = text.str.strip_suffix("\n").str.split("\n")
     lengths = lines.list.eval(pl.element().str.strip_suffix("\r").str.len_chars())
     header = text.str.extract(rf"\A((?:[^\n]*\n?){{{HEADER_LINES}}})")
+    other_marks = text.str.count_matches(r"[^\x00-\x7f\p{L}\p{N}\p{M}\s]")
     measured = files.lazy().select(
         extension=extension,
         characters=size,
         longest=pl.when(is_code).then(lengths.list.max().cast(pl.Float64)),
         mean=pl.when(is_code).then(lengths.list.mean()),
-        plain=1 - text.str.count_matches(r"[^\p{L}\p{N}\p{M}\s]") / size,
+        plain=1 - (pl.col("marks") + other_marks) / size,
         encoded=1 - text.str.replace_all(f"(?-u:{ENCODED})", "").str.len_chars() / size,
         generated=header.str.contains(GENERATED),
     )
     return measured.collect()
 
 
-def _parses(text: str, extension: str) -> bool:
-    text = text.removeprefix("\ufeff")
+def _are_json(texts: pl.Series) -> Flags:
+    return np.fromiter(map(_is_json, texts), bool, len(texts))
+
+
+def _is_json(text: str) -> bool:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            if extension == "py":
-                ast.parse(text)
-            else:
-                json.loads(text, parse_int=str)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        json.loads(text, parse_int=str)
+    except (ValueError, RecursionError, MemoryError):
         return False
     return True

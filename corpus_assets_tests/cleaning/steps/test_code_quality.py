@@ -1,8 +1,11 @@
 import base64
 import random
 import textwrap
+import unicodedata
 
 import pytest
+
+from corpus_assets_tests.cleaning.applying import run
 
 CODE = 'def greet(name):\n    """Say hello to someone."""\n    return "Hello, " + name\n'
 NOISE = random.Random(0).randbytes(900)
@@ -46,3 +49,15 @@ def test_each_file_meets_its_fate(shop, path):
     shop.build(assets=["source/code", "pool/code"])
     reasons = [row["reason"] for row in shop.stored("pool/code", "dropped.parquet")]
     assert reasons == ([f"code_quality.{rule}"] if rule else [])
+
+
+def test_the_share_of_letters_digits_and_white_space():
+    rng, characters = random.Random(0), [*map(chr, range(128)), *"é²中\u0301\xa0\x85→😀“"]
+    texts = ["".join(rng.choices(characters, k=rng.randint(1, 300))) for _ in range(200)]
+
+    def is_plain(c):
+        return unicodedata.category(c)[0] in "LNM" or c in " \t\n\v\f\r\xa0\x85"
+
+    expected = [sum(map(is_plain, text)) / len(text) for text in texts]
+    found = run("code_quality", texts, path="name").measures["code_quality.min_alphanumeric"]
+    assert found.tolist() == pytest.approx(expected, abs=1e-6)
