@@ -21,6 +21,12 @@ def extend(key: np.uint64, more: np.uint64) -> np.uint64:
 
 
 @inlined
+def of_pair(first: np.uint64, second: np.uint64) -> np.uint64:
+    """One key for two from `keys_of`, which are mixed well enough to need no multiplication."""
+    return (first << np.uint64(23) | first >> np.uint64(41)) + second
+
+
+@inlined
 def up_to_eight(text: Bytes, start: int, stop: int) -> np.uint64:
     """The first bytes of a range, as one number."""
     return np.uint64(eight_bytes(text, start) & _FIRST_BYTES[np.uint64(min(stop - start, 8))])
@@ -61,6 +67,8 @@ def first_places(keys: Keys) -> npt.NDArray[np.uint32]:
 @subkernel
 def count_repeats(text: Bytes, kinds: Bytes, starts: Places, stops: Places) -> tuple[int, int]:
     """How many of the ranges repeat an earlier one, and their characters."""
+    if len(starts) < 2:
+        return 0, 0
     firsts = first_places(keys_of(text, starts, stops))
     repeats = size = 0
     for i in range(len(firsts)):

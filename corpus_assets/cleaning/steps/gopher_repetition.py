@@ -21,7 +21,7 @@ from corpus_assets.text.buffers import Bytes, Offsets, string_buffers
 from corpus_assets.text.characters import SPACE
 from corpus_assets.text.kernel import inlined, kernel, subkernel
 from corpus_assets.text.quality_words import word_ranges
-from corpus_assets.text.repeats import Keys, count_repeats, extend, first_places, keys_of
+from corpus_assets.text.repeats import Keys, count_repeats, first_places, keys_of, of_pair
 from corpus_assets.text.scan import (
     EXACTLY,
     FOLLOWS,
@@ -168,8 +168,9 @@ def _add_grams(text: Bytes, kinds: Bytes, habits: int, size: int, out: Shares) -
     words = keys_of(text, starts, stops)
     live = max(len(words) - 1, 0)  # how many grams may repeat: each has a first word and a key
     heads, keys = np.empty(live, np.uint32), np.empty(live, np.uint64)
+    next_words = words[1:]
     for i in range(live):
-        heads[i], keys[i] = i, extend(extend(np.uint64(0), words[i]), words[i + 1])
+        heads[i], keys[i] = i, of_pair(words[i], next_words[i])
     for n in range(2, min(LAST_REPEATED, len(words)) + 1):
         grams = first_places(keys[:live])  # equal grams share a number
         times = np.zeros(live, np.int32)
@@ -191,20 +192,18 @@ def _add_grams(text: Bytes, kinds: Bytes, habits: int, size: int, out: Shares) -
                         repeated += _ink(kinds, starts[heads[i]], stops[resume - 1])
                     seen[grams[i]] = True
             out[n - 2] += repeated / size
-        live = _lengthen(heads[:live], keys, grams, times, words[n:])
+        live = _lengthen(heads[:live], keys, grams, times)
 
 
 @inlined
-def _lengthen(heads: Heads, keys: Keys, grams: Heads, times: Places, last_words: Keys) -> int:
-    """Keep the grams that repeat, as the next one does, and add a word to each."""
+def _lengthen(heads: Heads, keys: Keys, grams: Heads, times: Places) -> int:
+    """Keep the grams that repeat, as the next one does. The numbers of the two make a new key."""
     kept, next_heads, next_grams = np.uint64(0), heads[1:], grams[1:]
     for i in range(len(next_heads)):  # each is written and only some are counted, to save a branch
-        head = heads[i]
-        both_repeat = (times[grams[i]] > 1) & (times[next_grams[i]] > 1)
-        heads[kept], keys[kept] = head, keys[i]
+        head, gram, next_gram = heads[i], grams[i], next_grams[i]
+        both_repeat = (times[gram] > 1) & (times[next_gram] > 1)
+        heads[kept], keys[kept] = head, np.uint64(gram) << np.uint64(32) | np.uint64(next_gram)
         kept += np.uint64(both_repeat & (next_heads[i] == head + 1))
-    for i in range(np.int64(kept)):
-        keys[i] = extend(keys[i], last_words[heads[i]])
     return int(np.int64(kept))
 
 
