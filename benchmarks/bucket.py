@@ -32,18 +32,20 @@ def build(folder: Path, data: str) -> Timing:
 
 def builds(folder: Path, minio: Minio, url: str, client: object) -> None:
     text = sum(path.stat().st_size for path in corpora.gigabyte_in_files().iterdir())
-    here = build(folder, "data")
-    new_machine(folder, text / 4)
-    minio.calm()
-    there = build(folder, url)
+    firsts = []
+    for place in (*(f"{url}-{turn}" for turn in range(1, TURNS)), url):
+        shutil.rmtree(folder / "data", ignore_errors=True)
+        here = build(folder, "data")
+        new_machine(folder, text / 4)
+        minio.calm()
+        firsts.append((here.cpu, (there := build(folder, place)).cpu))
     packs = [json.loads(each.output)["packs"]["main"] for each in (here, there)]
     manifest = bytes(client.get(packs[1].split("/", 3)[3]).bytes())
     assert manifest == (folder / packs[0]).read_bytes()
     stored = sum(each["size"] for each in client.list("corpus/store").collect())
     fetched = sum(each.fetched for each in minio.requests)
-    print(
-        f"CPU s in a folder {here.cpu:.1f}, in a bucket {there.cpu:.1f}: {there.cpu / here.cpu:.2f}"
-    )
+    local, remote = map(statistics.median, zip(*firsts, strict=True))
+    print(f"CPU s in a folder {local:.1f}, in a bucket {remote:.1f}: {remote / local:.2f}")
     print(f"{len(minio.requests) / text * 1e9:,.0f} requests for each GB")
     print(f"{stored / 1e6:,.0f} MB stored, and {fetched / 1e6:,.0f} MB fetched")
     minio.delay = DELAY

@@ -1,7 +1,8 @@
 """Times each cleaning step on every document, in batches of a piece's size, once compiled.
 
-With the argument `languages`, it times only the rules in Russian and Chinese. With
-`identifying`, it sets the step `language` against fastText's own binding.
+With the argument `english` or `languages`, it times only the rules in English, or in Russian and
+Chinese. With `identifying`, it sets the step `language` against fastText's own binding. With
+`parsing`, it sets `code_quality` against the same step with Python's parser alone.
 """
 
 import os
@@ -16,6 +17,7 @@ from collections import Counter
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import fasttext
 import numpy as np
@@ -25,9 +27,10 @@ import pyarrow.json
 
 from benchmarks.harness import ROOT, corpus
 from benchmarks.make_corpus import prose as pages_of
-from corpus_assets.cleaning import identifier
+from corpus_assets.cleaning import identifier, python_syntax
 from corpus_assets.cleaning.stage import clean
 from corpus_assets.cleaning.step import STEPS, Step
+from corpus_assets.pipeline.execution.start_up import start_lightly
 from corpus_assets.recipe.sections.rows import RowOptions
 from corpus_assets.schemas.documents import DOCUMENTS, TEXT
 from corpus_assets.schemas.tables import fill_table
@@ -70,13 +73,13 @@ def batches(path: Path) -> list[pa.Table]:
 
 def report(title: str, tables: list[pa.Table], steps: list[Step], chained: bool = False) -> None:
     clean(tables[0], steps)
-    started = time.process_time()
+    started = sum(os.times()[:4])  # with the programs that a step starts
     for table in tables:
         for each in [steps] if chained else [[step] for step in steps]:
             clean(table, each)
-    seconds = time.process_time() - started
+    seconds = sum(os.times()[:4]) - started
     megabytes = sum(table["text"].nbytes for table in tables) / 1e6
-    print(f"{title:<34}{megabytes / seconds:7.0f} MB per CPU second", flush=True)
+    print(f"{title:<34}{megabytes / seconds:7.1f} MB per CPU second", flush=True)
 
 
 def made_up_words(words: list[str], count: int) -> list[str]:
@@ -93,7 +96,7 @@ def translated(folder: str) -> list[pa.Table]:
     return [as_documents(pa.array(texts * (PIECE_BYTES // pa.array(texts).nbytes)))] * 5
 
 
-def other_languages() -> None:
+def languages() -> None:
     for language, folder in (("ru", "ru-RU"), ("zh", "zh-CN")):
         tables, options = translated(folder), {"language": language}
         rules = make_step("fineweb", options | {"min_score": 0}).within()
@@ -118,13 +121,14 @@ def identifying() -> None:
         print(f"{f'fastText, {title}':<34}{speed:7.1f} MB per CPU second")
 
 
-def main() -> None:
-    if sys.argv[1:] == ["identifying"]:
-        identifying()
-        return
-    other_languages()
-    if sys.argv[1:] == ["languages"]:
-        return
+def parsing() -> None:
+    code, steps = batches(corpus("code")), [make_step("code_quality", {})]
+    report("code_quality, on Python", code, steps)
+    with mock.patch.object(python_syntax, "SMALL_BATCH", sys.maxsize):
+        report("the same without ruff", code, steps)
+
+
+def english() -> None:
     prose = batches(corpus())
     four = [make_step(name, options) for name, options in FINEWEB.items()]
     report("both Gopher filters", prose, four[:2])
@@ -138,8 +142,10 @@ def main() -> None:
         (ROOT / f"blocked-{count}.txt").write_text("\n".join(made_up_words(list(words), count)))
         step = make_step("blocklist", {"words": f"blocked-{count}.txt"})
         report(f"blocklist of {count:,} entries", prose[::5], [step])
-    report("code_quality, on code", batches(corpus("code"))[::3], [make_step("code_quality", {})])
 
 
 if __name__ == "__main__":
-    main()
+    start_lightly()
+    sections = (english, languages, identifying, parsing)
+    for section in (each for each in sections if each.__name__ in sys.argv[1:] or not sys.argv[1:]):
+        section()

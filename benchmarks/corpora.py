@@ -72,22 +72,6 @@ def gigabyte_in_files() -> Path:
     return _made("1gb-files", make)
 
 
-def web_gigabyte(folder: Path) -> Path:
-    """New pages dealt, again and again, from the paragraphs of each JSON Lines file of a folder."""
-
-    def documents() -> Iterator[str]:
-        files = sorted(folder.glob("*.jsonl"))
-        stocks = [sorted({p for text in texts(file) for p in text.split("\n")}) for file in files]
-        rng, size = random.Random(0), 0
-        while size < 1e9:
-            dealt = [page for each in stocks for page in pages(rng.sample(each, len(each)), rng)]
-            rng.shuffle(dealt)
-            size += sum(len(page.encode()) for page in dealt)
-            yield from dealt
-
-    return _made("web-1gb.jsonl", lambda path: write_jsonl(path, documents()))
-
-
 def fair_sample(source: Path, one_in: int) -> Path:
     """Every nth document, for a peer too slow for the whole."""
     sample = itertools.islice(texts(source), 0, None, one_in)

@@ -7,6 +7,7 @@ import argparse
 import json
 import random
 import shutil
+import statistics
 import time
 from collections.abc import Callable
 from functools import partial
@@ -23,13 +24,13 @@ from corpus_assets.dedup.signatures import sign_part
 ITEMS = 20_000  # about as many as MMLU and GSM8K have together
 
 
-def fastest(work: Callable[[], object]) -> float:
+def median_seconds(work: Callable[[], object]) -> float:
     seconds = []
     for _ in range(3):
         started = time.process_time()
         work()
         seconds.append(time.process_time() - started)
-    return min(seconds)
+    return statistics.median(seconds)
 
 
 def write_items(path: Path) -> None:
@@ -63,14 +64,15 @@ def stages() -> None:
 
     def sign(sketched: bool, benchmarks: Path | None) -> None:
         for pool in pools:
-            sign_part(sketched, benchmarks, pool, folder)
+            sign_part(sketched, benchmarks, pool, None, folder)
 
     for name, settings in {
         "exact": (False, None),
         "MinHash": (True, None),
         "decontamination": (False, index),
     }.items():
-        print(f"{name:<18}{megabytes / fastest(partial(sign, *settings)):6.0f} MB per CPU second")
+        speed = megabytes / median_seconds(partial(sign, *settings))
+        print(f"{name:<18}{speed:6.0f} MB per CPU second")
     print(f"search and verdicts: {seconds_by_stage(folder)['dedup']:.2f} CPU s")
     print(ledger(folder))
     shutil.rmtree(folder)

@@ -1,27 +1,32 @@
 """The whole product beside its peers, as one table: `make bench`.
 
-`python -m benchmarks.table chain growth` runs only the sections named. Our figures are for the
-whole process, with start-up, Dagster and workers. Run it on an idle machine. The section `web`
-needs `CORPUS_BENCH_WEB`, a folder of JSON Lines files with web pages and stories.
+`python -m benchmarks.table datatrove growth` runs only the sections named. Our figures are for the
+whole process, with start-up, Dagster and workers. Run it on an idle machine.
+
+It goes through the sections three times. Within a turn, rows share the builds that they have in
+common. Of each row, the turn with the median ratio is printed.
 """
 
 import json
 import os
 import platform
+import shutil
 import socket
-import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks import corpora
 from benchmarks.harness import (
     GPT2,
+    ROOT,
     Timing,
     corpus,
     seconds_by_stage,
@@ -33,8 +38,6 @@ from benchmarks.harness import (
 from benchmarks.peers import run_peer
 from corpus_assets.store.fingerprint import hash_file
 
-Row = tuple[str, str, str]  # the measure, the figure, the target
-
 FINEWEB = [
     "gopher_repetition",
     "gopher_quality",
@@ -42,161 +45,126 @@ FINEWEB = [
     "fineweb_quality",
 ]
 CHAINS = {
-    "fineweb": (FINEWEB, "near"),
-    "near": ([], "near"),
-    "encode": ([], "none"),
-    "code": (["code_quality"], "near"),
+    "fineweb": (FINEWEB, "near", GPT2),
+    "near": ([], "near", GPT2),
+    "near with SmolLM2": ([], "near", {"load": "HuggingFaceTB/SmolLM2-135M-Instruct"}),
+    "encode": ([], "none", GPT2),
+    "code": (["code_quality"], "near", GPT2),
 }
 
 BESIDE_TRANSFORMERS = Path(__file__).parents[1] / ".venv-transformers" / "bin" / "python"
-TURNS = 3  # of each comparison; the one with the median ratio counts
+IMPORT_DAGSTER = [sys.executable, "-c", "import dagster"]
+TURNS = 3
 
 megabytes = cache(text_megabytes)
+
+
+class Row(NamedTuple):
+    measure: str
+    first: float
+    second: float
+    unit: str
+    remark: str = ""
+
+    @property
+    def ratio(self) -> float:
+        return self.first / self.second
 
 
 @dataclass(frozen=True)
 class Build:
     folder: Path
     timing: Timing
-    stages: dict[str, float]
+    stages: Counter[str]
     documents: int
     tokens: int
     shards: list[str]  # their hashes
 
 
-def prepare(chain: str, source: Path) -> Path:
-    steps, dedup = CHAINS[chain]
+builds: dict[str, list[Build]] = defaultdict(list)  # one for each turn
+
+
+@cache
+def build(chain: str, source: Path, how: str = "--workers=1", beside: bool = False) -> Build:
+    steps, dedup, tokenizer = CHAINS[chain]
     where = {"tree": str(source)} if source.name.startswith("tree") else {"files": [str(source)]}
     recipe = {
         "sources": {"text": {**where, "clean": steps}},
         "dedup": dedup,
-        "tokenizer": GPT2,
+        "tokenizer": tokenizer,
         "packs": {"main": {"seq_len": 1024}},
     }
-    return workspace("table", recipe)
-
-
-def fresh_build(
-    chain: str, source: Path, *arguments: str, python: str | Path = sys.executable
-) -> Build:
-    folder = prepare(chain, source)
-    timing = timed_corpus(folder, "build", "--json", *arguments, python=python)
+    folder = workspace(f"table/{build.cache_info().currsize}", recipe)
+    os.sync()  # or this build would pay for writing out the last one
+    python = BESIDE_TRANSFORMERS if beside else sys.executable
+    timing = timed_corpus(folder, "build", "--json", how, python=python)
     manifest = json.loads((folder / json.loads(timing.output)["packs"]["main"]).read_bytes())
     totals = (sum(s[key] for s in manifest["splits"].values()) for key in ("documents", "tokens"))
     shards = [hash_file(path) for path in sorted(folder.glob("data/packs/*/*/latest/*/*.npy"))]
     done = Build(folder, timing, seconds_by_stage(folder), *totals, shards)
-    stages = ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in done.stages.items())
-    print(
-        f"{chain} on {source.name} {' '.join(arguments)}: {timing.cpu:.1f} CPU s ({stages}), "
-        f"{timing.wall:.1f} s, {timing.all_peak_mb:.0f} MB, {done.documents:,} documents",
-        file=sys.stderr,
-    )
+    name = f"{chain}, {source.name}, {how.partition(':')[0]}" + ", beside transformers" * beside
+    builds[name].append(done)
     return done
 
 
-@cache
-def build(chain: str, source: Path, workers: int = 1) -> Build:
-    return fresh_build(chain, source, "--workers", str(workers))
+def end_turn() -> None:
+    build.cache_clear()
+    shutil.rmtree(ROOT / "table")
 
 
-def against(chain: str, source: Path, sample: Path, peer: Callable[[Path], dict]) -> str:
+def against(measure: str, chain: str, source: Path, sample: Path, made: dict) -> Row:
     """Our speed on `source` against a peer's on `sample`, and what each made of that sample."""
-    turns = [(fresh_build(chain, source, "--workers", "1"), peer(sample)) for _ in range(TURNS)]
-    speeds = [(megabytes(source) / b.timing.cpu, megabytes(sample) / p["cpu"]) for b, p in turns]
-    (ours, theirs), made = _median_pair(speeds), turns[0][1]
-    same = turns[0][0] if sample == source else build(chain, sample)
-    return (
-        f"**{ours / theirs:.3g} times** ({ours:.1f} against {theirs:.3g} MB per CPU s; "
-        f"{_spread(speeds)}; on {megabytes(sample):,.0f} MB, {same.documents:,} documents and "
-        f"{same.tokens:,} tokens against {made['documents']:,} and {made['tokens']:,})"
+    ours, same = build(chain, source), build(chain, sample)
+    speeds = megabytes(source) / ours.timing.cpu, megabytes(sample) / made["cpu"]
+    remark = (
+        f"On {megabytes(sample):,.0f} MB, {same.documents:,} documents and {same.tokens:,} tokens "
+        f"against {made['documents']:,} and {made['tokens']:,}"
     )
+    return Row(measure, *speeds, "MB per CPU s", remark)
 
 
-def _median_pair(pairs: list[tuple[float, float]]) -> tuple[float, float]:
-    return sorted(pairs, key=lambda pair: pair[0] / pair[1])[len(pairs) // 2]
-
-
-def _spread(pairs: list[tuple[float, float]]) -> str:
-    return "runs gave " + ", ".join(f"{a / b:.3g}" for a, b in pairs)
-
-
-def _ratio(pairs: list[tuple[float, float]], unit: str) -> str:
-    a, b = _median_pair(pairs)
-    spread = f"; {_spread(pairs)}" * (len(pairs) > 1)
-    return f"**{a / b:.2f} times** ({a:,.1f} against {b:,.1f} {unit}{spread})"
-
-
-def _against_datatrove(name: str, source: Path, one_in: int, target: str = "") -> Row:
-    sample, peer = corpora.fair_sample(source, one_in), partial(run_peer, "fineweb_chain")
-    figure = against("fineweb", source, sample, peer)
-    return f"FineWeb's chain on {name}, against datatrove", figure, target
-
-
-def chain() -> Iterator[Row]:
-    yield _against_datatrove("1 GB", corpora.gigabyte(), 200, "200")
-
-
-def web() -> Iterator[Row]:
-    if folder := os.environ.get("CORPUS_BENCH_WEB"):
-        source = corpora.web_gigabyte(Path(folder))
-        yield _against_datatrove("1 GB of web pages and stories", source, 250, "120")
-
-
-def unrepeated() -> Iterator[Row]:
-    yield _against_datatrove("100 MB", corpus(), 25)
-
-
-def smaller() -> Iterator[Row]:
-    short = corpora.short_documents(333_333, 900)
-    yield _against_datatrove("300 MB of 900-byte documents", short, 100)
-    code = [fresh_build("code", corpus("code"), "--workers", "1").timing.cpu for _ in range(TURNS)]
-    speed = megabytes(corpus("code")) / statistics.median(code)
-    yield "50 MB of code: `code_quality`, near-duplicates, pack", f"{speed:.1f} MB per CPU s", ""
+def datatrove() -> Iterator[Row]:
+    for name, source, one_in in (
+        ("100 MB of prose", corpus(), 10),
+        ("1 GB", corpora.gigabyte(), 100),
+        ("300 MB of 900-byte documents", corpora.short_documents(333_333, 900), 150),
+    ):
+        sample = corpora.fair_sample(source, one_in)
+        measure = f"FineWeb's chain on {name}, against datatrove"
+        yield against(measure, "fineweb", source, sample, run_peer("fineweb_chain", sample))
 
 
 def encoding() -> Iterator[Row]:
-    source, bare = corpora.gigabyte(), partial(run_peer, "encode_only", python=Path(sys.executable))
-    title = "Near-duplicates, encode and pack at 1 GB, against tokenizers 1.0 merely encoding"
-    yield title, against("near", source, source, bare), "0.5"
+    for name, source in (("100 MB", corpus()), ("1 GB", corpora.gigabyte())):
+        measure = f"Near-duplicates, encode and pack at {name}, against merely encoding"
+        bare = run_peer("encode_only", source, python=Path(sys.executable))
+        yield against(measure, "near", source, source, bare)
 
 
 def transformers() -> Iterator[Row]:
-    source, one = corpora.gigabyte(), ("--workers", "1")
-    fresh_build("near", corpora.fair_sample(corpus(), 25), python=BESIDE_TRANSFORMERS)
-    turns = [
-        (
-            fresh_build("near", source, *one),
-            fresh_build("near", source, *one, python=BESIDE_TRANSFORMERS),
-        )
-        for _ in range(TURNS)
-    ]
-    assert all(alone.shards and alone.shards == beside.shards for alone, beside in turns)
-    seconds = _ratio([(alone.timing.cpu, beside.timing.cpu) for alone, beside in turns], "CPU s")
-    yield "The same build alone, against beside transformers", seconds, "0.8"
-
-
-def tiny() -> Iterator[Row]:
-    source, bare = corpora.first_documents(200), [sys.executable, "-c", "import dagster"]
-    turns = [
-        (fresh_build("fineweb", source, "--workers", "1").timing.cpu, timed(bare).cpu)
-        for _ in range(TURNS)
-    ]
-    yield (
-        "A build of 200 documents, against `import dagster`",
-        _ratio(turns, "CPU s"),
-        "3.5 at most",
-    )
+    for chain, source in (
+        ("near", corpus()),
+        ("near with SmolLM2", corpus()),
+        ("near", corpora.gigabyte()),
+    ):
+        alone, beside = build(chain, source), build(chain, source, beside=True)
+        assert alone.shards and alone.shards == beside.shards
+        measure = f"{chain} on {source.name} alone, against beside transformers"
+        yield Row(measure, alone.timing.cpu, beside.timing.cpu, "CPU s")
 
 
 def mapping() -> Iterator[Row]:
-    source = corpora.gigabyte()
-    for library, one_in, target in (("tokenizers", 40, "10"), ("tiktoken", 10, "")):
+    for library, one_in in (("tokenizers", 40), ("tiktoken", 10)):
+        sample = corpora.fair_sample(corpora.gigabyte(), one_in)
+        measure = f"Encode and pack at 1 GB, against `datasets.map` on {library}"
+        made = run_peer("map_to_memmap", sample, library)
+        yield against(measure, "encode", corpora.gigabyte(), sample, made)
 
-        def peer(sample: Path, library: str = library) -> dict:
-            return run_peer("map_to_memmap", sample, library)
 
-        figure = against("encode", source, corpora.fair_sample(source, one_in), peer)
-        yield f"Encode and pack at 1 GB, against `datasets.map` on {library}", figure, target
+def tiny() -> Iterator[Row]:
+    ours = build("fineweb", corpora.first_documents(200)).timing
+    measure = "A build of 200 documents, against `import dagster`"
+    yield Row(measure, ours.cpu, timed(IMPORT_DAGSTER).cpu, "CPU s")
 
 
 def workers() -> Iterator[Row]:
@@ -204,60 +172,42 @@ def workers() -> Iterator[Row]:
         ("many files", corpora.gigabyte_in_files()),
         ("one file", corpora.gigabyte()),
     ):
-        seconds = [
-            fresh_build("fineweb", source, "--workers", count).timing.wall for count in "12" * TURNS
-        ]
-        turns = list(zip(seconds[::2], seconds[1::2], strict=True))
-        yield f"Two workers against one at 1 GB, from {name}", _ratio(turns, "s"), "1.8"
+        one, two = build("fineweb", source), build("fineweb", source, "--workers=2")
+        assert one.shards and one.shards == two.shards
+        yield Row(f"One worker against two, from {name}", one.timing.wall, two.timing.wall, "s")
 
 
 def growth() -> Iterator[Row]:
-    turns = [
-        [fresh_build("fineweb", s, "--workers", "1").timing for s in (corpora.gigabyte(), corpus())]
-        for _ in range(TURNS)
-    ]
-    seconds = _ratio([(large.cpu, small.cpu) for large, small in turns], "s")
-    yield "CPU time at 1 GB against 100 MB", seconds, "11 at most"
-    memory = _ratio([(large.all_peak_mb, small.all_peak_mb) for large, small in turns], "MB")
-    yield "Peak memory at 1 GB against 100 MB", memory, "1.5 at most, under 1.5 GB"
-
-
-def _with_twenty_files(source: Path) -> tuple[Path, tuple[float, float]]:
-    """A built folder, and the CPU time of adding the files beside that of the first build."""
-    first, new = fresh_build("fineweb", source, "--workers", "1"), corpora.redealt(99)
-    beside, recipe = source.with_name("new"), first.folder / "recipe.yaml"
-    for number in range(20):
-        corpora.write_jsonl(beside / f"{number}.jsonl", new[number * 20 : number * 20 + 20])
-    recipe.write_text(recipe.read_text().replace(f"- {source}", f"- {source}\n    - {beside}"))
-    again = timed_corpus(first.folder, "build", "--workers", "1")
-    return first.folder, (again.cpu, first.timing.cpu)
+    large, small = (build("fineweb", each).timing for each in (corpora.gigabyte(), corpus()))
+    yield Row("CPU time at 1 GB against 100 MB", large.cpu, small.cpu, "CPU s")
+    yield Row("Peak memory at 1 GB against 100 MB", large.all_peak_mb, small.all_peak_mb, "MB")
 
 
 def rebuilds() -> Iterator[Row]:
     source = corpora.gigabyte()
-    folders, turns = zip(*(_with_twenty_files(source) for _ in range(TURNS)), strict=True)
-    again = _ratio(list(turns), "CPU s")
-    yield "Twenty new files beside 1 GB, against the first build", again, "0.1 at most"
+    first = build("fineweb", source)
+    idle = timed_corpus(first.folder, "build").wall, timed(IMPORT_DAGSTER).wall
+    yield Row("Nothing to do at 1 GB, against `import dagster`", *idle, "s")
 
-    folder, bare = folders[-1], [sys.executable, "-c", "import dagster"]
-    idle = _ratio([(timed_corpus(folder, "build").wall, timed(bare).wall) for _ in range(5)], "s")
-    yield "Nothing to do at 1 GB, against `import dagster`", idle, "3 at most"
+    timed_corpus(first.folder, "gc")
+    files = {(s := p.lstat()).st_ino: s.st_blocks for p in (first.folder / "data").rglob("*")}
+    disk = sum(files.values()) * 512 / 1e6
+    yield Row("Disk after a build and `gc`, against the text", disk, megabytes(source), "MB")
 
-    folder = fresh_build("fineweb", source).folder
-    timed_corpus(folder, "gc")
-    files = {(s := path.lstat()).st_ino: s.st_blocks for path in (folder / "data").rglob("*")}
-    disk = _ratio([(sum(files.values()) * 512 / 1e6, megabytes(source))], "MB")
-    yield "Disk after a build and `gc`, against the text", disk, "2.5 at most"
+    new, beside, recipe = corpora.redealt(99), source.with_name("new"), first.folder / "recipe.yaml"
+    for number in range(20):
+        corpora.write_jsonl(beside / f"{number}.jsonl", new[number * 20 : number * 20 + 20])
+    recipe.write_text(recipe.read_text().replace(f"- {source}", f"- {source}\n    - {beside}"))
+    again = timed_corpus(first.folder, "build", "--workers=1")
+    measure = "Twenty new files beside 1 GB, against the first build"
+    stages = seconds_by_stage(first.folder) - first.stages
+    yield Row(measure, again.cpu, first.timing.cpu, "CPU s", listed(stages))
 
 
-def many() -> Iterator[Row]:
-    for title, chain, make, count in (
-        ("Ten million 400-byte documents", "fineweb", corpora.short_documents, 10**7),
-        ("A tree of 100,000 files", "code", lambda files, _: corpora.code_tree(files), 10**5),
-    ):
-        whole, tenth = (build(chain, make(n, 400), 2).timing for n in (count, count // 10))
-        figure = f"{_ratio([(whole.cpu, tenth.cpu)], 'CPU s')}; {whole.all_peak_mb:,.0f} MB"
-        yield f"{title}, against a tenth", figure, "10 at most, under 4 GB"
+def tree() -> Iterator[Row]:
+    whole, tenth = (build("code", corpora.code_tree(n)).timing for n in (10**5, 10**4))
+    measure = "A tree of 100,000 files of code, against a tenth"
+    yield Row(measure, whole.cpu, tenth.cpu, "CPU s", f"{whole.all_peak_mb:,.0f} MB")
 
 
 def cluster() -> Iterator[Row]:
@@ -272,7 +222,7 @@ def cluster() -> Iterator[Row]:
     processes = [subprocess.Popen(each, stderr=subprocess.DEVNULL) for each in commands]
     try:
         time.sleep(8)
-        done = fresh_build("fineweb", corpora.gigabyte(), "--scheduler", address)
+        done = build("fineweb", corpora.gigabyte(), f"--scheduler={address}")
     finally:
         for process in reversed(processes):
             process.terminate()
@@ -281,44 +231,56 @@ def cluster() -> Iterator[Row]:
     serial = done.stages["mix"] + sum(
         json.loads(path.with_name("result.json").read_bytes())["seconds"] for path in records
     )
-    figure = f"{done.timing.wall:.1f} s; **{serial / done.timing.wall:.1%}** is the serial fan-in"
-    yield "FineWeb's chain at 1 GB on Dask, two workers", figure, "10% at most"
+    measure = "On Dask with two workers, the single tasks against the whole build"
+    yield Row(measure, serial, done.timing.wall, "s")
 
 
 SECTIONS = {
     each.__name__: each
     for each in (
-        chain,
-        web,
-        unrepeated,
-        smaller,
-        tiny,
-        encoding,
-        transformers,
-        mapping,
-        workers,
-        growth,
-        rebuilds,
-        many,
-        cluster,
+        *(datatrove, encoding, transformers, mapping, tiny),
+        *(workers, growth, rebuilds, tree, cluster),
     )
 }
 
 
-def main(names: list[str]) -> None:
-    for name in ("fineweb", "code"):  # compiles the kernels and fetches the tokenizer
-        fresh_build(name, corpora.fair_sample(corpus(), 25))
-    rows = []
-    for name in names or SECTIONS:
-        for row in SECTIONS[name]():
-            print(*row, sep=" | ", file=sys.stderr)
-            rows.append(row)
-    for row in (("Measure", "Result", "Target"), ("---",) * 3, *rows):
-        print(f"| {' | '.join(row)} |")
+def listed(stages: Counter[str]) -> str:
+    return ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in stages.items())
+
+
+def print_tables(rows: dict[str, list[Row]]) -> None:
+    print("| Measure | Figures | Ratio | All turns | Remark |\n|---|---|---|---|---|")
+    for turns in rows.values():
+        row = sorted(turns, key=lambda each: each.ratio)[len(turns) // 2]
+        figures = f"{row.first:.4g} and {row.second:.4g} {row.unit}"
+        spread = ", ".join(f"{each.ratio:.3g}" for each in turns)
+        print(f"| {row.measure} | {figures} | {row.ratio:.3g} | {spread} | {row.remark} |")
+    print("\n| Build | CPU s | MB | Documents | CPU s by stage |\n|---|---|---|---|---|")
+    for name, made in builds.items():
+        done = sorted(made, key=lambda each: each.timing.cpu)[len(made) // 2]
+        rest = Counter({"outside tasks": done.timing.cpu - done.stages.total()})
+        figures = f"{done.timing.cpu:.1f} | {done.timing.all_peak_mb:.0f} | {done.documents:,}"
+        print(f"| {name} | {figures} | {listed(done.stages + rest)} |")
     libraries = ("dagster", "tokenizers", "pyarrow", "polars", "numba")
-    versions = ", ".join(f"{name} {version(name)}" for name in libraries)
     print(f"\n{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
-    print(versions)
+    print(", ".join(f"{name} {version(name)}" for name in libraries))
+
+
+def main(names: list[str]) -> None:
+    # These compile the kernels, and fetch the tokenizers.
+    build("code", corpora.code_tree(1000))
+    for chain, beside in (("fineweb", False), ("near with SmolLM2", True)):
+        build(chain, corpora.fair_sample(corpus(), 25), beside=beside)
+    builds.clear()
+    end_turn()
+    rows = defaultdict(list)
+    for _ in range(TURNS):
+        for name in names or SECTIONS:
+            for row in SECTIONS[name]():
+                print(*row, sep=" | ", file=sys.stderr, flush=True)
+                rows[row.measure].append(row)
+        end_turn()
+    print_tables(rows)
 
 
 if __name__ == "__main__":
