@@ -1,6 +1,6 @@
 """Every chat template that trl ships, against transformers on the rows as they stand.
 
-docs/performance.md lists the templates that refuse a row or differ, and these tests hold it so.
+docs/accuracy.md lists the templates that refuse a row or differ, and these tests hold it so.
 """
 
 import json
@@ -18,7 +18,7 @@ from trl.data_utils import apply_chat_template
 from corpus_assets_tests.workshop import CHECKOUT
 from interop.real_templates import NAMES, ROWS, stops_of, twin_of, write_tokenizer_for
 
-MANUAL = (CHECKOUT / "docs" / "performance.md").read_text()
+MANUAL = (CHECKOUT / "docs" / "accuracy.md").read_text()
 CASES = [(name, False) for name in NAMES if not name.endswith("_training")]
 CASES += [(name, True) for name in NAMES if name.endswith("_training") or stops_of(name)]
 
