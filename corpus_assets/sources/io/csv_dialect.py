@@ -1,9 +1,9 @@
 """How a CSV file is written: its delimiter, its quoting, and which line is its header.
 
 A cell is quoted only where its closing quote stands just before a delimiter or a line end. So one
-stray quote spoils one line, unless a second shows where the faulty cell ends.
- Tab-separated files are often written without quoting: there a stray
-quote is plain text, and where the first lines show such a writer, every quote is.
+stray quote spoils one line, unless a second shows where the faulty cell ends. Tab-separated files
+are often written without quoting: there a stray quote is plain text, and where the first lines
+show such a writer, every quote is.
 """
 
 import itertools
@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from corpus_assets.sources.io import numbered
 from corpus_assets.sources.reader import CsvForm, Request
 from corpus_assets.sources.rows.cells import WHOLE_ROW, first_step
 
@@ -139,6 +140,8 @@ class Header(NamedTuple):
     dialect: Dialect
     names: list[str]
     length: int  # the bytes before the first row
+    unused: Sequence[str] = ()  # what the header says, where the columns go by number
+    is_guessed: bool = False  # so that its line goes in the ledger
 
 
 def find_header(head: bytes, delimiters: Sequence[bytes], request: Request) -> Header:
@@ -154,13 +157,17 @@ def find_header(head: bytes, delimiters: Sequence[bytes], request: Request) -> H
         for score, header in _candidates(head, dialect_of(delimiter, escape=escape), wanted)
     ]
     (named, *_), header = max(candidates, key=lambda candidate: candidate[0])
+    likeliest = max(candidates, key=lambda candidate: candidate[0][1:])[1]
     if form and (form.names or not (form.has_header and form.quoting)):
-        likeliest = max(candidates, key=lambda candidate: candidate[0][1:])[1].dialect.delimiter
-        return _as_told(head, dialect_of(likeliest, form.quoting, escape=escape), form, wanted)
-    if wanted and all(column.isdigit() for column in wanted) and named < len(wanted):
-        # Columns that are named by number, from 1, are those of a file with no header.
-        header = max(candidates, key=lambda candidate: candidate[0][1:])[1]
-        header = Header(header.dialect, [str(n + 1) for n in range(len(header.names))], 0)
+        dialect = dialect_of(likeliest.dialect.delimiter, form.quoting, escape=escape)
+        return _as_told(head, dialect, form, wanted)
+    if wanted and all(column.isdigit() for column in wanted):
+        rows, width = _first_rows(head, likeliest.dialect), len(likeliest.names)
+        table = [cells for cells, _ in rows if len(cells) == width]
+        if named < len(wanted) or numbered.are_places(wanted, table):
+            header = Header(likeliest.dialect, [str(n + 1) for n in range(width)], 0)
+            if rows[0][0] == table[0] and numbered.begins_with_names(table):
+                header = header._replace(length=rows[0][1], unused=table[0], is_guessed=True)
     header = header._replace(dialect=_as_written(head, header, escape))
     names = header.names
     while len(names) > 1 and not names[-1]:  # a delimiter at the end of every line
@@ -176,7 +183,8 @@ def _as_told(head: bytes, dialect: Dialect, form: CsvForm, wanted: list[str]) ->
     names = list(form.names) or (cells if form.has_header else [])
     if not names or (wanted and all(c.isdigit() and c not in names for c in wanted)):
         names = [str(number + 1) for number in range(len(names or cells))]
-    return Header(dialect, names, (start + len(first)) * form.has_header)
+    length = (start + len(first)) * form.has_header
+    return Header(dialect, names, length, cells if names != cells else ())
 
 
 def _as_written(head: bytes, header: Header, escape: str | None) -> Dialect:
@@ -194,13 +202,19 @@ def _as_written(head: bytes, header: Header, escape: str | None) -> Dialect:
     return dialect_of(mark, quoting=not _UNDOUBLED.search(b"\n".join(lines)))
 
 
-def _candidates(
-    head: bytes, dialect: Dialect, wanted: list[str]
-) -> Iterator[tuple[tuple[int, ...], Header]]:
-    rows: list[tuple[list[str], int]] = []
+def _first_rows(head: bytes, dialect: Dialect) -> list[tuple[list[str], int]]:
+    """The cells of each, and where it ends."""
+    rows = []
     for record in itertools.islice(dialect.records(head), HEAD_RECORDS):
         cells = itertools.islice(dialect.split(record[0].decode("utf-8", "replace")), MAX_COLUMNS)
         rows.append(([cell.strip(" \t\ufeff") for cell, _ in cells], record.end()))
+    return rows
+
+
+def _candidates(
+    head: bytes, dialect: Dialect, wanted: list[str]
+) -> Iterator[tuple[tuple[int, ...], Header]]:
+    rows = _first_rows(head, dialect)
     filled = [sum(map(bool, names)) for names, _ in rows]
     for number, (names, end) in enumerate(rows):
         # A row that happens to hold a column's name is no header: what is above must be titles.

@@ -18,7 +18,7 @@ from corpus_assets.sources.pieces import Reject
 from corpus_assets.text.buffers import Numbers
 
 ROW_LIKE_SHARE = 0.8  # of a record's lines
-FEWEST_ROW_LIKE = 3  # or with tabs, which prose does not hold, 2
+FEWEST_ROW_LIKE = 3  # or 2 that are exactly rows, or that have tabs, which prose does not hold
 QUOTING_SHOWN = 10  # other cells of several lines; beside so many, each line must be exactly a row
 # Any line looks like a row of one column, so there it takes this many lines in one record, and
 # this many records of one line for each record of several.
@@ -27,13 +27,14 @@ ONE_COLUMN_ODDS = 100
 
 def repeated_headers(records: pa.Array, lines: Numbers, header: Header, file: str) -> list[Reject]:
     """`lines` has the line on which each record starts."""
-    names = [name.casefold() for name in header.names]
+    written = header.unused or header.names
+    names = [name.casefold() for name in written]
     if not header.length or not any(names):
         return []
     # Room for quotes, padding, a byte order mark and delimiters at the end.
     longest = sum(len(name.encode()) + 8 for name in names) + 32
     found = np.flatnonzero(pc.binary_length(records).to_numpy() <= longest)
-    for name in sorted(header.names, key=len, reverse=True)[:4]:
+    for name in sorted(written, key=len, reverse=True)[:4]:
         if len(found) and name.isascii() and '"' not in name:
             holds = pc.match_substring(records.take(found), name, ignore_case=True)
             found = found[holds.to_numpy(zero_copy_only=False)]
@@ -71,6 +72,8 @@ def require_no_swallowed_rows(
         is_suspect = like >= np.maximum(fewest, ROW_LIKE_SHARE * lengths_of)
         if np.count_nonzero(~is_suspect) >= QUOTING_SHOWN:
             is_suspect &= exact == lengths_of
+        else:
+            is_suspect |= exact == lengths_of
         suspects = several[is_suspect]
     if len(suspects):
         raise _swallowed(int(lines[suspects[0]]), int(lengths[suspects[0]]), file)

@@ -25,6 +25,7 @@ from corpus_assets.sources.io.csv_suspects import (
     require_one_row,
 )
 from corpus_assets.sources.io.delimited import is_utf8, joined_bytes, line_offsets, slices
+from corpus_assets.sources.io.numbered import LOOKS_LIKE_A_HEADER
 from corpus_assets.sources.io.streams import chunks_of, from_chunks
 from corpus_assets.sources.io.tabular import MOST_ROWS, rows_of, stored_paths
 from corpus_assets.sources.pieces import Reject, Rows
@@ -54,13 +55,15 @@ class Csv(Reader):
         used = sorted({header.names.index(path[0]) for path in stored_paths(schema, request)})
         stream = from_chunks(chunks)
         line = 1 + stream.read(header.length).count(b"\n")
+        headers = [Reject(request.file, 1, *LOOKS_LIKE_A_HEADER)] * header.is_guessed
         for records, regular in _blocks(stream, header.dialect, request):
             breaks = pc.count_substring(records, "\n").to_numpy()
             lines = line + np.cumsum(breaks) - breaks
             line += int(breaks.sum())
             if not request.options.escape:
                 require_no_swallowed_rows(records, lines, breaks, header, request.file)
-            if headers := repeated_headers(records, lines, header, request.file):
+            headers += repeated_headers(records, lines, header, request.file)
+            if headers:
                 is_row = ~np.isin(lines, [each.record for each in headers])
                 records, lines = records.filter(is_row), lines[is_row]
             for rows in _Block(records, lines, header, used, request).read(regular):

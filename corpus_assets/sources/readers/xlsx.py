@@ -5,6 +5,7 @@ Among documents, a workbook that has no column of text is one document itself.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import BinaryIO
 
 import numpy as np
@@ -14,6 +15,7 @@ from corpus_assets.extras import require_extra
 from corpus_assets.sources.crawl import pages
 from corpus_assets.sources.documents import parsing, reading
 from corpus_assets.sources.documents.document import NoDocument
+from corpus_assets.sources.io import numbered
 from corpus_assets.sources.io.csv_dialect import HEAD_RECORDS
 from corpus_assets.sources.io.tabular import bounded, rows_of
 from corpus_assets.sources.pieces import Reject, Rows
@@ -65,21 +67,28 @@ class Xlsx(Reader):
 
 def _header(rows: Sheet, wanted: list[str]) -> tuple[int, list[str]] | None:
     """Return how many rows come before the data, and the names of the columns."""
+    if numbered.are_places(wanted, _head(rows)):
+        return 0, [str(number + 1) for number in range(len(rows[0]))]
     for number, row in enumerate(rows[:HEAD_RECORDS], 1):
         names = [cell.strip() for cell in row]
         if any(names) and all(cells.first_step(column, names) for column in wanted):
             return number, names
-    numbers = [str(number + 1) for number in range(len(rows[0]))]
-    return (0, numbers) if wanted and set(wanted) <= set(numbers) else None
+    return None
+
+
+def _head(rows: Sheet) -> Sheet:
+    return [[cell.strip() for cell in row] for row in islice(filter(any, rows), HEAD_RECORDS)]
 
 
 def _table(rows: Sheet, start: int, names: list[str], request: Request) -> Iterator[Rows]:
     filled = [at for at in range(start, len(rows)) if any(rows[at])]
+    if not start and numbered.begins_with_names(_head(rows)):
+        yield request.only([Reject(request.file, filled.pop(0) + 1, *numbered.LOOKS_LIKE_A_HEADER)])
     columns = {
         name: cells.text_array([rows[at][names.index(name)] or None for at in filled])
         for name in filter(None, names)
     }
-    return bounded(rows_of(pa.record_batch(columns), np.array(filled, np.int64) + 1, request))
+    yield from bounded(rows_of(pa.record_batch(columns), np.array(filled, np.int64) + 1, request))
 
 
 def _written(rows: Sheet) -> str:

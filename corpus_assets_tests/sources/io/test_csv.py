@@ -106,6 +106,8 @@ def stray_quotes(delimiter, names, count):
     [
         ("\t", ["id", "text"], 5000),
         ("\t", ["id", "text"], 2),
+        (",", ["id", "text"], 2),
+        (";", ["id", "text", "score"], 2),
         (",", ["id", "text", "score"], 5000),
         (";", ["text", "score"], 3),
         (", ", ["id", "text"], 50),
