@@ -185,6 +185,27 @@ def _is_labelled_number(match: re.Match[str]) -> bool:
     return 7 <= _digits(number) <= 15 and not re.match(others, number) and not is_bare_argument
 
 
+_NATIONAL = (
+    rf"(?P<found>(?:(?:\d ?)?\(\d{{1,5}}\) ?)?\d{{1,12}}(?:(?:{_GAP}|/)\d{{2,8}}){{0,4}}){_END}"
+)
+_LABELLED = Shape(  # any national form, after a word that announces it
+    "<PHONE>",
+    hint=f"(?:{_LABEL}|{_TELEPHONE})[^0-9\n]{{0,24}}"
+    f"[{_DIGITS}][{_DIGITS} \u00a0.()/\u2011\u2013-]{{6}}",
+    pattern=rf"(?:{START}|(?<=[a-z])(?=Phone))"
+    rf"(?P<label>{_TELEPHONE}[^\s\d:：.,=*|\\\"'(]{{0,12}}|(?<![Ͱ-ӿ]){_LABEL})"
+    rf"(?:[ _]?{_NUMBER_IS}){{0,3}}(?:\\n|[ \u00a0\u200e\u200f.:：=#*|\"'\\]){{0,8}}" + _NATIONAL,
+    accepts=_is_labelled_number,
+)
+
+
+def _has_escaped_label(match: re.Match[str]) -> bool:
+    """Whether the number would be replaced if the escapes before it were letters."""
+    lead = before(match, 240) + match.string[match.start() : match.start("found")]
+    lead = re.sub(rf"\\+({_HEX})", lambda escape: chr(int(escape[1][1:], 16)), lead)
+    return _LABELLED.redact(lead + match["found"]).endswith(_LABELLED.placeholder)
+
+
 PHONES = (
     Shape(
         "<PHONE>",
@@ -208,15 +229,11 @@ PHONES = (
         r"(?![0-9A-Za-z]|[ .,-][0-9])",
         accepts=_is_dialled,
     ),
-    Shape(  # any national form, after a word that announces it
+    _LABELLED,
+    Shape(  # the same, where JSON has written the word's letters as escapes
         "<PHONE>",
-        hint=f"(?:{_LABEL}|{_TELEPHONE})[^0-9\n]{{0,24}}"
-        f"[{_DIGITS}][{_DIGITS} \u00a0.()/\u2011\u2013-]{{6}}",
-        pattern=rf"(?:{START}|(?<=[a-z])(?=Phone))"
-        rf"(?P<label>{_TELEPHONE}[^\s\d:：.,=*|\\\"'(]{{0,12}}|(?<![Ͱ-ӿ]){_LABEL})"
-        rf"(?:[ _]?{_NUMBER_IS}){{0,3}}(?:\\n|[ \u00a0\u200e\u200f.:：=#*|\"'\\]){{0,8}}"
-        rf"(?P<found>(?:(?:\d ?)?\(\d{{1,5}}\) ?)?\d{{1,12}}"
-        rf"(?:(?:{_GAP}|/)\d{{2,8}}){{0,4}}){_END}",
-        accepts=_is_labelled_number,
+        hint=rf"\\{_HEX}[^0-9\n]{{0,32}}[0-9][0-9 .()/-]{{6}}",
+        pattern=rf"\\{_HEX}(?:(?!\\{_HEX})[^\d\n]){{0,32}}?" + _NATIONAL,
+        accepts=_has_escaped_label,
     ),
 )

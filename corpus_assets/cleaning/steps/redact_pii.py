@@ -10,7 +10,7 @@ from corpus_assets.cleaning.step import Step, StepResult
 class RedactPii(Step):
     """Replaces e-mail addresses, public IP addresses and phone numbers with placeholders."""
 
-    version = 4
+    version = 5
 
     emails: bool = True
     """Replace e-mail addresses with `<EMAIL>`."""

@@ -114,6 +114,19 @@ def test_a_number_after_the_word_for_telephone_is_found_in_each_language(number)
     assert for_display(["Reach us on 415 867 5309"]) == ["Reach us on <PHONE>"]
 
 
+@pytest.mark.parametrize("depth", [1, 2])
+def test_the_word_for_telephone_is_found_where_json_has_escaped_it(depth):
+    def written(number):
+        texts = [*({word: number} for word in TELEPHONE), *(f"{w}：{number}" for w in TELEPHONE)]
+        texts.append({"订单": "13812345678", "größe": "012 345 67 89"})
+        for _ in range(depth):
+            texts = list(map(json.dumps, texts))
+        return texts
+
+    texts = written("012 345 67 89")
+    assert for_display(texts) == edited("redact_pii", *texts) == written("<PHONE>")
+
+
 def test_versions_and_ordinary_code_are_left_alone():
     texts = [
         *("version 12.4.55.102", "v10.20.30.40", '__version__ = "21.13.14.15"', "pkg==11.22.33.44"),
