@@ -14,7 +14,7 @@ from corpus_assets.schemas.tables import read_table, write_table
 from corpus_assets.store.results import Stats
 
 VERSION = 8
-PROMPTS_VERSION = 2
+PROMPTS_VERSION = 3
 SIGNATURES_FILE = "signatures.parquet"
 SKETCHES_FILE = "sketches.npy"  # a column for each document, so that a band is read in one go
 MATCHES_FILE = "matches.parquet"  # only where a document is contaminated

@@ -21,6 +21,7 @@ TIE = "preference.tie"
 NO_PROMPT = 0  # as a key
 # In the transcripts that Anthropic's sets hold as strings, what follows this is the answer's.
 _PAST_LAST_TURN = r"(?s)^(.*\n\nAssistant:).*"
+_SPEAKER_MARK = r"(?:^\s*|\n\n)(?:Human|Assistant):"
 
 
 def role_of(field: str, speaker: str | None, label: bool | None = None) -> str:
@@ -90,7 +91,8 @@ def prompt_keys(documents: pa.Table) -> Keys:
     np.maximum.at(last, owners[asks], asks)
     own = (np.arange(len(turns)) <= last[owners]) & ~_has_role(turns, "system$")
     texts = _joined(turns.field("text"), owners, own, len(documents), " ")
-    texts = pc.utf8_lower(pc.replace_substring_regex(texts, _PAST_LAST_TURN, r"\1"))
+    texts = pc.replace_substring_regex(texts, _PAST_LAST_TURN, r"\1")
+    texts = pc.utf8_lower(pc.replace_substring_regex(texts, _SPEAKER_MARK, " "))
     words = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(texts))
     keys = hash_strings(pc.binary_join(words, pa.scalar(" ", TEXT)))[:, 0]
     return np.where(last < 0, np.uint64(NO_PROMPT), keys)

@@ -77,6 +77,7 @@ def write_stages(shop, rng, numbers, day=""):
         "sft": lambda q: {"prompt": q, "completion": said(), "topic": rng.randrange(400)},
         "dpo": lambda q: {key: [user(q), answer(said())] for key in PAIRS},
         "rl": lambda q: {"prompt": [{"role": "system", "content": said()}, user(q)]},
+        "hh": lambda q: {key: f"\n\nHuman: {q}\n\nAssistant: {said()}" for key in PAIRS},
     }
     for name, shape in shapes.items():
         drawn = rng.choices(numbers, k=60)
@@ -89,6 +90,7 @@ def stages(shop, holdout, **pack):
         "sft": {**COMPLETIONS, "group": "topic"},
         "dpo": PAIRS,
         "rl": {"prompt": "prompt"},
+        "hh": PAIRS,
     }
     common = {"keep": ["n"], "clean": ["redact_pii"], **CHATML}
     sources = {name: {"files": f"{name}/*", **own, **common} for name, own in keys.items()}
