@@ -5,6 +5,7 @@ template must see a message as transformers would show it, so where a message ca
 transformers reads, whatever the segment spells differently is kept beside it, as `given`.
 """
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -43,6 +44,12 @@ ROLES = {
 _READ_BY_TEMPLATES = ("developer", "ipython", "function")  # other names for our roles
 _COMMON = ("system", "user", "assistant", "human", "gpt")
 MAX_ROLES_NAMED = 20
+# Speakers' names that tell a side, whoever speaks first. A number may follow, as in "Agent 2".
+_ASKS = re.compile(r"(?i)(customer|client|caller|patient|student|guest|seeker|usr)[\W_\d]*")
+_ANSWERS = re.compile(
+    r"(?i)(agent|operator|support|supporter|advis[eo]r|representative|chatbot|doctor|therapist"
+    r"|counsell?or|teacher|tutor|recommender|wizard|sys)[\W_\d]*"
+)
 
 
 def as_list(value: Any, what: str = "messages") -> list[Any]:
@@ -197,11 +204,14 @@ class ChatReader:
             yield from ((number, each) for each in with_results_apart(turn))
 
     def _cast(self, strangers: list[tuple[Segment, Said]], known: set[str | None]) -> None:
-        """Make the first named speaker the user, unless the chat has one. All others answer.
+        """Make one named speaker the user, unless the chat has one. All others answer.
 
-        Beside both a user and an assistant, a name is more likely a tool's than a person's.
+        That is the first, unless the names tell more. Beside both a user and an assistant, a name
+        is more likely a tool's than a person's.
         """
-        user = None if "user" in known else strangers[0][1].who
+        names = [said.who for _, said in strangers]
+        first = min(names, key=lambda n: (not _ASKS.fullmatch(n), bool(_ANSWERS.fullmatch(n))))
+        user = None if "user" in known else first
         for segment, said in strangers:
             segment["role"] = "user" if said.who == user else "assistant"
             segment["name"] = said.name or said.who

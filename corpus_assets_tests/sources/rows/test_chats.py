@@ -164,6 +164,22 @@ def test_a_name_beside_a_user_and_an_assistant_is_not_guessed(shop, is_templated
         read("user", "retrieval", "assistant")
 
 
+@pytest.mark.parametrize(
+    ("names", "user"),
+    [
+        (("Agent", "Customer", "Agent"), "Customer"),
+        (("AGENT_1", "Ann", "AGENT_1"), "Ann"),
+        (("Bo", "caller", "Bo"), "caller"),
+        (("Doctor", "Nurse", "Patient", "Doctor"), "Patient"),
+        (("Agentha", "Bo"), "Agentha"),
+    ],
+)
+def test_the_user_is_the_first_speaker_unless_the_names_tell(shop, names, user):
+    (chat,), _ = chats(shop, [{"turns": [{"speaker": name, "text": "Hello."} for name in names]}])
+    expected = [("user" if name == user else "assistant", name) for name in names]
+    assert [turn[:2] for turn in turns(chat)] == expected
+
+
 @pytest.mark.parametrize("kind", ["jsonl", "parquet", "csv"])
 def test_a_column_may_hold_a_single_turn(shop, kind):
     asked, answer = sharegpt("human", "gpt")["turns"]
