@@ -19,6 +19,7 @@ from corpus_assets.packs.chance import name_key
 from corpus_assets.plugins import Plugins
 from corpus_assets.recipe.lock import Lock
 from corpus_assets.recipe.sections.source import SourceOptions
+from corpus_assets.sources.splits import Sighting, SplitChoice
 from corpus_assets.store.stat_cache import StatCache
 
 PIECE_BYTES = 4 << 20
@@ -54,6 +55,7 @@ class Rows:
     records: npt.NDArray[np.int64]
     rejects: list[Reject] = field(default_factory=list)
     partly_scanned: list[str] = field(default_factory=list)  # the origins of such documents
+    sightings: list[Sighting] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,8 @@ class Listing:
     unreadable: dict[str, Exception] | None = field(default=None, kw_only=True)
     # Where the files that `settle` leaves out are noted, as origins name them.
     unsettled: set[str] = field(default_factory=set, kw_only=True)
+    # Where it is noted which splits each folder or glob was found to have.
+    choices: list[SplitChoice] = field(default_factory=list, kw_only=True)
 
     def is_output(self, path: Path) -> bool:
         """A build's own files are never input, even where a glob or a tree covers them."""

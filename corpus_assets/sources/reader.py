@@ -23,12 +23,12 @@ from corpus_assets.recipe.values import ByteSize
 from corpus_assets.schemas.documents import MAX_DOCUMENT_BYTES, TEXT
 from corpus_assets.sources.extractors import Extractor
 from corpus_assets.sources.pieces import IfPresent, Reject, Rows
+from corpus_assets.sources.splits import ALL_SPLITS
 
 LIMIT = f"{MAX_DOCUMENT_BYTES // 10**6} MB, the limit for one document"
 TOO_LARGE = ("bad_row.too_large", f"over {LIMIT}")
 ENCODING_HINT = 'If the file has another encoding, name it, as in "encoding: windows-1252"'
 COLUMNS_SHOWN = 20
-ALL_SPLITS = "all"
 _TABLE_NAME = re.compile(r"\.((nd)?json|parquet|arrow|feather|[ct]sv)", re.IGNORECASE)
 _WRAPPERS = ("data", "rows", "items", "records", "results", "examples")
 _FOR_FORMATS = {"extract": ("warc", "html"), "field": ("json",), "escape": ("csv", "tsv")}
@@ -319,7 +319,7 @@ class Reader(ABC):
 
 
 READERS: Plugins[Reader] = Plugins("corpus_assets.sources.readers", Reader, instances=True)
-VERSION = 6
+VERSION = 7
 """Of what readers share: finding formats, unpacking, decoding, and walking through archives."""
 
 

@@ -25,9 +25,10 @@ from corpus_assets.sources.io.mixed import UNSUPPORTED
 from corpus_assets.sources.pieces import Piece, Rows
 from corpus_assets.sources.reader import ENCODING_HINT, MissingColumn, missing_column
 from corpus_assets.sources.rows.conversion import convert, named_columns
+from corpus_assets.sources.splits import Sighting
 from corpus_assets.store.results import Stats
 
-VERSION = 9
+VERSION = 10
 BAD_ROWS_SHOWN = 3
 WARNINGS_SHOWN = 3
 ROW_BYTES = 16  # what a row weighs besides its text, so that a part of empty rows ends too
@@ -54,6 +55,7 @@ class _Part:
     dropped: list[pa.Table] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     partly_scanned: list[str] = field(default_factory=list)
+    sightings: list[Sighting] = field(default_factory=list)
     read: int = 0
     weight: int = 0
 
@@ -71,6 +73,7 @@ class _Part:
             "bad_rows": first_bad_rows(dropped),
             **({"warnings": warnings[:WARNINGS_SHOWN]} if warnings else {}),
             **({"partly_scanned": self.partly_scanned} if self.partly_scanned else {}),
+            **({"sightings": list(map(list, self.sightings))} if self.sightings else {}),
         }
         return ReadPart(documents, dropped, stats)
 
@@ -124,6 +127,7 @@ def read_in_parts(piece: Piece, options: RowOptions, part_bytes: int) -> Iterato
         part.documents.append(documents)
         part.dropped += dropped
         part.partly_scanned += rows.partly_scanned
+        part.sightings += rows.sightings
         part.read += read
         part.weight += weight
         part.warnings += converted.warnings

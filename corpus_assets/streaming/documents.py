@@ -16,7 +16,7 @@ from corpus_assets.assets.pool import PoolAsset
 from corpus_assets.assets.source import checks
 from corpus_assets.assets.source.asset import SourceAsset
 from corpus_assets.cleaning.stage import clean, heavy_loss
-from corpus_assets.errors import CorpusError, RecipeError
+from corpus_assets.errors import CorpusError, DataError, RecipeError
 from corpus_assets.pipeline.execution.failures import explain
 from corpus_assets.pipeline.project import Project, open_project
 from corpus_assets.recipe.lock import Lock
@@ -141,6 +141,10 @@ class _Ledger:
             self._read[key] += stats[key]
         self._read["dropped"].update(stats["dropped"])
         self._read["bad_rows"] = [*self._read["bad_rows"], *stats["bad_rows"]][:BAD_ROWS_SHOWN]
+        if sightings := stats.get("sightings"):
+            self._read.setdefault("sightings", []).extend(sightings)
+            if problem := checks.splits(self._source, [self._read], is_sample=True)[1]:
+                raise DataError(problem)
         self.warn(stats.get("warnings", []))
         if bad := checks.bad_rows(self._source, [stats])[0]:
             first = stats["bad_rows"][0]

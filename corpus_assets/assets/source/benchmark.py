@@ -13,8 +13,8 @@ from corpus_assets.recipe.model import Recipe
 from corpus_assets.recipe.sections.rows import RowOptions
 from corpus_assets.schemas.documents import DOCUMENTS_FILE
 from corpus_assets.sources.kinds.files import Files
-from corpus_assets.sources.reader import ALL_SPLITS
 from corpus_assets.sources.rows import calls
+from corpus_assets.sources.splits import ALL_SPLITS
 from corpus_assets.store.fingerprint import fingerprint
 from corpus_assets.wording import counted
 
@@ -52,6 +52,7 @@ def index_task(graph: Graph, upstream: Outputs) -> Task:
         assert isinstance(asset, BenchmarkAsset)
         # A benchmark that was not read would let every document pass.
         unread, problem = checks.bad_rows(asset, upstream.stats(asset.key), "benchmark")
+        problem = problem or checks.splits(asset, upstream.stats(key))[1]
         if problem := problem or checks.documents(asset, upstream.stats(asset.key), "benchmark")[1]:
             raise DataError(problem)
         if unread and "max_bad_rows" not in asset.source.model_fields_set:

@@ -1,13 +1,16 @@
 """What must hold of a whole source or benchmark, which no one partition of it can tell."""
 
 from collections.abc import Callable
+from functools import partial
 
 from corpus_assets.assets.documents import OfSource
+from corpus_assets.assets.source.asset import SourceAsset
 from corpus_assets.errors import DataError
 from corpus_assets.pipeline.asset import Asset, Check, Graph
 from corpus_assets.pipeline.last_build import LastBuild
 from corpus_assets.pipeline.partitions import Finding, Outputs
 from corpus_assets.schemas.tables import add_counts
+from corpus_assets.sources.splits import Sighting
 from corpus_assets.sources.stage import BAD_ROWS_SHOWN
 from corpus_assets.store.fingerprint import fingerprint
 from corpus_assets.store.results import Stats
@@ -42,9 +45,23 @@ def documents(asset: OfSource, stats: list[Stats], noun: str = "source") -> Tall
     )
 
 
-def require_usable(asset: OfSource, stats: list[Stats]) -> None:
+def splits(asset: OfSource, stats: list[Stats], is_sample: bool = False) -> Tally:
+    """Under a `limit`, a split that is named may lie in what was not read."""
+    sightings = [Sighting(*seen) for each in stats for seen in each.get("sightings", ())]
+    is_all_read = not is_sample and (
+        asset.source.limit is None or not any(each["documents"] for each in stats)
+    )
+    try:
+        if isinstance(asset, SourceAsset):
+            asset.require_splits(sightings, is_all_read)
+    except DataError as error:
+        return len(sightings), f"{error} ({asset.project.file.where(asset.place)})"
+    return len(sightings), None
+
+
+def require_usable(asset: OfSource, stats: list[Stats], is_sample: bool = False) -> None:
     """Apply the checks of a build to a source that was read outside one."""
-    for check in (bad_rows, documents):
+    for check in (bad_rows, partial(splits, is_sample=is_sample), documents):
         if problem := check(asset, stats)[1]:
             raise DataError(problem)
 
@@ -91,6 +108,11 @@ SOURCE_CHECKS = (
         "bad_rows_within_limit",
         "No source has more unreadable rows than its max_bad_rows allows.",
         bad_rows,
+    ),
+    _of_each(
+        "archives_fit_split",
+        "Archives hold the split that is named, and no held-out data beside training data.",
+        splits,
     ),
     _of_each("no_source_empty", "Every source has documents.", documents),
     _of_each(

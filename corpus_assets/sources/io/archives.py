@@ -21,7 +21,8 @@ from corpus_assets.sources.io import layouts, tables
 from corpus_assets.sources.io.names import ARCHIVES, extension_of, fits, printable
 from corpus_assets.sources.io.streams import CHUNK_BYTES, seekable
 from corpus_assets.sources.pieces import Reject
-from corpus_assets.sources.reader import ALL_SPLITS, Cut, Refused, Request, Selection
+from corpus_assets.sources.reader import Cut, Refused, Request, Selection
+from corpus_assets.sources.splits import ALL_SPLITS, NO_SPLIT, Sighting, SplitChoice, named_for
 from corpus_assets.store.fingerprint import hash_file
 
 MAGIC = {"zip": rb"PK\x03\x04|PK\x05\x06\0{4}", "tar": rb"(?s:.{257})ustar[ \0]"}
@@ -39,6 +40,7 @@ class Member(NamedTuple):
     selection: Selection  # of its own members, if it is an archive too
 
 
+Found = Member | Reject | Sighting
 _Entry = tuple[str, Callable[[], IO[bytes] | None] | None]
 
 
@@ -48,7 +50,7 @@ def detect(head: bytes, extension: str) -> str | None:
     return next((name for name, magic in MAGIC.items() if re.match(magic, head)), None)
 
 
-def members(stream: BinaryIO, kind: str, cut: Cut, request: Request) -> Iterator[Member | Reject]:
+def members(stream: BinaryIO, kind: str, cut: Cut, request: Request) -> Iterator[Found]:
     """Yield those that a folder of the same files would give. Read each before the next."""
     first, stop = cut.groups or (0, 2**63)
     exclude, split, is_mixed, _ = request.selection
@@ -57,7 +59,7 @@ def members(stream: BinaryIO, kind: str, cut: Cut, request: Request) -> Iterator
     is_one_split = len(named) == 1
     own_splits = layouts.splits_of(request.file) if split else set()
     excluded = GitIgnoreSpec.from_lines(exclude).match_file
-    choice, is_dataset, has_archives = layouts.SplitChoice(request.file, split), False, False
+    choice, is_dataset, sighted = SplitChoice(request.file, split), False, set[str]()
     seen: Counter[str] = Counter()
     if is_one_split:
         choice.takes(request.file, named)
@@ -83,23 +85,28 @@ def members(stream: BinaryIO, kind: str, cut: Cut, request: Request) -> Iterator
             is_dataset = is_dataset or layouts.is_dataset([path], request.options)
             describes = is_dataset and not is_mixed and layouts.is_description(path)
             is_titled = is_mixed and not split and layouts.is_titled(path)
-            splits = (layouts.named_for if is_titled else layouts.splits_of)(path) or own_splits
+            splits = (named_for if is_titled else layouts.splits_of)(path) or own_splits
             if is_one_split:
-                splits = layouts.named_for(path) - named if layouts.holds_rows(path) else set()
+                splits = named_for(path) - named if layouts.holds_rows(path) else set()
             is_unjudged = not splits and (is_one_split or extension_of(path) in ARCHIVES)
-            has_archives |= is_unjudged
-            if not (describes or is_unjudged or choice.takes(path, splits)) or index < first:
+            is_taken = describes or is_unjudged or choice.takes(path, splits)
+            if index < first:
                 continue
+            is_sure = split or (is_dataset and not is_mixed)  # else "test" may be a title's word
+            sure = splits if is_sure else splits & named_for(path)
+            if not (describes or split == ALL_SPLITS or sure <= sighted):
+                sighted |= sure
+                yield Sighting(name, sorted(sure))
             if describes:
                 yield Reject(name, 0, *layouts.DESCRIPTION)
+            elif not is_taken:
+                yield from [Reject(name, 0, *NO_SPLIT)] * (not splits)
             elif open_member is None:
                 yield Reject(name, 0, "archive.link", "it is not a regular file")
             else:
                 is_settled = split and (splits or is_one_split) and not layouts.splits_of(parts[-1])
                 within = Selection(exclude, ALL_SPLITS if is_settled else split, is_mixed, True)
                 yield Member(name, _chunks(open_member, request, kind), within)
-    if not (has_archives or is_one_split):
-        choice.require_found()
 
 
 def cut_zip(path: Path, request: Request) -> list[Cut] | None:

@@ -32,6 +32,7 @@ from corpus_assets.sources.reader import (
     Request,
     Selection,
 )
+from corpus_assets.sources.splits import Sighting
 
 HEAD_BYTES = 1 << 16
 _HIGH_BYTES = bytes(range(128, 256))
@@ -262,24 +263,26 @@ def _passed_over(stream: BinaryIO, request: Request) -> Rows:
     raise DataError(f"{request.file} changed while it was read. Build again.")
 
 
-def _read_archive(
-    members: Iterator[archives.Member | Reject], request: Request, depth: int
-) -> Iterator[Rows]:
+def _read_archive(found: Iterator[archives.Found], request: Request, depth: int) -> Iterator[Rows]:
     """Read each member. Only its end shows that an archive has no documents, and so no excuse."""
     is_mixed, excused = request.selection.is_mixed, None
-    for member in members:
-        is_mixed = is_mixed or (not isinstance(member, Reject) and member.selection.is_mixed)
+    for member in found:
+        is_mixed = is_mixed or (isinstance(member, archives.Member) and member.selection.is_mixed)
         for rows in _read_member(member, request, depth + 1):
             errors = (each.error for each in rows.rejects if isinstance(each, mixed.Excuse))
             excused = excused or next(filter(None, errors), None)
+            rows.sightings[:] = [each._replace(archive=request.file) for each in rows.sightings]
             yield rows
     if excused and not is_mixed and not depth:
         raise excused
 
 
-def _read_member(member: archives.Member | Reject, request: Request, depth: int) -> Iterator[Rows]:
+def _read_member(member: archives.Found, request: Request, depth: int) -> Iterator[Rows]:
     if isinstance(member, Reject):
         yield request.only([member])
+        return
+    if isinstance(member, Sighting):
+        yield replace(request.only([]), sightings=[member])
         return
     request = replace(request, file=member.name, selection=member.selection)
     whole = streams.from_chunks(member.chunks)

@@ -7,27 +7,17 @@ members of an archive can be judged as they stream past.
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache, cached_property
-from pathlib import PurePosixPath
-from typing import Any
 
-import yaml
 from pathspec import GitIgnoreSpec
 
-from corpus_assets.errors import DataError
+from corpus_assets.sources.io.cards import Cards
 from corpus_assets.sources.io.names import ARCHIVES, MEDIA, extension_of
-from corpus_assets.sources.reader import ALL_SPLITS, READERS, ReadOptions, Selection
-from corpus_assets.wording import listed
+from corpus_assets.sources.reader import READERS, ReadOptions, Selection
+from corpus_assets.sources.splits import NO_SPLIT, SplitChoice, named_for, named_in
 
-CARD = "README.md"
-CARD_BYTES = 1 << 22
 DESCRIPTION = ("description", "it describes the dataset")
 MEDIUM = ("file.media", "it is a picture, sound or video")
 
-_KEYWORDS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("validation", "valid", "dev", "val"), "validation"),
-    **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
-}
 _ANY_KEYWORD = re.compile("train|val|dev|test")
 _SHARDED = re.compile(r"(?:^|/)data/(\w+(?:\.\w+)*)-\d{5}-of-\d{5}[^/]*\.[^/]*$")
 _DESCRIPTION = re.compile(
@@ -36,7 +26,6 @@ _DESCRIPTION = re.compile(
     re.IGNORECASE,
 )
 _METADATA = ("datapackage.json", "dataset-metadata.json", "croissant.json", "config.json")
-_FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?---\r?\n(.*?\n)---", re.DOTALL)
 
 
 def splits_of(path: str) -> set[str]:
@@ -49,57 +38,7 @@ def splits_of(path: str) -> set[str]:
         return named_for(path.rpartition("/")[0] + "/")
     *folders, name = path.split("/")
     bare = re.sub(r"(?<=[a-z])(?:[sS]et|[dD]ata)(?![a-z])", "", name)  # as in trainset.jsonl
-    return named_for(path) or _named_in(bare) or _named_in("-".join(folders))
-
-
-def named_for(path: str) -> set[str]:
-    """Return the split that is the whole name of the file, or of a folder above it."""
-    *folders, name = path.lower().split("/")
-    wholes = (*folders, name.partition(".")[0])
-    return next(({_KEYWORDS[whole]} for whole in wholes if whole in _KEYWORDS), set())
-
-
-def _named_in(name: str) -> set[str]:
-    return {_KEYWORDS[word] for word in re.split(r"[-._ 0-9=]+", name) if word in _KEYWORDS}
-
-
-class SplitChoice:
-    """Judges the files of one folder, glob or archive by the option `split`."""
-
-    def __init__(self, place: str, split: str | None, option: str = "files") -> None:
-        self._place, self._split, self._option = place, split, option
-        self._wanted = set(map(str.strip, (split or "").split("+")))
-        self._found: set[str] = set()
-        self._examples: dict[bool, str] = {}  # a file of training data, and one that is held out
-
-    def takes(self, path: str, splits: Collection[str]) -> bool:
-        self._found.update(splits)
-        if self._split is not None:
-            return self._split == ALL_SPLITS or not self._wanted.isdisjoint(splits)
-        if splits and (roles := _named_in("-".join(splits))):
-            self._examples.setdefault("train" in roles, path)
-        if len(self._examples) == 2:
-            fix = "Give each split a pattern of its own, or list the files one by one."
-            if self._option == "files":
-                fix = (
-                    'Set "split: train" to read one, or list the files one by one. To read them '
-                    'all, set "split: all".'
-                )
-            raise DataError(
-                f"{self._place} holds the splits {listed(sorted(self._found))}, as in "
-                f"{self._examples[True]} and {self._examples[False]}. {fix}",
-                self._option,
-            )
-        return True
-
-    def require_found(self) -> None:
-        if self._split not in (None, ALL_SPLITS) and not self._wanted <= self._found:
-            raise DataError(
-                f'{self._place} has no split "{min(self._wanted - self._found)}". It has: '
-                f'{", ".join(sorted(self._found)) or "none"}. Correct "split", or remove it and '
-                "list the files one by one.",
-                "split",
-            )
+    return named_for(path) or named_in(bare) or named_in("-".join(folders))
 
 
 def holds_rows(path: str) -> bool:
@@ -164,6 +103,7 @@ class Picker:
     def __init__(self, options: ReadOptions) -> None:
         self.options = options
         self.passed: dict[str, tuple[str, str]] = {}  # as origins name them, with the reasons
+        self.choices: list[SplitChoice] = []
 
     @cached_property
     def excludes(self) -> Callable[[str], bool]:
@@ -171,16 +111,15 @@ class Picker:
         return GitIgnoreSpec.from_lines(self.options.selection.exclude).match_file
 
     def pick(
-        self, entry: str, names: Mapping[str, str], card: bytes, on_hub: bool = False
+        self, entry: str, names: Mapping[str, str], cards: Cards, on_hub: bool = False
     ) -> list[str]:
         """Return the paths to read. `names` has each path below the search's root, and its name."""
-        matter = _front_matter(card)
         paths = [path for path in names if not is_medium(path, self.options)] or list(names)
-        if on_hub or matter.keys() & {"configs", "dataset_info"} or is_dataset(paths, self.options):
+        if on_hub or cards.is_of_a_dataset or is_dataset(paths, self.options):
             paths = [path for path in paths if not is_description(path)] or paths
         for path in names.keys() - set(paths):
             self.passed[names[path]] = MEDIUM if is_medium(path, self.options) else DESCRIPTION
-        split, declared = self.options.selection.split, _declared_splits(matter, paths)
+        split, declared = self.options.selection.split, cards.splits(paths)
         splits = {path: splits_of(path) for path in paths}
         is_library = not is_dataset(paths, self.options) and split is None
         if is_library and 2 * sum(map(bool, splits.values())) < len(paths):
@@ -188,35 +127,13 @@ class Picker:
             splits |= {path: named_for(path) for path in paths if is_titled(path)}
         splits = declared if declared and split else splits | declared
         choice = SplitChoice(f'"{entry}"', split)
-        taken = [path for path in sorted(paths) if choice.takes(path, splits.get(path, ()))]
-        archives = [path for path in paths if extension_of(path) in ARCHIVES]
-        if archives and not (taken or any(splits.values())):
-            return archives  # the splits may lie inside
-        if paths:
+        taken = {path for path in sorted(paths) if choice.takes(path, splits.get(path, ()))}
+        unnamed = {path for path in paths if not splits.get(path)}
+        if choice.missing and (archives := {p for p in unnamed if extension_of(p) in ARCHIVES}):
+            taken |= archives  # the splits may lie inside
+        elif paths:
             choice.require_found()
-        return taken
-
-
-def _front_matter(card: bytes) -> dict[str, Any]:
-    try:
-        matter = (found := _FRONT_MATTER.match(card)) and yaml.safe_load(found[1])
-    except (yaml.YAMLError, ValueError):
-        return {}
-    return matter if isinstance(matter, dict) else {}
-
-
-def _declared_splits(matter: dict[str, Any], paths: list[str]) -> dict[str, set[str]]:
-    """Return the splits of each file that a dataset's card puts in any."""
-    splits: dict[str, set[str]] = {}
-    try:
-        for config in matter.get("configs", ()):
-            for files in config.get("data_files", ()):
-                if isinstance(files, dict):
-                    globs = [files["path"]] if isinstance(files["path"], str) else files["path"]
-                    folder = PurePosixPath("/", config.get("data_dir", ""))
-                    spec = GitIgnoreSpec.from_lines(str(folder / glob) for glob in globs)
-                    for path in spec.match_files(paths):
-                        splits.setdefault(str(path), set()).add(str(files["split"]))
-    except (AttributeError, KeyError, TypeError, ValueError):  # `datasets` could not read it either
-        return {}
-    return splits
+        self.passed |= {names[path]: NO_SPLIT for path in unnamed - taken}
+        choice.files = {names[path] for path in taken}
+        self.choices.append(choice)
+        return sorted(taken)

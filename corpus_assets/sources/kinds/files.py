@@ -112,6 +112,7 @@ class Files(Source, ReadOptions, MirrorOptions):
             raise DataError(
                 f"{min(twice)} is both a local and a remote file. Name only one.", "files"
             )
+        listing.choices.extend(picker.choices)
         fetched = [renamed(piece, "remote ") for piece in remote_pieces(remote, self, listing)]
         passed = picker.passed.keys() - {*files, *copies, *(file.name for file in remote)}
         skipped = Skipped.of(Reject(name, 0, *picker.passed[name]) for name in passed)

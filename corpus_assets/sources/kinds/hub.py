@@ -10,11 +10,12 @@ from corpus_assets.errors import RecipeError, suggest
 from corpus_assets.recipe.lock import Lock
 from corpus_assets.recipe.options import Mistake
 from corpus_assets.recipe.values import Strings
-from corpus_assets.sources.io.layouts import SplitChoice, is_description, splits_of
+from corpus_assets.sources.io.cards import Cards
+from corpus_assets.sources.io.layouts import is_description, splits_of
 from corpus_assets.sources.pieces import Listing, Piece, Source
 from corpus_assets.sources.reader import ReadOptions
 from corpus_assets.sources.remote.file import remembered
-from corpus_assets.sources.remote.globs import below
+from corpus_assets.sources.remote.globs import below, root_of
 from corpus_assets.sources.remote.hub.card_options import with_card
 from corpus_assets.sources.remote.hub.repository import (
     LOCK_SECTION,
@@ -27,6 +28,7 @@ from corpus_assets.sources.remote.hub.repository import (
 from corpus_assets.sources.remote.hub.splits import Term, parse_split, sliced
 from corpus_assets.sources.remote.urls import MirrorOptions
 from corpus_assets.sources.rows.content import content_columns
+from corpus_assets.sources.splits import SplitChoice
 from corpus_assets.sources.views import InStratum, renamed
 
 _TEXT_FILE = re.compile(r"\.te?xt(\.\w+)?$", re.IGNORECASE)
@@ -117,12 +119,14 @@ class Hub(Source, ReadOptions, MirrorOptions):
     def _data_files(self, repository: Repository, pattern: str) -> list[str]:
         """Return what a pattern finds, less descriptions. It may not mix splits."""
         found = repository.match(pattern, "data_files")
-        paths = below(pattern, found)
+        if not (paths := below(pattern, found)):
+            return found
+        declared = Cards(root_of(pattern, found), repository.card_at).splits(list(paths))
         choice = SplitChoice(f'"{pattern}"', None, "data_files")
         data = [
             path
             for at, path in paths.items()
-            if not is_description(at) and choice.takes(at, splits_of(at))
+            if not is_description(at) and choice.takes(at, declared.get(at) or splits_of(at))
         ]
         return data or found
 

@@ -12,7 +12,8 @@ import orjson
 from pathspec import GitIgnoreSpec
 
 from corpus_assets.errors import DataError
-from corpus_assets.sources.io.layouts import CARD, CARD_BYTES, Picker
+from corpus_assets.sources.io.cards import CARD_BYTES, Cards
+from corpus_assets.sources.io.layouts import Picker
 from corpus_assets.sources.io.names import fits, printable
 from corpus_assets.sources.io.tables import LOGS, require_no_table
 from corpus_assets.sources.pieces import Listing
@@ -41,7 +42,7 @@ def find_files(patterns: Sequence[str], listing: Listing, picker: Picker) -> dic
     No entry changes the names that the entries before it gave.
     """
     found: dict[str, Path] = {}
-    seen: set[Path] = set()
+    seen: dict[Path, str] = {}
     exclude = picker.options.selection.exclude
     for pattern in patterns:
         given = Path(pattern).expanduser()
@@ -55,18 +56,21 @@ def find_files(patterns: Sequence[str], listing: Listing, picker: Picker) -> dic
         kept = _not_excluded(matches, exclude, root, listing) if exclude else matches
         named = relative_names(kept, [root] if given.is_absolute() else [], listing)
         names = dict(zip(kept, named, strict=True))
-        if kept != [root / given.name]:  # a file that is named by itself is taken as meant
+        is_search = kept != [root / given.name]  # a file that is named by itself is taken as meant
+        if is_search:
             _require_no_table(kept)
             start = len(os.path.join(root, ""))  # noqa: PTH118
             below = {str(path)[start:]: path for path in kept}
-            picked = picker.pick(pattern, {at: names[below[at]] for at in below}, card_in(root))
+            cards = Cards(root.as_posix(), read_card)
+            picked = picker.pick(pattern, {at: names[below[at]] for at in below}, cards)
             kept = [below[at] for at in picked]
-        new = sorted(set(kept) - seen, key=str)
-        seen.update(new)
         folders = root.parts[1:] if given.is_absolute() else ()
-        for path in new:
+        for path in sorted(set(kept) - seen.keys(), key=str):
             spellings = _spellings(names[path], folders)
-            found[next(each for each in spellings if each not in found)] = path
+            seen[path] = next(each for each in spellings if each not in found)
+            found[seen[path]] = path
+        if is_search:
+            picker.choices[-1].files = {seen[path] for path in kept}
     if not found:
         raise DataError('"exclude" leaves out every file. Narrow it.', "exclude")
     for path in found.values():
@@ -77,12 +81,12 @@ def find_files(patterns: Sequence[str], listing: Listing, picker: Picker) -> dic
     return dict(sorted(found.items()))
 
 
-def card_in(folder: Path) -> bytes:
-    """Return the start of a folder's README, or nothing."""
-    if not (folder / CARD).is_file():
-        return b""
-    with contextlib.suppress(PermissionError), (folder / CARD).open("rb") as file:
-        return file.read(CARD_BYTES)
+def read_card(path: str) -> bytes:
+    """Return the start of a README, or nothing."""
+    with contextlib.suppress(PermissionError):
+        if Path(path).is_file():
+            with Path(path).open("rb") as file:
+                return file.read(CARD_BYTES)
     return b""
 
 

@@ -162,6 +162,7 @@ def _concatenate(batches: list[Rows]) -> Rows:
         np.concatenate([rows.records for rows in batches]),
         [reject for rows in batches for reject in rows.rejects],
         [origin for rows in batches for origin in rows.partly_scanned],
+        [sighting for rows in batches for sighting in rows.sightings],
     )
 
 

@@ -40,9 +40,15 @@ def below(pattern: str, found: Sequence[str]) -> dict[str, str]:
     pattern = pattern.removeprefix("./").strip("/")
     if list(found) == [pattern]:
         return {}
-    is_folder = found and found[0].startswith(f"{pattern}/")
-    root = pattern if is_folder else fixed_part(pattern).rpartition("/")[0]
+    root = root_of(pattern, found)
     return {path[len(root) :].lstrip("/"): path for path in found}
+
+
+def root_of(pattern: str, found: Sequence[str]) -> str:
+    """The folder in which the search began."""
+    pattern = pattern.removeprefix("./").strip("/")
+    is_folder = found and found[0].startswith(f"{pattern}/")
+    return pattern if is_folder else fixed_part(pattern).rpartition("/")[0]
 
 
 def _fit(names: Sequence[str], parts: Sequence[str]) -> bool:

@@ -15,12 +15,13 @@ from urllib.parse import unquote, urlsplit
 from corpus_assets.errors import DataError
 from corpus_assets.packs.client import Login
 from corpus_assets.recipe.options import Mistake, Options
-from corpus_assets.sources.io.layouts import CARD, CARD_BYTES, Picker
+from corpus_assets.sources.io.cards import CARD_BYTES, Cards, card_places
+from corpus_assets.sources.io.layouts import Picker
 from corpus_assets.sources.io.tables import logs_above, require_no_table
-from corpus_assets.sources.local.globs import card_in, without_root
+from corpus_assets.sources.local.globs import read_card, without_root
 from corpus_assets.sources.pieces import Listing
 from corpus_assets.sources.remote.file import RemoteFile, public, remembered
-from corpus_assets.sources.remote.globs import below, fixed_part, matching
+from corpus_assets.sources.remote.globs import below, fixed_part, matching, root_of
 from corpus_assets.sources.remote.hub.repository import OnHub
 from corpus_assets.store.fingerprint import fingerprint
 
@@ -102,15 +103,16 @@ def find_remote(
     on_web = _pinned([url for url in urls if url.startswith("http")], _look_up, listing)
     files = [RemoteFile(_name(url, url_base), "web", url, *pin) for url, pin in on_web.items()]
     in_buckets = [url for url in urls if url.startswith(BUCKETS)]
+    searches: list[tuple[str, str, dict[str, RemoteFile], Callable[[str], bytes]]] = []
     for url, pins in _pinned(in_buckets, partial(_in_bucket, login=login), listing).items():
         bucket, pattern = _split(url)
-        found = {}
-        for key in matching(pattern, pins):  # an older lock file may list markers too
-            address, (size, etag) = f"{bucket}/{key}", pins[key]
-            if not address.startswith(listing.outputs):
+        pinned = {}
+        for key, (size, etag) in pins.items():  # which has cards too, and if it is old, markers
+            if not (address := f"{bucket}/{key}").startswith(listing.outputs):
                 name = _name(address, url_base)
-                found[key] = RemoteFile(name, "bucket", address, size, etag, login)
-        files += _picked(url, pattern, found, listing, picker)
+                pinned[key] = RemoteFile(name, "bucket", address, size, etag, login)
+        found = {key: pinned[key] for key in matching(pattern, pins) if key in pinned}
+        searches.append((url, pattern, found, partial(_card_among, pinned, listing)))
     on_hub = cache(partial(OnHub, listing=listing))
     for match in filter(None, map(_ON_HUB.fullmatch, urls)):
         name, revision, pattern = match.groups("")
@@ -118,8 +120,21 @@ def find_remote(
         found = {
             path: dataset.file(path, f"{name}/{path}") for path in dataset.match(pattern, None)
         }
-        files += _picked(match[0], pattern, found, listing, picker)
-    return sorted(_distinct(files), key=lambda file: file.name)
+        searches.append((match[0], pattern, found, dataset.card_at))
+    picks = []
+    for url, pattern, found, read in searches:
+        if paths := below(pattern, list(found)):
+            names = {at: found[path].name for at, path in paths.items()}
+            names = {at: name for at, name in names.items() if not picker.excludes(name)}
+            cards = Cards(root_of(pattern, list(found)), read)
+            picked = picker.pick(url, names, cards, url.startswith("hf://"))
+            found = {at: found[paths[at]] for at in picked}
+            picks.append((picker.choices[-1], found))
+        files += found.values()
+    distinct = {file.address: file for file in _distinct(files)}
+    for choice, found in picks:
+        choice.files = {distinct[file.address].name for file in found.values()}
+    return sorted(distinct.values(), key=lambda file: file.name)
 
 
 def _split(url: str) -> tuple[str, str]:
@@ -128,23 +143,17 @@ def _split(url: str) -> tuple[str, str]:
     return bucket, url[len(bucket) + 1 :]
 
 
-def _picked(
-    url: str, pattern: str, found: Mapping[str, RemoteFile], listing: Listing, picker: Picker
-) -> list[RemoteFile]:
-    if not (files := {at: found[path] for at, path in below(pattern, list(found)).items()}):
-        return list(found.values())
-
+def _card_among(files: Mapping[str, RemoteFile], listing: Listing, path: str) -> bytes:
     def fetch(file: RemoteFile) -> str:
         from corpus_assets.sources.remote.stream import RemoteStream  # imports the HTTP client
 
         with RemoteStream(file) as stream:
             return stream.read(CARD_BYTES).decode(errors="replace")
 
-    card = ""
-    if file := files.get(CARD):
-        card = remembered(listing.remote, ["card", file.identity()], partial(fetch, file))
-    names = {at: file.name for at, file in files.items() if not picker.excludes(file.name)}
-    return [files[at] for at in picker.pick(url, names, card.encode(), url.startswith("hf://"))]
+    if not (file := files.get(path)):
+        return b""
+    card: str = remembered(listing.remote, ["card", file.identity()], partial(fetch, file))
+    return card.encode()
 
 
 def _in_bucket(url: str, login: Login) -> dict[str, list[Any]]:
@@ -161,7 +170,9 @@ def _in_bucket(url: str, login: Login) -> dict[str, list[Any]]:
         with contextlib.suppress(Refused):  # the right to list may end at the folder
             above = list_objects(bucket, f"{log}/", login)
             require_no_table(keys, above)
-    return {key: list(objects[key]) for key in keys}
+    places = card_places(root_of(pattern, keys))
+    cards = {key: objects.get(key) or find_object(bucket, key, login) for key in places}
+    return {key: list(pin) for key, pin in (cards | {k: objects[k] for k in keys}).items() if pin}
 
 
 def _look_up(url: str) -> list[Any]:
@@ -227,8 +238,8 @@ def find_mirrored(
                 "mirror" if mirror else None,
             )
         if names := below(name, found):
-            card = card_in((folder / names[CARD]).parent) if CARD in names else b""
+            cards = Cards((folder / root_of(name, found)).as_posix(), read_card)
             names = {at: each for at, each in names.items() if not picker.excludes(each)}
-            found = [names[at] for at in picker.pick(url, names, card, url.startswith("hf://"))]
+            found = [names[at] for at in picker.pick(url, names, cards, url.startswith("hf://"))]
         copies |= {each: folder / each for each in found}
     return copies, remote

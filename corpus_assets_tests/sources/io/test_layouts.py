@@ -4,6 +4,7 @@ import pytest
 import yaml
 from datasets.data_files import DataFilesDict, get_data_patterns
 
+from corpus_assets import stream
 from corpus_assets.errors import DataError, RecipeError
 from corpus_assets_tests.sources.io.test_containers import tar, zipped
 from corpus_assets_tests.sources.reading import build_source, jsonl, texts_of
@@ -12,6 +13,12 @@ from corpus_assets_tests.sources.remote.conftest import hub  # noqa: F401
 
 def rows(*names):
     return {name: jsonl([{"text": name}]) for name in names}
+
+
+def packed(shop, source):
+    shop.recipe({"s": source})
+    shop.build()
+    return sorted(shop.pack().texts())
 
 
 @pytest.fixture(params=["folder", "glob", "hub", "mirror", "tar", "zip"])
@@ -52,10 +59,12 @@ def test_splits_are_those_that_datasets_finds(shop, place, names):
     assert len(theirs) > 1
     for split, files in theirs.items():
         expected = sorted(file.removeprefix(f"{root}/") for file in files)
-        assert texts_of(shop, source | {"split": str(split)}, 20) == expected
+        documents, dropped = build_source(shop, source | {"split": str(split)}, 20)
+        assert [row["text"] for row in documents] == expected
+        assert [row["reason"] for row in dropped] == ["file.no_split"] * ("latest.jsonl" in names)
     assert texts_of(shop, source | {"split": "all"}) == sorted(names)
     with pytest.raises(DataError, match=r'has no split "trian". It has: .*train'):
-        texts_of(shop, source | {"split": "trian+train"})
+        packed(shop, source | {"split": "trian+train"})
 
 
 @pytest.mark.parametrize(
@@ -98,6 +107,37 @@ def test_splits_of_archives_and_within_them(shop):
     assert texts_of(shop, {"files": "two", "split": "test"}) == ["b.jsonl"]
 
 
+@pytest.mark.parametrize("pack", [tar, zipped])
+@pytest.mark.parametrize("is_loose", [False, True])
+def test_splits_in_separate_archives(shop, place, monkeypatch, pack, is_loose):
+    train, test = rows("train.jsonl"), rows("x/test.jsonl")
+    kind = "tar" if pack is tar else "zip"
+    first = train if is_loose else {f"a.{kind}": pack(train.items())}
+    source = place(first | {f"b.{kind}": pack(test.items())})
+    refusal = rf'holds the splits test, train.*b\.{kind}/x/test\.jsonl.*"split: train"'
+    with pytest.raises(DataError, match=refusal):
+        packed(shop, source)
+    monkeypatch.chdir(shop.root)
+    with pytest.raises(DataError, match=refusal):
+        list(stream(source))
+    assert packed(shop, source | {"split": "train"}) == [*train]
+    assert packed(shop, source | {"split": "test"}) == [*test]
+    for split in ("all", "train+test"):
+        assert packed(shop, source | {"split": split}) == [*train, *test]
+    with pytest.raises(DataError, match=r'has no split "validation"\. It has: test, train'):
+        packed(shop, source | {"split": "train+validation"})
+
+
+def test_archives_that_are_chosen_or_that_hold_titles_are_read(shop):
+    for split in ("train", "test"):
+        shop.write(f"{split}s/d/a.zip", zipped(rows(f"{split}.jsonl").items()))
+        shop.write(f"books/{len(split)}.zip", zipped([(f"the-{split}.txt", split.encode())]))
+    both = ["test.jsonl", "train.jsonl"]
+    assert packed(shop, {"files": ["trains/d/a.zip", "tests/d/a.zip"]}) == both
+    assert packed(shop, {"files": [str(shop.root / d / "d") for d in ("trains", "tests")]}) == both
+    assert packed(shop, "books") == ["test", "train"]
+
+
 def test_a_remote_archive_of_any_name_is_read_again_for_another_split(shop, hub):  # noqa: F811
     hub.web["download"] = zipped(rows("train.jsonl", "test.jsonl").items())
     for split in ("train", "test"):
@@ -112,11 +152,14 @@ def test_splits_that_only_the_card_names(shop, hub):  # noqa: F811
     hub.add("o/d", files)
     for name, content in files.items():
         shop.write(f"d/{name}", content)
-    for entry in ("d", "d/**/*.jsonl", "hf://datasets/o/d"):
+    entries = [root + way for root in ("d", "hf://datasets/o/d") for way in ("", "/x", "/**/*l")]
+    for source in (*({"files": e} for e in entries), {"files": "s3://b/d/x/*", "mirror": "."}):
         with pytest.raises(DataError, match="holds the splits test, train"):
-            texts_of(shop, entry)
-        documents, _ = build_source(shop, {"files": entry, "split": "train"})
+            texts_of(shop, source)
+        documents, _ = build_source(shop, source | {"split": "train"})
         assert [row["text"] for row in documents] == ["x/a.jsonl"]
+    with pytest.raises(DataError, match="holds the splits test, train"):
+        texts_of(shop, {"hub": "o/d", "data_files": "x/*"})
 
 
 def test_data_files_may_not_mix_splits(shop, hub):  # noqa: F811
@@ -145,6 +188,16 @@ def test_a_readme_is_a_document_among_texts_or_when_it_is_named(shop):
     assert len(build_source(shop, {"files": "d", "separator": "\n"})[0]) == 1
     shop.jsonl("d/b.jsonl", ["Two."])
     assert texts_of(shop, {"files": ["d", "d/README.md"]}) == ["About.", "One.", "Two."]
+
+
+def test_a_card_is_no_document_among_texts(shop):
+    shop.write("d/a.txt", "One.")
+    shop.write("d/README.md", "---\nlicense: mit\n---\nAbout.")
+    documents, dropped = build_source(shop, "d")
+    assert [row["text"] for row in documents] == ["One."]
+    assert [row["reason"] for row in dropped] == ["description"]
+    shop.write("d/README.md", "---\ntitle: My notes\n---\nAbout.")
+    assert len(texts_of(shop, "d")) == 2
 
 
 def test_a_table_that_is_partitioned_by_split_is_divided_too(shop, place):

@@ -131,3 +131,14 @@ def test_a_bucket_is_judged_as_a_folder_is(shop, s3):
         read(shop, "s3://packs/d")
     assert read(shop, {"files": "s3://packs/d/", "split": "all"}) == ["test", "train"]
     assert read(shop, {"files": "s3://packs/d/*", "split": "train"}) == ["train"]
+
+
+def test_a_card_above_a_glob_names_its_splits(shop, s3):
+    named = "[{split: train, path: x/a.jsonl}, {split: test, path: x/b.jsonl}]"
+    objects = {f"c/x/{name}.jsonl": jsonl([name]) for name in "ab"}
+    objects["c/README.md"] = f"---\nconfigs:\n- data_files: {named}\n---\n".encode()
+    for key, content in objects.items():
+        s3.client.put_object(Bucket="packs", Key=key, Body=content)
+    with pytest.raises(DataError, match="holds the splits test, train"):
+        read(shop, "s3://packs/c/x/*.jsonl")
+    assert read(shop, {"files": "s3://packs/c/x/*.jsonl", "split": "train"}) == ["a"]

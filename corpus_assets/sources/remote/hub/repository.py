@@ -16,6 +16,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, TypeVar
 
 from corpus_assets.errors import DataError, RecipeError, suggest
+from corpus_assets.sources.io.cards import CARD
 from corpus_assets.sources.io.tables import logs_above, require_no_table
 from corpus_assets.sources.local.pieces import list_pieces
 from corpus_assets.sources.pieces import Listing, Piece
@@ -62,6 +63,10 @@ class Repository(ABC):
     @abstractmethod
     def pieces(self, paths: Sequence[str], options: ReadOptions) -> list[Piece]:
         """Of files that `paths` has listed. Those of one file are in its order."""
+
+    def card_at(self, path: str) -> bytes:
+        """The dataset's card, if that is its path."""
+        return self.content(path) if path == CARD and path in self.paths() else b""
 
     def match(self, pattern: str, option: str | None) -> list[str]:
         folder = fixed_part(pattern.removeprefix("./")).rpartition("/")[0]
@@ -218,6 +223,14 @@ class OnHub(Repository):
         with RemoteStream(self.file(path)) as stream:
             return stream.read()
 
+    def card_at(self, path: str) -> bytes:
+        def fetch() -> str:  # without a listing of every file, which may take minutes
+            self._files |= self._tree("", is_deep=False) if "" not in self._folders else {}
+            return self.content(CARD).decode(errors="replace") if CARD in self._files else ""
+
+        about = ["card", self.identity()]
+        return remembered(self.listing.remote, about, fetch).encode() if path == CARD else b""
+
     def pieces(self, paths: Sequence[str], options: ReadOptions) -> list[Piece]:
         return remote_pieces([self.file(path) for path in paths], options, self.listing)
 
@@ -235,11 +248,11 @@ class OnHub(Repository):
         license = ", ".join(named) if isinstance(named, list) else named
         return {"commit": info.sha, **({"license": license} if license else {})}
 
-    def _tree(self, folder: str) -> dict[str, list[Any]]:
+    def _tree(self, folder: str, is_deep: bool = True) -> dict[str, list[Any]]:
         from huggingface_hub import RepoFile
 
         files = {}
-        for listed in self._entries(folder):
+        for listed in self._entries(folder, is_deep):
             if listed["type"] == "file":
                 entry = RepoFile(**listed)  # type: ignore[no-untyped-call]
                 if re.search(r"^/|(^|/)\.\.(/|$)", entry.path):
@@ -251,11 +264,11 @@ class OnHub(Repository):
                 files[entry.path] = [entry.size, f"pointer:-{entry.blob_id}" if hidden else version]
         return dict(sorted(files.items()))
 
-    def _entries(self, folder: str) -> Iterator[dict[str, Any]]:
+    def _entries(self, folder: str, is_deep: bool) -> Iterator[dict[str, Any]]:
         """As `list_repo_tree` would, but that takes no timeout, and hangs on a silent server."""
         from corpus_assets.sources.remote.web import tree_page
 
-        query, is_first = "recursive=true&expand=false", True
+        query, is_first = f"recursive={is_deep}&expand=false".lower(), True
         while query:
             page = self._ask(partial(tree_page, self.name, self.commit, folder, query))
             if page is None and is_first:
