@@ -69,6 +69,7 @@ class Selection(NamedTuple):
     split: str | None = ALL_SPLITS  # with None, training data may not lie beside held-out data
     is_mixed: bool = False  # they are documents of many kinds, as `io/mixed.py` has it
     is_member: bool = False  # of an archive, which may yet turn out to be mixed
+    whole: tuple[str, ...] = ()  # archives of which every member is of the split
 
     @property
     def is_lenient(self) -> bool:
@@ -232,6 +233,7 @@ class Request:
         function: UserFunction | None,
     ) -> Self:
         """With no columns as yet."""
+        split = ALL_SPLITS if file in selection.whole else selection.split
         return cls(
             file,
             (),
@@ -239,7 +241,7 @@ class Request:
             batch_bytes,
             csv_form=options.csv_form,
             options=options.for_reading(),
-            selection=selection,
+            selection=selection._replace(split=split, whole=()),
             function=function,
         )
 

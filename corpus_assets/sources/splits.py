@@ -5,15 +5,18 @@ members are reported as sightings, and judged together with the files beside it.
 """
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import deepcopy
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from corpus_assets.errors import DataError
 from corpus_assets.wording import listed
 
 ALL_SPLITS = "all"
 NO_SPLIT = ("file.no_split", "it is in none of the splits")
+
+Extent = Literal["all", "start", "sample"]
+"""How much of a source was read: all, only as much as is used, or some of what will be read."""
 
 _KEYWORDS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -33,6 +36,11 @@ def named_in(name: str) -> set[str]:
     return {_KEYWORDS[word] for word in re.split(r"[-._ 0-9=]+", name) if word in _KEYWORDS}
 
 
+def loosely_named_in(name: str) -> set[str]:
+    """Also in capitals and before brackets, as in "drugsTest_raw (1).csv"."""
+    return named_in(" ".join(re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower())
+
+
 class Sighting(NamedTuple):
     """The first member of an archive that is of some split."""
 
@@ -50,6 +58,10 @@ class SplitChoice:
         self._found: set[str] = set()
         self._examples: dict[bool, str] = {}  # a file of training data, and one that is held out
         self.files: set[str] = set()  # those that are read, as origins name them
+        self.whole: set[str] = set()  # the archives among them that a card puts in the split
+
+    def rename(self, names: Mapping[str, str]) -> None:
+        self.files, self.whole = ({names[n] for n in each} for each in (self.files, self.whole))
 
     def takes(self, path: str, splits: Collection[str]) -> bool:
         self._found.update(splits)
@@ -71,14 +83,10 @@ class SplitChoice:
             )
         return True
 
-    @property
-    def missing(self) -> set[str]:
-        return self._wanted - self._found
-
     def require_found(self) -> None:
-        if self.missing:
+        if missing := self._wanted - self._found:
             raise DataError(
-                f'{self._place} has no split "{min(self.missing)}". It has: '
+                f'{self._place} has no split "{min(missing)}". It has: '
                 f'{", ".join(sorted(self._found)) or "none"}. Correct "split", or remove it and '
                 "list the files one by one.",
                 "split",
@@ -86,21 +94,27 @@ class SplitChoice:
 
 
 def judge_sightings(
-    choices: Sequence[SplitChoice],
-    sightings: Iterable[Sighting],
-    split: str | None,
-    is_all_read: bool,
+    choices: Sequence[SplitChoice], sightings: Iterable[Sighting], split: str | None, extent: Extent
 ) -> None:
-    """Go on with each choice through the members of its archives. Any other is judged alone."""
+    """Go on with each choice through the members of its archives. Named ones are judged too."""
     choices, seen = deepcopy(list(choices)), sorted(sightings)
-    picked = set[str]().union(*(choice.files for choice in choices))
-    for archive in sorted({each.archive for each in seen} - picked):
-        if not (split and named_in(archive.rpartition("/")[2])):  # else it is taken as meant
-            choices.append(SplitChoice(archive, split))
-            choices[-1].files = {archive}
+    named = {each.archive for each in seen}.difference(*(choice.files for choice in choices))
+    groups = [[archive] for archive in sorted(named)]
+    if split:  # one that is named for a split is taken as meant
+        groups = [[each for each in sorted(named) if not named_in(each.rpartition("/")[2])]]
+    for group in groups:
+        choices.append(SplitChoice(listed(group), split))
+        choices[-1].files = set(group)
     for choice in choices:
         for member, splits, archive in seen:
             if archive in choice.files:
                 choice.takes(member, splits)
-        if is_all_read and choice.files:
+        if extent == "all" and choice.files:
             choice.require_found()
+    for member, splits, _ in seen if extent == "start" and not split else ():
+        if "train" not in splits:
+            raise DataError(
+                f"{member} is of the split {splits[0]}, and training data may lie in what is not "
+                'yet read. Set "split" to the one that you want, or to "all".',
+                "files",
+            )

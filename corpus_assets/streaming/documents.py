@@ -143,7 +143,7 @@ class _Ledger:
         self._read["bad_rows"] = [*self._read["bad_rows"], *stats["bad_rows"]][:BAD_ROWS_SHOWN]
         if sightings := stats.get("sightings"):
             self._read.setdefault("sightings", []).extend(sightings)
-            if problem := checks.splits(self._source, [self._read], is_sample=True)[1]:
+            if problem := checks.splits(self._source, [self._read], "start")[1]:
                 raise DataError(problem)
         self.warn(stats.get("warnings", []))
         if bad := checks.bad_rows(self._source, [stats])[0]:

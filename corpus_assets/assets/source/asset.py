@@ -31,7 +31,7 @@ from corpus_assets.sources.remote import urls
 from corpus_assets.sources.remote.retries import Unreachable
 from corpus_assets.sources.rows import calls
 from corpus_assets.sources.skipped import Skipped
-from corpus_assets.sources.splits import ALL_SPLITS, Sighting, SplitChoice, judge_sightings
+from corpus_assets.sources.splits import ALL_SPLITS, Extent, Sighting, SplitChoice, judge_sightings
 from corpus_assets.store.fingerprint import fingerprint
 from corpus_assets.store.stat_cache import StatCache
 from corpus_assets.wording import counted, listed
@@ -102,13 +102,14 @@ class SourceAsset(OfSource):
     def _choices(self) -> list[SplitChoice]:
         return []
 
-    def require_splits(self, sightings: list[Sighting], is_all_read: bool) -> None:
+    def require_splits(self, sightings: list[Sighting], extent: Extent) -> None:
         """Judge what its archives proved to hold, with the files beside them."""
         source = self.source
         split = source.selection.split if isinstance(source, ReadOptions) else ALL_SPLITS
         if sightings or split not in (None, ALL_SPLITS):
             self._whole(self._listed)
-            judge_sightings(self._choices, sightings, split, is_all_read and not self._unsettled)
+            extent = "sample" if extent == "all" and self._unsettled else extent
+            judge_sightings(self._choices, sightings, split, extent)
 
     @property
     def unsettled(self) -> set[str]:

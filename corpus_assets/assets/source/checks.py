@@ -10,7 +10,7 @@ from corpus_assets.pipeline.asset import Asset, Check, Graph
 from corpus_assets.pipeline.last_build import LastBuild
 from corpus_assets.pipeline.partitions import Finding, Outputs
 from corpus_assets.schemas.tables import add_counts
-from corpus_assets.sources.splits import Sighting
+from corpus_assets.sources.splits import Extent, Sighting
 from corpus_assets.sources.stage import BAD_ROWS_SHOWN
 from corpus_assets.store.fingerprint import fingerprint
 from corpus_assets.store.results import Stats
@@ -45,23 +45,21 @@ def documents(asset: OfSource, stats: list[Stats], noun: str = "source") -> Tall
     )
 
 
-def splits(asset: OfSource, stats: list[Stats], is_sample: bool = False) -> Tally:
-    """Under a `limit`, a split that is named may lie in what was not read."""
+def splits(asset: OfSource, stats: list[Stats], extent: Extent = "all") -> Tally:
     sightings = [Sighting(*seen) for each in stats for seen in each.get("sightings", ())]
-    is_all_read = not is_sample and (
-        asset.source.limit is None or not any(each["documents"] for each in stats)
-    )
+    if asset.source.limit is not None and any(each["documents"] for each in stats):
+        extent = "start"
     try:
         if isinstance(asset, SourceAsset):
-            asset.require_splits(sightings, is_all_read)
+            asset.require_splits(sightings, extent)
     except DataError as error:
         return len(sightings), f"{error} ({asset.project.file.where(asset.place)})"
     return len(sightings), None
 
 
-def require_usable(asset: OfSource, stats: list[Stats], is_sample: bool = False) -> None:
+def require_usable(asset: OfSource, stats: list[Stats], extent: Extent = "all") -> None:
     """Apply the checks of a build to a source that was read outside one."""
-    for check in (bad_rows, partial(splits, is_sample=is_sample), documents):
+    for check in (bad_rows, partial(splits, extent=extent), documents):
         if problem := check(asset, stats)[1]:
             raise DataError(problem)
 

@@ -34,7 +34,7 @@ _TOKENS = {
 }
 _ANY_TOKEN = "|".join(prefix + rest for prefix, rest in _TOKENS.values())
 # In URLs, JSON and logs: what a percent sign or a backslash escapes, and a terminal's colour.
-_AFTER_A_CODE = r"(?<=%[0-9A-Fa-f]{2})|(?<=\\u[0-9A-Fa-f]{4})|(?<=[\[;][0-9]m)|(?<=[\[;][0-9]{2}m)"
+_AFTER_A_CODE = r"(?<=%[0-9A-Fa-f]{2})|(?<=[\[;][0-9]m)|(?<=[\[;][0-9]{2}m)"
 
 _ARMOUR = r"-{4,5} ?%s [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
 # What divides the lines of a key, bare or as string literals, comments or quoted mail.

@@ -36,18 +36,15 @@ def _is_email(match: re.Match[str]) -> bool:
 
 _LETTERS = "0-9A-Za-zÀ-ӿḀ-ỿ"  # not of scripts without spaces, or a sentence would go with it
 # Markdown escapes marks, HTML writes "&amp;", and a quote after one letter opens a string literal.
-_ESCAPED = r"\\u(?:00[c-fC-F]|0[1-4][0-9a-fA-F])[0-9a-fA-F]"  # a letter, as JSON may write it
-_HEX = "u[0-9a-fA-F]{4}"
 _OF_A_USER = (
-    rf"(?:[{_LETTERS}_.+-]|{_ESCAPED}|\\[_.+-]|&(?:amp;)?"
+    rf"(?:[{_LETTERS}_.+-]|\\[_.+-]|&(?:amp;)?"
     rf"|(?:(?<=[OoDd])|(?<=[A-Za-z]{{2}}))['’](?=\w))"
 )
 
 EMAIL = Shape(
     "<EMAIL>",
     hint=r"(?:[^\s]@|%40)[^\s@.]+\.",
-    pattern=rf"(?:(?<=\\{_HEX})|{START}(?!(?<=\\){_HEX}))"
-    + rf"(?:[{_LETTERS}_]|{_ESCAPED}){_OF_A_USER}{{0,63}}+(?:\\?@|%40)"
+    pattern=rf"{START}[{_LETTERS}_]{_OF_A_USER}{{0,63}}+(?:\\?@|%40)"
     + rf"(?:(?:[{_LETTERS}-]|\\-){{1,63}}+\\?\.){{1,8}}"
     # Text taken from a page often runs an address into the phone number after it.
     + rf"(?:xn--[0-9a-z]{{2,24}}|[A-Za-zЀ-ӿ]{{2,24}}(?![0-9A-Za-z])|{_GENERIC}(?=[0-9]{{3}}))",
@@ -185,27 +182,6 @@ def _is_labelled_number(match: re.Match[str]) -> bool:
     return 7 <= _digits(number) <= 15 and not re.match(others, number) and not is_bare_argument
 
 
-_NATIONAL = (
-    rf"(?P<found>(?:(?:\d ?)?\(\d{{1,5}}\) ?)?\d{{1,12}}(?:(?:{_GAP}|/)\d{{2,8}}){{0,4}}){_END}"
-)
-_LABELLED = Shape(  # any national form, after a word that announces it
-    "<PHONE>",
-    hint=f"(?:{_LABEL}|{_TELEPHONE})[^0-9\n]{{0,24}}"
-    f"[{_DIGITS}][{_DIGITS} \u00a0.()/\u2011\u2013-]{{6}}",
-    pattern=rf"(?:{START}|(?<=[a-z])(?=Phone))"
-    rf"(?P<label>{_TELEPHONE}[^\s\d:：.,=*|\\\"'(]{{0,12}}|(?<![Ͱ-ӿ]){_LABEL})"
-    rf"(?:[ _]?{_NUMBER_IS}){{0,3}}(?:\\n|[ \u00a0\u200e\u200f.:：=#*|\"'\\]){{0,8}}" + _NATIONAL,
-    accepts=_is_labelled_number,
-)
-
-
-def _has_escaped_label(match: re.Match[str]) -> bool:
-    """Whether the number would be replaced if the escapes before it were letters."""
-    lead = before(match, 240) + match.string[match.start() : match.start("found")]
-    lead = re.sub(rf"\\+({_HEX})", lambda escape: chr(int(escape[1][1:], 16)), lead)
-    return _LABELLED.redact(lead + match["found"]).endswith(_LABELLED.placeholder)
-
-
 PHONES = (
     Shape(
         "<PHONE>",
@@ -229,11 +205,15 @@ PHONES = (
         r"(?![0-9A-Za-z]|[ .,-][0-9])",
         accepts=_is_dialled,
     ),
-    _LABELLED,
-    Shape(  # the same, where JSON has written the word's letters as escapes
+    Shape(  # any national form, after a word that announces it
         "<PHONE>",
-        hint=rf"\\{_HEX}[^0-9\n]{{0,32}}[0-9][0-9 .()/-]{{6}}",
-        pattern=rf"\\{_HEX}(?:(?!\\{_HEX})[^\d\n]){{0,32}}?" + _NATIONAL,
-        accepts=_has_escaped_label,
+        hint=f"(?:{_LABEL}|{_TELEPHONE})[^0-9\n]{{0,24}}"
+        f"[{_DIGITS}][{_DIGITS} \u00a0.()/\u2011\u2013-]{{6}}",
+        pattern=rf"(?:{START}|(?<=[a-z])(?=Phone))"
+        rf"(?P<label>{_TELEPHONE}[^\s\d:：.,=*|\\\"'(]{{0,12}}|(?<![Ͱ-ӿ]){_LABEL})"
+        rf"(?:[ _]?{_NUMBER_IS}){{0,3}}(?:\\[nt]|[ \t\u00a0\u200e\u200f.:：=#*|\"'\\]){{0,8}}"
+        rf"(?P<found>(?:(?:\d ?)?\(\d{{1,5}}\) ?)?\d{{1,12}}"
+        rf"(?:(?:{_GAP}|/)\d{{2,8}}){{0,4}}){_END}",
+        accepts=_is_labelled_number,
     ),
 )

@@ -5,7 +5,7 @@ exact pattern, which needs Python's look-behind and a look at the context.
 """
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,7 @@ import xxhash
 from corpus_assets.cleaning.editing import edit_turns, edit_where, rejoin, rewrite, with_column
 from corpus_assets.cleaning.redaction.credentials import SECRETS
 from corpus_assets.cleaning.redaction.personal import EMAIL, IP_ADDRESSES, PHONES
-from corpus_assets.cleaning.redaction.shape import Shape
+from corpus_assets.cleaning.redaction.shape import ESCAPE, Shape, unescaped
 from corpus_assets.schemas.documents import TEXT
 
 EVERYTHING = (*SECRETS, EMAIL, *IP_ADDRESSES, *PHONES)
@@ -28,14 +28,17 @@ def for_display(texts: Sequence[str]) -> list[str]:
     """The texts without personal data or secrets. Shorten a text after this, never before."""
     shown = pa.array([text and text.encode(errors="replace").decode() for text in texts], TEXT)
     for shape in EVERYTHING:  # Arrow searches more slowly than polars, but is loaded already
-        hinted = pc.match_substring_regex(shown, shape.hint).fill_null(False)
+        hinted = pc.match_substring_regex(shown, f"{shape.hint}|{ESCAPE}").fill_null(False)
         shown = edit_where(shown, np.asarray(hinted), shape.redact)
     return list(shown.to_pylist())
 
 
 def redact(texts: pa.Array, shapes: Sequence[Shape]) -> pa.Array:
+    if texts.null_count == len(texts):
+        return texts
+    plain = edit_where(texts, _hinted(texts, [ESCAPE]), unescaped)
     for shape in shapes:
-        texts = _edit_hinted(texts, shape.hint, shape.redact)
+        texts = edit_where(texts, _hinted(plain, [shape.hint]), shape.redact)
     return texts
 
 
@@ -48,12 +51,6 @@ def redact_documents(documents: pa.Table, shapes: Sequence[Shape]) -> pa.Table:
         documents = with_column(documents, name, edit(documents[name].combine_chunks()))
     files = _redact_files(documents["file"].combine_chunks(), shapes)
     return with_column(rejoin(documents), "file", files)
-
-
-def _edit_hinted(texts: pa.Array, hint: str, edit: Callable[[str], str]) -> pa.Array:
-    if texts.null_count == len(texts):
-        return texts
-    return edit_where(texts, _hinted(texts, [hint]), edit)
 
 
 def _hinted(texts: pa.Array, hints: Sequence[str]) -> npt.NDArray[np.bool_]:

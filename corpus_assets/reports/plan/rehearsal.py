@@ -107,7 +107,7 @@ def rehearse(
     recipe = _for_rehearsal(state.graph, recipe)
     graph = recipe_graph(replace(project, recipe=recipe, data=data, unattended=False))
     for source in checks.sources_of(graph):
-        checks.require_usable(source, outputs.stats(source.key), is_sample=True)
+        checks.require_usable(source, outputs.stats(source.key), "sample")
     if tokenizer := _known_tokenizer(state):
         outputs.partitions["tokenizer"] = {None: tokenizer}
     for key in filter(state.is_current, (f"scorer/{name}" for name in recipe.scorers)):

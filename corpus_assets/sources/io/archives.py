@@ -53,7 +53,7 @@ def detect(head: bytes, extension: str) -> str | None:
 def members(stream: BinaryIO, kind: str, cut: Cut, request: Request) -> Iterator[Found]:
     """Yield those that a folder of the same files would give. Read each before the next."""
     first, stop = cut.groups or (0, 2**63)
-    exclude, split, is_mixed, _ = request.selection
+    exclude, split, is_mixed, *_ = request.selection
     # One such as train.tar is all of one split, but for tables that are named for another.
     named = layouts.splits_of(request.file.rpartition("/")[2])
     is_one_split = len(named) == 1

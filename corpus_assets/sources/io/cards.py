@@ -1,7 +1,8 @@
-"""A dataset's card: the front matter of a README, in the folder that is searched or above it."""
+"""A dataset's card: the front matter of a README in a folder that is searched, or near it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import cache
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -19,31 +20,39 @@ _KEYS_OF_THE_HUB = {
 }
 
 
-def card_places(root: str) -> dict[str, str]:
-    """Give each path where a folder's card may lie, nearest first, and the way down from there."""
+def card_places(root: str) -> list[str]:
+    """Give the paths at which a card may lie that speaks for all of a folder."""
     folder = PurePosixPath(root)
-    homes = [folder, *folder.parents[:MOST_ABOVE]]
-    return {str(home / CARD): f"{folder.relative_to(home)}/".removeprefix("./") for home in homes}
+    return [str(home / CARD) for home in (folder, *folder.parents[:MOST_ABOVE])]
 
 
 class Cards:
-    """`read` gives the start of the file at a path, or nothing."""
+    """Those of one search. `read` gives the start of the file at a path, or nothing."""
 
     def __init__(self, root: str, read: Callable[[str], bytes]) -> None:
-        self._matters = {way: _front_matter(read(at)) for at, way in card_places(root).items()}
+        self._root = PurePosixPath(root)
+        self._matter = cache(lambda home: _front_matter(read(str(home / CARD))))
 
     @property
     def is_of_a_dataset(self) -> bool:
-        """Say whether the folder's own README is a card."""
-        return not _KEYS_OF_THE_HUB.isdisjoint(self._matters[""])
+        """Say whether the README where the search began is a card."""
+        return not _KEYS_OF_THE_HUB.isdisjoint(self._matter(self._root))
 
-    def splits(self, paths: list[str]) -> dict[str, set[str]]:
-        """Return the splits of each file below the folder that the nearest card puts in any."""
-        for way, matter in self._matters.items():
-            if "configs" in matter:
-                declared = _declared_splits(matter, [way + path for path in paths])
-                return {path.removeprefix(way): splits for path, splits in declared.items()}
-        return {}
+    def splits(self, paths: Collection[str], is_data: Callable[[str], bool]) -> dict[str, set[str]]:
+        """Return the splits, if any, of each file that lies under a card which names splits.
+
+        Below the search's root, cards are looked for only on the way to files that are data.
+        """
+        folders = {path.rpartition("/")[0] for path in paths if is_data(path)}
+        below = {self._root / way for each in folders for way in PurePosixPath(each, CARD).parents}
+        homes = below.union(PurePosixPath(at).parent for at in card_places(str(self._root)))
+        found: dict[str, set[str]] = {}
+        for home in sorted(each for each in homes if "configs" in self._matter(each)):
+            wholes = ((self._root / path, path) for path in paths)
+            own = {str(w.relative_to(home)): path for w, path in wholes if w.is_relative_to(home)}
+            if declared := _declared_splits(self._matter(home), list(own)):
+                found |= {path: declared.get(at, set()) for at, path in own.items()}
+        return found
 
 
 def _front_matter(card: bytes) -> dict[str, Any]:

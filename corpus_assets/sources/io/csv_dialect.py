@@ -157,11 +157,11 @@ def find_header(head: bytes, delimiters: Sequence[bytes], request: Request) -> H
         for score, header in _candidates(head, dialect_of(delimiter, escape=escape), wanted)
     ]
     (named, *_), header = max(candidates, key=lambda candidate: candidate[0])
-    likeliest = max(candidates, key=lambda candidate: candidate[0][1:])[1]
     if form and (form.names or not (form.has_header and form.quoting)):
-        dialect = dialect_of(likeliest.dialect.delimiter, form.quoting, escape=escape)
-        return _as_told(head, dialect, form, wanted)
+        mark = _likeliest(head, candidates).dialect.delimiter
+        return _as_told(head, dialect_of(mark, form.quoting, escape=escape), form, wanted)
     if wanted and all(column.isdigit() for column in wanted):
+        likeliest = _likeliest(head, candidates)
         rows, width = _first_rows(head, likeliest.dialect), len(likeliest.names)
         table = [cells for cells, _ in rows if len(cells) == width]
         if named < len(wanted) or numbered.are_places(wanted, table):
@@ -173,6 +173,20 @@ def find_header(head: bytes, delimiters: Sequence[bytes], request: Request) -> H
     while len(names) > 1 and not names[-1]:  # a delimiter at the end of every line
         names = names[:-1]
     return header._replace(names=names)
+
+
+def _likeliest(head: bytes, candidates: list[tuple[tuple[int, ...], Header]]) -> Header:
+    """With no names to go by. A sign of the text may stand in every row, as the delimiter does."""
+
+    def evidence(header: Header) -> tuple[float, ...]:
+        mark, rows = header.dialect.delimiter, _first_rows(head, header.dialect)
+        spaced = head.count(mark + b" ") / max(head.count(mark), 1)
+        numerals = numbered.numerals_in([cells for cells, _ in rows])
+        return mark == b"\t" and mark in head, numerals, spaced < 0.5, len(header.names)
+
+    best = max(score[1:-1] for score, _ in candidates)
+    tied = [header for score, header in candidates if score[1:-1] == best]
+    return max(tied, key=evidence) if tied[1:] else tied[0]
 
 
 def _as_told(head: bytes, dialect: Dialect, form: CsvForm, wanted: list[str]) -> Header:

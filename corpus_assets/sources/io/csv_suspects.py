@@ -18,7 +18,7 @@ from corpus_assets.sources.pieces import Reject
 from corpus_assets.text.buffers import Numbers
 
 ROW_LIKE_SHARE = 0.8  # of a record's lines
-FEWEST_ROW_LIKE = 3  # or 2 that are exactly rows, or that have tabs, which prose does not hold
+FEWEST_ROW_LIKE = 3  # or with tabs, which prose does not hold, 2
 QUOTING_SHOWN = 10  # other cells of several lines; beside so many, each line must be exactly a row
 # Any line looks like a row of one column, so there it takes this many lines in one record, and
 # this many records of one line for each record of several.
@@ -73,10 +73,24 @@ def require_no_swallowed_rows(
         if np.count_nonzero(~is_suspect) >= QUOTING_SHOWN:
             is_suspect &= exact == lengths_of
         else:
-            is_suspect |= exact == lengths_of
+            for at in np.flatnonzero(~is_suspect & (exact == lengths_of)):
+                is_suspect[at] = _are_two_rows(records, several[at], header.dialect.delimiter)
         suspects = several[is_suspect]
     if len(suspects):
         raise _swallowed(int(lines[suspects[0]]), int(lengths[suspects[0]]), file)
+
+
+def _are_two_rows(records: pa.Array, at: int, mark: bytes) -> bool:
+    """Whether the cell holds a row's first or last value: the next number, or a common label."""
+    first, second = records[at].as_py().splitlines()[:2]
+    if b'""' in first + second:
+        return False
+    own, start, end = first.split(mark)[0], second.split(mark)[0], first.split(mark)[-1]
+    if own.isdigit() and len(own) < 20 and start == b"%d" % (int(own) + 1):
+        return True
+    starts = pc.starts_with(records, start + mark)
+    ends = pc.or_(*(pc.ends_with(records, mark + end + each) for each in (b"\n", b"\r\n")))
+    return bool((start and pc.sum(starts).as_py() > 1) or (end and pc.sum(ends).as_py() > 1))
 
 
 def require_one_row(record: str, line: int, header: Header, file: str) -> None:

@@ -12,8 +12,15 @@ from pathspec import GitIgnoreSpec
 
 from corpus_assets.sources.io.cards import Cards
 from corpus_assets.sources.io.names import ARCHIVES, MEDIA, extension_of
+from corpus_assets.sources.pieces import Listing
 from corpus_assets.sources.reader import READERS, ReadOptions, Selection
-from corpus_assets.sources.splits import NO_SPLIT, SplitChoice, named_for, named_in
+from corpus_assets.sources.splits import (
+    NO_SPLIT,
+    SplitChoice,
+    loosely_named_in,
+    named_for,
+    named_in,
+)
 
 DESCRIPTION = ("description", "it describes the dataset")
 MEDIUM = ("file.media", "it is a picture, sound or video")
@@ -38,7 +45,12 @@ def splits_of(path: str) -> set[str]:
         return named_for(path.rpartition("/")[0] + "/")
     *folders, name = path.split("/")
     bare = re.sub(r"(?<=[a-z])(?:[sS]et|[dD]ata)(?![a-z])", "", name)  # as in trainset.jsonl
-    return named_for(path) or named_in(bare) or named_in("-".join(folders))
+    found = named_for(path) or named_in(bare) or named_in("-".join(folders))
+    if not holds_rows(name):
+        return found
+    if found == {"train"}:  # as for train/dev.jsonl
+        return named_for(name) or found
+    return found or loosely_named_in(name)
 
 
 def holds_rows(path: str) -> bool:
@@ -74,8 +86,9 @@ def is_mixed(paths: Iterable[str], options: ReadOptions) -> bool:
     return not options.read and any(is_document(p) and not is_description(p) for p in paths)
 
 
-def selection_of(paths: Iterable[str], options: ReadOptions) -> Selection:
-    return options.selection._replace(is_mixed=is_mixed(paths, options))
+def selection_of(paths: Iterable[str], options: ReadOptions, listing: Listing) -> Selection:
+    whole = sorted(name for choice in listing.choices for name in choice.whole)
+    return options.selection._replace(is_mixed=is_mixed(paths, options), whole=tuple(whole))
 
 
 def is_medium(path: str, options: ReadOptions) -> bool:
@@ -119,21 +132,23 @@ class Picker:
             paths = [path for path in paths if not is_description(path)] or paths
         for path in names.keys() - set(paths):
             self.passed[names[path]] = MEDIUM if is_medium(path, self.options) else DESCRIPTION
-        split, declared = self.options.selection.split, cards.splits(paths)
+        split, declared = self.options.selection.split, cards.splits(paths, holds_rows)
         splits = {path: splits_of(path) for path in paths}
         is_library = not is_dataset(paths, self.options) and split is None
         if is_library and 2 * sum(map(bool, splits.values())) < len(paths):
             # "test" is a word of a title
             splits |= {path: named_for(path) for path in paths if is_titled(path)}
-        splits = declared if declared and split else splits | declared
+        splits |= {path: own for path, own in declared.items() if own or split}
         choice = SplitChoice(f'"{entry}"', split)
         taken = {path for path in sorted(paths) if choice.takes(path, splits.get(path, ()))}
         unnamed = {path for path in paths if not splits.get(path)}
-        if choice.missing and (archives := {p for p in unnamed if extension_of(p) in ARCHIVES}):
-            taken |= archives  # the splits may lie inside
+        archives = {path for path in paths if extension_of(path) in ARCHIVES}
+        if closed := (archives & unnamed) - declared.keys():
+            taken |= closed  # the splits may lie inside
         elif paths:
             choice.require_found()
         self.passed |= {names[path]: NO_SPLIT for path in unnamed - taken}
         choice.files = {names[path] for path in taken}
+        choice.whole = {names[path] for path in taken & archives & declared.keys() if split}
         self.choices.append(choice)
         return sorted(taken)

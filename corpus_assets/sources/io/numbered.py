@@ -11,10 +11,11 @@ Row = Sequence[str]
 
 LOOKS_LIKE_A_HEADER = ("header", "it looks like the names of the columns")
 _NUMERAL = re.compile(r"[-+]?\d+(?:[.,]\d+)?")
-_NAME = re.compile(r"(?:[^\W\d]|#)[\w .:#-]{0,40}")
+_MISSING = ("", "na", "n/a", "nan", "null", "none")
+_NAME = re.compile(r"(?:[^\W\d]|#)[\w .:#/()-]{0,40}")
 _USUAL_NAME = re.compile(
-    r"(?i)(?:\w+_)?(?:id|label|text|title|content|body|sentence|review|tweet|comment|message"
-    r"|question|answer|prompt|response|source|target)_?\d?"
+    r"(?i)(?:\w+[_/])?(?:id|label|text|title|content|body|sentence|review|tweet|comment|message"
+    r"|question|answer|prompt|response|source|target)_?\d?|(?:v|col|column)_?\d"
 )
 
 
@@ -23,31 +24,51 @@ def are_places(wanted: Sequence[str], rows: Sequence[Row]) -> bool:
     first, *below = rows
     if not (wanted and all(each.isdecimal() and 0 < int(each) <= len(first) for each in wanted)):
         return False
-    numbers = [int(cell) for cell in first if cell.isdecimal() and len(cell) < 6]
-    counts_up = len(numbers) > 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
-    if not (counts_up and set(wanted) <= set(first)):
-        return True
-    # pandas, for one, writes a header of 0, 1, 2. The text beneath tells that from a row.
-    return all(_is_numeric(below, first.index(each)) for each in wanted)
+    is_named = set(wanted) <= set(first) and _counts_up(first)
+    return not (is_named and any(_is_text(below, first.index(each)) for each in wanted))
 
 
 def begins_with_names(rows: Sequence[Row]) -> bool:
     """Say whether the first row is evidently a header: all names, and unlike the rows below."""
-    first, *below = rows
+    first = rows[0]
+    rest = [row for row in rows if list(row) != list(first)]
     names = {at: cell for at, cell in enumerate(first) if cell}
-    if len(set(names.values())) < len(names) or not all(map(_NAME.fullmatch, names.values())):
+    if all(map(str.isdecimal, names.values())):
+        return _counts_up(first) and any(_is_text(rest, at) for at in names)
+    given = set(names.values())
+    if len(given) < len(names) or any(
+        n.lower() in _MISSING or not _NAME.fullmatch(n) for n in given
+    ):
         return False
-    rest = [row for row in below if list(row) != list(first)]
-    return any(
-        _is_numeric(rest, at)
-        or (_USUAL_NAME.fullmatch(name) and rest and name not in _column(rest, at))
+    usual = sum(
+        bool(_USUAL_NAME.fullmatch(name) and rest and name not in _column(rest, at))
         for at, name in names.items()
+    )
+    has_phrase = any(" " in name for name in given)
+    return usual > has_phrase or any(_is_numeric(rest, at) for at in names)
+
+
+def numerals_in(rows: Sequence[Row]) -> int:
+    """Count the characters of the cells that are numbers, which the right delimiter sets free."""
+    return sum(len(cell) for row in rows for cell in row if _NUMERAL.fullmatch(cell))
+
+
+def _counts_up(row: Row) -> bool:
+    """As in the header of 0, 1, 2 that pandas writes."""
+    numbers = {at: int(cell) for at, cell in enumerate(row) if cell.isdecimal() and len(cell) < 6}
+    return len(numbers) > 1 and all(
+        numbers.get(at + 1) == numbers[at] + 1 for at in list(numbers)[:-1]
     )
 
 
 def _column(rows: Sequence[Row], at: int) -> list[str]:
-    return [row[at] for row in rows if at < len(row) and row[at]]
+    return [row[at] for row in rows if at < len(row) and row[at].lower() not in _MISSING]
 
 
 def _is_numeric(rows: Sequence[Row], at: int) -> bool:
     return bool(cells := _column(rows, at)) and all(map(_NUMERAL.fullmatch, cells))
+
+
+def _is_text(rows: Sequence[Row], at: int) -> bool:
+    cells = _column(rows, at)
+    return 2 * sum(any(map(str.isalpha, cell)) for cell in cells) > len(cells)

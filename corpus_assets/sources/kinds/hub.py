@@ -11,7 +11,7 @@ from corpus_assets.recipe.lock import Lock
 from corpus_assets.recipe.options import Mistake
 from corpus_assets.recipe.values import Strings
 from corpus_assets.sources.io.cards import Cards
-from corpus_assets.sources.io.layouts import is_description, splits_of
+from corpus_assets.sources.io.layouts import holds_rows, is_description, splits_of
 from corpus_assets.sources.pieces import Listing, Piece, Source
 from corpus_assets.sources.reader import ReadOptions
 from corpus_assets.sources.remote.file import remembered
@@ -121,7 +121,7 @@ class Hub(Source, ReadOptions, MirrorOptions):
         found = repository.match(pattern, "data_files")
         if not (paths := below(pattern, found)):
             return found
-        declared = Cards(root_of(pattern, found), repository.card_at).splits(list(paths))
+        declared = Cards(root_of(pattern, found), repository.card_at).splits(paths, holds_rows)
         choice = SplitChoice(f'"{pattern}"', None, "data_files")
         data = [
             path

@@ -70,7 +70,7 @@ def find_files(patterns: Sequence[str], listing: Listing, picker: Picker) -> dic
             seen[path] = next(each for each in spellings if each not in found)
             found[seen[path]] = path
         if is_search:
-            picker.choices[-1].files = {seen[path] for path in kept}
+            picker.choices[-1].rename({names[path]: seen[path] for path in kept})
     if not found:
         raise DataError('"exclude" leaves out every file. Narrow it.', "exclude")
     for path in found.values():

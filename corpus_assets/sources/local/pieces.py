@@ -170,7 +170,7 @@ def list_pieces(files: dict[str, Path], options: ReadOptions, listing: Listing) 
     pieces: list[Piece] = []
     small: list[Extent] = []
     size, function = listing.piece_bytes, options.own_reader(listing.base)
-    selection = layouts.selection_of(files, options)
+    selection = layouts.selection_of(files, options, listing)
     look = partial(
         list_extents, options=options, listing=listing, function=function, selection=selection
     )

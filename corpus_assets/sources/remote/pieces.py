@@ -356,7 +356,7 @@ def remote_pieces(
     """It asks nothing of the network."""
     size = listing.piece_bytes
     function = options.own_reader(listing.base)
-    selection = layouts.selection_of((file.name for file in files), options)
+    selection = layouts.selection_of((file.name for file in files), options, listing)
     access = Access(options.for_reading(), size, listing.remote, selection, function)
     pieces: list[Piece] = []
     small: list[RemoteFile] = []

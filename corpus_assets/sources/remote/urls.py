@@ -120,7 +120,7 @@ def find_remote(
         found = {
             path: dataset.file(path, f"{name}/{path}") for path in dataset.match(pattern, None)
         }
-        searches.append((match[0], pattern, found, dataset.card_at))
+        searches.append((match[0], pattern, found, partial(_card_on_hub, dataset, found)))
     picks = []
     for url, pattern, found, read in searches:
         if paths := below(pattern, list(found)):
@@ -133,7 +133,7 @@ def find_remote(
         files += found.values()
     distinct = {file.address: file for file in _distinct(files)}
     for choice, found in picks:
-        choice.files = {distinct[file.address].name for file in found.values()}
+        choice.rename({file.name: distinct[file.address].name for file in found.values()})
     return sorted(distinct.values(), key=lambda file: file.name)
 
 
@@ -141,6 +141,10 @@ def _split(url: str) -> tuple[str, str]:
     """Give the URL of the bucket, and the key or the pattern."""
     bucket = "/".join(url.split("/")[:3])
     return bucket, url[len(bucket) + 1 :]
+
+
+def _card_on_hub(dataset: OnHub, found: Mapping[str, RemoteFile], path: str) -> bytes:
+    return dataset.card_at(path) or _card_among(found, dataset.listing, path)
 
 
 def _card_among(files: Mapping[str, RemoteFile], listing: Listing, path: str) -> bytes:

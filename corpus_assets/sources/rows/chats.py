@@ -44,12 +44,13 @@ ROLES = {
 _READ_BY_TEMPLATES = ("developer", "ipython", "function")  # other names for our roles
 _COMMON = ("system", "user", "assistant", "human", "gpt")
 MAX_ROLES_NAMED = 20
-# Speakers' names that tell a side, whoever speaks first. A number may follow, as in "Agent 2".
-_ASKS = re.compile(r"(?i)(customer|client|caller|patient|student|guest|seeker|usr)[\W_\d]*")
-_ANSWERS = re.compile(
-    r"(?i)(agent|operator|support|supporter|advis[eo]r|representative|chatbot|doctor|therapist"
-    r"|counsell?or|teacher|tutor|recommender|wizard|sys)[\W_\d]*"
-)
+# Words in speakers' names that tell a side, whoever speaks first.
+_ASKS = {"customer", "client", "caller", "patient", "student", "seeker", "usr"}
+_ANSWERS = {
+    *("agent", "operator", "support", "supporter", "service", "adviser", "advisor", "chatbot"),
+    *("representative", "doctor", "therapist", "counselor", "counsellor", "teacher", "tutor"),
+    *("recommender", "sys"),
+}
 
 
 def as_list(value: Any, what: str = "messages") -> list[Any]:
@@ -204,16 +205,13 @@ class ChatReader:
             yield from ((number, each) for each in with_results_apart(turn))
 
     def _cast(self, strangers: list[tuple[Segment, Said]], known: set[str | None]) -> None:
-        """Make one named speaker the user, unless the chat has one. All others answer.
+        """Make some of the named speakers the user, unless the chat has one. All others answer.
 
-        That is the first, unless the names tell more. Beside both a user and an assistant, a name
-        is more likely a tool's than a person's.
+        Beside both a user and an assistant, a name is more likely a tool's than a person's.
         """
-        names = [said.who for _, said in strangers]
-        first = min(names, key=lambda n: (not _ASKS.fullmatch(n), bool(_ANSWERS.fullmatch(n))))
-        user = None if "user" in known else first
+        users = [] if "user" in known else _users_among([said.who for _, said in strangers])
         for segment, said in strangers:
-            segment["role"] = "user" if said.who == user else "assistant"
+            segment["role"] = "user" if said.who in users else "assistant"
             segment["name"] = said.name or said.who
             if not said.is_a_name or known >= {"user", "assistant"}:
                 self.unknown.add(said.who)
@@ -235,6 +233,14 @@ class ChatReader:
             has_each = len(calls) == len(read or ()) and all(map(_has_arguments, calls))
             given |= {"tool_calls": calls} if has_each else {}
         return given
+
+
+def _users_among(speakers: list[str]) -> list[str]:
+    """Those whose names say that they ask, or else the first whose name does not say otherwise."""
+    words = {name: set(re.findall("[a-z]+", name.lower())) for name in dict.fromkeys(speakers)}
+    free = [name for name in words if not words[name] & _ANSWERS]
+    asking = [name for name in free if words[name] & _ASKS]
+    return asking if 0 < len(asking) < len(words) else (free or speakers)[:1]
 
 
 def unknown_roles(roles: Collection[str]) -> str:

@@ -127,6 +127,18 @@ def test_the_word_for_telephone_is_found_where_json_has_escaped_it(depth):
     assert for_display(texts) == edited("redact_pii", *texts) == written("<PHONE>")
 
 
+def test_escaped_text_is_redacted_as_its_plain_form_is():
+    rng = random.Random(0)
+    words = ["Tél.\u00a0: 01\u00a023\u00a045\u00a067\u00a089", "415\u2011555\u20112671", "é"]
+    words += ["josé@example.com", "Tel:\t030 1234567", AWS_ID, "😀", "8.8.8.8", "订单", "12"]
+    texts = [", ".join(rng.choices(words, k=4)) for _ in range(200)]
+    expected = for_display(texts)
+    assert not any(word in "".join(expected) for word in ("89", "2671", "jos", "4567", AWS_ID))
+    for _ in range(2):
+        texts, expected = (list(map(json.dumps, each)) for each in (texts, expected))
+        assert edited("redact_secrets", *edited("redact_pii", *texts)) == expected
+
+
 def test_versions_and_ordinary_code_are_left_alone():
     texts = [
         *("version 12.4.55.102", "v10.20.30.40", '__version__ = "21.13.14.15"', "pkg==11.22.33.44"),

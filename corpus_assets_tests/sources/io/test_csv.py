@@ -123,6 +123,23 @@ def test_rows_that_stray_quotes_would_make_one_cell_of_are_refused(shop, delimit
     assert len(texts_of(shop, {"files": "a.csv", "escape": '"'})) == 401
 
 
+@pytest.mark.parametrize("names", [("id", "text"), ("text", "id")])
+@pytest.mark.parametrize(
+    "text",
+    ["Fair.\nI paid $1,200", "We sold\n1,200 units", "We sold 1,200\nunits", "f\nsum([a,b])"],
+)
+def test_a_comma_in_a_cell_of_two_lines_makes_no_rows(names, text):
+    texts = ["plain"] * 4 + [text]
+    rows = [{"id": number, "text": each} for number, each in enumerate(texts)]
+    content = delimited([{name: row[name] for name in names} for row in rows])
+    assert [each for _, (each,) in read_bytes(content, "a.csv")] == texts
+
+
+def test_two_numbered_rows_between_stray_quotes_are_refused():
+    with pytest.raises(DataError, match="2 lines that look like rows"):
+        read_bytes(b'id,text\n1,"He began\n2,it is 5"\n', "a.csv")
+
+
 def test_among_cells_of_many_lines_code_is_read_and_swallowed_rows_are_not():
     texts = ["a\nb"] * 10 + ["f(1,2)\nf(2,3)\nf(3,4)"]
     content = delimited([{"id": n, "text": text} for n, text in enumerate(texts)])

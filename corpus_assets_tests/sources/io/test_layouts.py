@@ -72,6 +72,10 @@ def test_splits_are_those_that_datasets_finds(shop, place, names):
     [
         ("Train.jsonl", "Test.jsonl"),
         ("train/a.jsonl", "test.jsonl"),
+        ("Corona_NLP_Train.jsonl", "Corona_NLP_TEST.jsonl"),
+        ("drugsComTrain_raw.jsonl", "drugsComTest_raw.jsonl"),
+        ("train (1).jsonl", "test(1).jsonl"),
+        ("train/train.jsonl", "train/test.jsonl"),
         ("training-data/train.jsonl", "training-data/test.jsonl"),
     ],
 )
@@ -114,8 +118,8 @@ def test_splits_in_separate_archives(shop, place, monkeypatch, pack, is_loose):
     kind = "tar" if pack is tar else "zip"
     first = train if is_loose else {f"a.{kind}": pack(train.items())}
     source = place(first | {f"b.{kind}": pack(test.items())})
-    refusal = rf'holds the splits test, train.*b\.{kind}/x/test\.jsonl.*"split: train"'
-    with pytest.raises(DataError, match=refusal):
+    refusal = rf'b\.{kind}/x/test\.jsonl.* Set "split'
+    with pytest.raises(DataError, match=f"holds the splits test, train.*{refusal}"):
         packed(shop, source)
     monkeypatch.chdir(shop.root)
     with pytest.raises(DataError, match=refusal):
@@ -126,6 +130,42 @@ def test_splits_in_separate_archives(shop, place, monkeypatch, pack, is_loose):
         assert packed(shop, source | {"split": split}) == [*train, *test]
     with pytest.raises(DataError, match=r'has no split "validation"\. It has: test, train'):
         packed(shop, source | {"split": "train+validation"})
+
+
+@pytest.mark.parametrize("names", [["a.tar"], ["a.tar", "b.tar"]])
+def test_a_limit_does_not_end_in_a_test_split_unnoticed(shop, monkeypatch, names):
+    for name in names:
+        shop.write(f"d/{name}", tar(rows(*(f"test/{n}.jsonl" for n in range(9))).items()))
+    with pytest.raises(DataError, match=r'is of the split test.*Set "split"'):
+        packed(shop, {"files": "d", "limit": "2 docs"})
+    monkeypatch.chdir(shop.root)
+    with pytest.raises(DataError, match="is of the split test"):
+        next(stream({"files": "d"}))
+    assert packed(shop, {"files": "d", "limit": "2 docs", "split": "test"})
+
+
+def test_a_split_is_gathered_from_files_and_archives(shop):
+    shop.write("d/train.jsonl", rows("loose")["loose"])
+    shop.write("d/a.zip", zipped(rows("train.jsonl").items()))
+    shop.write("d/b.zip", zipped(rows("test.jsonl").items()))
+    assert packed(shop, {"files": "d", "split": "train"}) == ["loose", "train.jsonl"]
+    assert packed(shop, {"files": ["d/a.zip", "d/b.zip"], "split": "train"}) == ["train.jsonl"]
+
+
+def test_a_card_below_the_search_may_name_archives(shop, hub):  # noqa: F811
+    named = "[{split: train, path: [a.zip, c.jsonl]}, {split: test, path: b.zip}]"
+    files = {f"x/{name}.zip": zipped([("x.jsonl", rows(name)[name])]) for name in "ab"}
+    files["x/README.md"] = f"---\nconfigs:\n- data_files: {named}\n---\n".encode()
+    files |= rows("x/c.jsonl", "y/train.jsonl")
+    hub.add("o/d", files)
+    for name, content in files.items():
+        shop.write(f"d/{name}", content)
+    for entry in ("d", "hf://datasets/o/d"):
+        with pytest.raises(DataError, match="holds the splits test, train"):
+            packed(shop, entry)
+        assert packed(shop, {"files": entry, "split": "test"}) == ["b"]
+        train = packed(shop, {"files": entry, "split": "train"})
+        assert train == ["a", "x/c.jsonl", "y/train.jsonl"]
 
 
 def test_archives_that_are_chosen_or_that_hold_titles_are_read(shop):

@@ -49,10 +49,12 @@ def read(request):
 
 def test_a_label_that_equals_the_number_makes_no_header(read):
     rng = random.Random(0)
-    for _ in range(40):
+    for _ in range(60):
         width = rng.randint(2, 4)
         at = rng.randrange(width)
-        rows = [[str(rng.randint(0, 4)) for _ in range(width)] for _ in range(rng.randint(2, 6))]
+        labels = [*"012345", "NA", "3,4"]
+        rows = [rng.choices(labels, k=width) for _ in range(rng.randint(0, 5))]
+        rows.insert(0, rng.choice([rng.choices("123", k=width), list("1223"[:width])]))
         for row in rows:
             row[at] = rng.choice(["Rain", "Snow, then rain.", "Fog at sea"])
         assert read(rows, str(at + 1)) == [(row[at],) for row in rows], rows
@@ -63,6 +65,9 @@ def test_a_label_that_equals_the_number_makes_no_header(read):
     [
         [["nr", "said"], ["1", "Rain."], ["2", "Snow."]],
         [["label", "text"], ["wet", "Rain."], ["cold", "Snow."]],
+        [["v1", "v2", ""], ["wet", "Rain.", ""], ["cold", "Snow.", ""]],
+        [["Rating (1-5)", "What was said"], ["1", "Rain."], ["NA", "Snow."]],
+        [["0", "1"], ["wet", "Rain."], ["cold", "Snow."]],
         [["", "review_text"], ["0", "Rain."], ["1", "Snow."]],
     ],
 )
@@ -70,14 +75,29 @@ def test_a_header_is_no_document(read, rows):
     assert read(rows, "2") == ["header", ("Rain.",), ("Snow.",)]
 
 
-def test_nor_is_it_where_files_were_joined():
+@pytest.mark.parametrize(
+    ("mark", "lines"),
+    [
+        (";", ["1;Gut, oder", "2;Nein, so"]),
+        (";", ["ja;Gut, oder", "nein;Nein, so"]),
+        (";", ["0,5;Gut", "1,25;Nein"]),
+        ("\t", ["a\tGut,oder", "b\tNein,so"]),
+        (",", ["1,f(); g", "2,x;"]),
+    ],
+)
+def test_a_sign_in_every_text_is_not_the_delimiter(mark, lines):
+    found = read_bytes("\n".join(lines).encode(), "a.csv", ["2"])
+    assert [text for _, (text,) in found] == [line.partition(mark)[2] for line in lines]
+
+
+def test_a_header_is_no_document_where_files_were_joined():
     found = read_bytes(b"id,text\n1,Rain.\nid,text\n1,2\n", "a.csv", ["2"])
     assert found == [(1, "header"), (2, ("Rain.",)), (3, "header"), (4, ("2",))]
 
 
-@pytest.mark.parametrize("first", [["ham", "Ok"], ["text", "See you"]])
+@pytest.mark.parametrize("first", [["ham", "Ok"], ["comment", "Nice work"], ["NA", "Good film"]])
 def test_a_first_row_of_words_is_a_row(read, first):
-    rows = [first, ["spam", "Win now!"], [first[0], "Later."]]
+    rows = [first, ["4" if "NA" in first else "spam", "Win now!"], ["5", "Later."]]
     assert read(rows, "2") == [(row[1],) for row in rows]
 
 

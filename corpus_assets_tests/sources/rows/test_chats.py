@@ -165,18 +165,22 @@ def test_a_name_beside_a_user_and_an_assistant_is_not_guessed(shop, is_templated
 
 
 @pytest.mark.parametrize(
-    ("names", "user"),
+    ("names", "users"),
     [
-        (("Agent", "Customer", "Agent"), "Customer"),
-        (("AGENT_1", "Ann", "AGENT_1"), "Ann"),
-        (("Bo", "caller", "Bo"), "caller"),
-        (("Doctor", "Nurse", "Patient", "Doctor"), "Patient"),
-        (("Agentha", "Bo"), "Agentha"),
+        (("Agent", "Customer", "Agent"), ["Customer"]),
+        (("AGENT_1", "Ann", "AGENT_1"), ["Ann"]),
+        (("Bo", "caller", "Bo"), ["caller"]),
+        (("Doctor", "Nurse", "Patient", "Doctor"), ["Patient"]),
+        (("Agentha", "Bo"), ["Agentha"]),
+        (("Host", "Guest"), ["Host"]),
+        (("Support Agent", "John"), ["John"]),
+        (("Customer Service", "Customer 1", "customer 2"), ["Customer 1", "customer 2"]),
+        (("Student A", "Student B"), ["Student A"]),
     ],
 )
-def test_the_user_is_the_first_speaker_unless_the_names_tell(shop, names, user):
+def test_the_user_is_the_first_speaker_unless_the_names_tell(shop, names, users):
     (chat,), _ = chats(shop, [{"turns": [{"speaker": name, "text": "Hello."} for name in names]}])
-    expected = [("user" if name == user else "assistant", name) for name in names]
+    expected = [("user" if name in users else "assistant", name) for name in names]
     assert [turn[:2] for turn in turns(chat)] == expected
 
 
