@@ -186,7 +186,7 @@ def test_checks_are_reported_and_can_be_run_alone(deployment):
         return {each.check_name: each.passed for each in found if each.blocking}
 
     passed = verdicts(deployment.launch())
-    assert len(passed) == 7 and all(passed.values())
+    assert len(passed) == 8 and all(passed.values())
     definitions = deployment.definitions()
     job = dg.define_asset_job("checks", dg.AssetSelection.all_asset_checks())
     merged = dg.Definitions.merge(definitions, dg.Definitions(jobs=[job]))

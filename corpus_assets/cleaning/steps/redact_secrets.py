@@ -10,7 +10,7 @@ from corpus_assets.cleaning.step import Step, StepResult
 class RedactSecrets(Step):
     """Replaces private keys with `<PRIVATE_KEY>`, and cloud and API tokens with `<SECRET>`."""
 
-    version = 2
+    version = 3
 
     def apply(self, documents: pa.Table) -> StepResult:
         return StepResult(documents=redact_documents(documents, SECRETS))

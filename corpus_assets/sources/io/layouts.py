@@ -37,8 +37,8 @@ _METADATA = ("datapackage.json", "dataset-metadata.json", "croissant.json", "con
 
 def splits_of(path: str) -> set[str]:
     """Return the splits that a path names. A folder that is named for one alone comes first."""
-    if found := _SHARDED.search(path):
-        return {found[1]}
+    if shard := _SHARDED.search(path):
+        return {shard[1]}
     if not _ANY_KEYWORD.search(path.lower()):
         return set()
     if is_document(path):  # whose name is a title, such as "Training plan"

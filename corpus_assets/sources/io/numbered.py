@@ -36,9 +36,8 @@ def begins_with_names(rows: Sequence[Row]) -> bool:
     if all(map(str.isdecimal, names.values())):
         return _counts_up(first) and any(_is_text(rest, at) for at in names)
     given = set(names.values())
-    if len(given) < len(names) or any(
-        n.lower() in _MISSING or not _NAME.fullmatch(n) for n in given
-    ):
+    are_names = all(_NAME.fullmatch(name) and name.lower() not in _MISSING for name in given)
+    if len(given) < len(names) or not are_names:
         return False
     usual = sum(
         bool(_USUAL_NAME.fullmatch(name) and rest and name not in _column(rest, at))
