@@ -14,10 +14,7 @@ CARD_BYTES = 1 << 22
 MOST_ABOVE = 3  # as from data/en/train
 
 _FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?---\r?\n(.*?\n)---", re.DOTALL)
-_KEYS_OF_THE_HUB = {
-    *("configs", "dataset_info", "license", "pretty_name", "size_categories", "task_categories"),
-    *("annotations_creators", "language_creators", "source_datasets"),
-}
+_OF_A_DATASET = {"configs", "dataset_info", "pretty_name", "size_categories", "task_categories"}
 
 
 def card_places(root: str) -> list[str]:
@@ -35,8 +32,13 @@ class Cards:
 
     @property
     def is_of_a_dataset(self) -> bool:
-        """Say whether the README where the search began is a card."""
-        return not _KEYS_OF_THE_HUB.isdisjoint(self._matter(self._root))
+        """Say whether the README where the search began is a dataset's card."""
+        return not _OF_A_DATASET.isdisjoint(self._matter(self._root))
+
+    @property
+    def states_a_license(self) -> bool:
+        """Many a card says no more. So do those of models and apps, whose scripts are data."""
+        return "license" in self._matter(self._root)
 
     def splits(self, paths: Collection[str], is_data: Callable[[str], bool]) -> dict[str, set[str]]:
         """Return the splits, if any, of each file that lies under a card which names splits.

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 
 from pathspec import GitIgnoreSpec
 
-from corpus_assets.sources.io.cards import Cards
+from corpus_assets.sources.io.cards import CARD, Cards
 from corpus_assets.sources.io.names import ARCHIVES, MEDIA, extension_of
 from corpus_assets.sources.pieces import Listing
 from corpus_assets.sources.reader import READERS, ReadOptions, Selection
@@ -130,6 +130,8 @@ class Picker:
         paths = [path for path in names if not is_medium(path, self.options)] or list(names)
         if on_hub or cards.is_of_a_dataset or is_dataset(paths, self.options):
             paths = [path for path in paths if not is_description(path)] or paths
+        elif cards.states_a_license:
+            paths = [path for path in paths if path != CARD] or paths
         for path in names.keys() - set(paths):
             self.passed[names[path]] = MEDIUM if is_medium(path, self.options) else DESCRIPTION
         split, declared = self.options.selection.split, cards.splits(paths, holds_rows)

@@ -231,7 +231,7 @@ def test_a_readme_is_a_document_among_texts_or_when_it_is_named(shop):
 
 
 def test_a_card_is_no_document_among_texts(shop):
-    shop.write("d/a.txt", "One.")
+    shop.write("d/a.py", "One.")
     shop.write("d/README.md", "---\nlicense: mit\n---\nAbout.")
     documents, dropped = build_source(shop, "d")
     assert [row["text"] for row in documents] == ["One."]
