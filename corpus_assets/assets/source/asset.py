@@ -106,7 +106,7 @@ class SourceAsset(OfSource):
         """Judge what its archives proved to hold, with the files beside them."""
         source = self.source
         split = source.selection.split if isinstance(source, ReadOptions) else ALL_SPLITS
-        if sightings or split not in (None, ALL_SPLITS):
+        if sightings or (extent == "all" and split not in (None, ALL_SPLITS)):
             self._whole(self._listed)
             extent = "sample" if extent == "all" and self._unsettled else extent
             judge_sightings(self._choices, sightings, split, extent)
