@@ -165,7 +165,7 @@ def find_header(head: bytes, delimiters: Sequence[bytes], request: Request) -> H
         rows, width = _first_rows(head, likeliest.dialect), len(likeliest.names)
         table = [cells for cells, _ in rows if len(cells) == width]
         if named < len(wanted) or numbered.are_places(wanted, table):
-            header = Header(likeliest.dialect, [str(n + 1) for n in range(width)], 0)
+            header = Header(likeliest.dialect, numbered.place_names(width), 0)
             if rows[0][0] == table[0] and numbered.begins_with_names(table):
                 header = header._replace(length=rows[0][1], unused=table[0], is_guessed=True)
     header = header._replace(dialect=_as_written(head, header, escape))
@@ -196,7 +196,7 @@ def _as_told(head: bytes, dialect: Dialect, form: CsvForm, wanted: list[str]) ->
     cells = [cell.strip() for cell, _ in dialect.split(first.decode("utf-8", "replace"))]
     names = list(form.names) or (cells if form.has_header else [])
     if not names or (wanted and all(c.isdigit() and c not in names for c in wanted)):
-        names = [str(number + 1) for number in range(len(names or cells))]
+        names = numbered.place_names(len(names or cells))
     length = (start + len(first)) * form.has_header
     return Header(dialect, names, length, cells if names != cells else ())
 

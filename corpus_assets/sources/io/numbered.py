@@ -19,6 +19,10 @@ _USUAL_NAME = re.compile(
 )
 
 
+def place_names(width: int) -> list[str]:
+    return [str(number + 1) for number in range(width)]
+
+
 def are_places(wanted: Sequence[str], rows: Sequence[Row]) -> bool:
     """Say whether the columns in use are places in a table that begins with these rows."""
     first, *below = rows

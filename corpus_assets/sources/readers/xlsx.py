@@ -68,7 +68,7 @@ class Xlsx(Reader):
 def _header(rows: Sheet, wanted: list[str]) -> tuple[int, list[str]] | None:
     """Return how many rows come before the data, and the names of the columns."""
     if numbered.are_places(wanted, _head(rows)):
-        return 0, [str(number + 1) for number in range(len(rows[0]))]
+        return 0, numbered.place_names(len(rows[0]))
     for number, row in enumerate(rows[:HEAD_RECORDS], 1):
         names = [cell.strip() for cell in row]
         if any(names) and all(cells.first_step(column, names) for column in wanted):
