@@ -17,14 +17,8 @@ from corpus_assets.sources.reader import ReadOptions
 from corpus_assets.sources.remote.file import remembered
 from corpus_assets.sources.remote.globs import below, root_of
 from corpus_assets.sources.remote.hub.card_options import with_card
-from corpus_assets.sources.remote.hub.repository import (
-    LOCK_SECTION,
-    Config,
-    Mirrored,
-    OnHub,
-    Repository,
-    pin_name,
-)
+from corpus_assets.sources.remote.hub.on_hub import LOCK_SECTION, OnHub, pin_name
+from corpus_assets.sources.remote.hub.repository import Config, Mirrored, Repository
 from corpus_assets.sources.remote.hub.splits import Term, parse_split, sliced
 from corpus_assets.sources.remote.urls import MirrorOptions
 from corpus_assets.sources.rows.content import content_columns

@@ -22,7 +22,7 @@ from corpus_assets.sources.local.globs import read_card, without_root
 from corpus_assets.sources.pieces import Listing
 from corpus_assets.sources.remote.file import RemoteFile, public, remembered
 from corpus_assets.sources.remote.globs import below, fixed_part, matching, root_of
-from corpus_assets.sources.remote.hub.repository import OnHub
+from corpus_assets.sources.remote.hub.on_hub import OnHub
 from corpus_assets.store.fingerprint import fingerprint
 
 LOCK_SECTION = "urls"
