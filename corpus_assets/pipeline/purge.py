@@ -21,7 +21,7 @@ from corpus_assets.packs.places import rows_file
 from corpus_assets.pipeline.gc import collect
 from corpus_assets.pipeline.in_use import InUse
 from corpus_assets.publishing.serving import served_id
-from corpus_assets.sources.remote.pieces import remove_tails
+from corpus_assets.sources.remote.access import remove_tails
 from corpus_assets.store.data_folder import BucketData, DataFolder
 
 WAIT_SECONDS = 5

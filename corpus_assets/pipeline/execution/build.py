@@ -15,7 +15,7 @@ from corpus_assets.pipeline.last_build import TELL_APART, LastBuild
 from corpus_assets.pipeline.libraries import library_versions
 from corpus_assets.pipeline.notices import notice_of_upgrade
 from corpus_assets.pipeline.partitions import Outcome, Partition, State, version_of
-from corpus_assets.sources.remote.pieces import remove_tails
+from corpus_assets.sources.remote.access import remove_tails
 from corpus_assets.store.results import is_sound
 
 MAX_REPORTED = 5

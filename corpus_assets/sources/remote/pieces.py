@@ -9,95 +9,31 @@ import io
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, cast
-
-import pyarrow.parquet as pq
+from dataclasses import dataclass, replace
+from typing import Any, BinaryIO, cast
 
 from corpus_assets.errors import DataError
 from corpus_assets.packs.chance import name_key
-from corpus_assets.recipe.user_code import UserFunction
 from corpus_assets.schemas.documents import MAX_DOCUMENT_BYTES
-from corpus_assets.sources import reader
-from corpus_assets.sources.crawl.members import STEP, Members, is_packed_by_record
+from corpus_assets.sources.crawl.members import STEP, Members
 from corpus_assets.sources.io import compression, layouts, own_reader, streams
 from corpus_assets.sources.io.delimited import Delimiter
-from corpus_assets.sources.io.detection import (
-    FileType,
-    delimiter_of,
-    detect,
-    likely_format,
-    prepared,
-    read_rows,
-)
-from corpus_assets.sources.io.tabular import reporting_damage
+from corpus_assets.sources.io.detection import FileType, delimiter_of, detect, read_rows
 from corpus_assets.sources.local.pieces import SMALL_SHARE, of_piece
 from corpus_assets.sources.pieces import Listing, Piece, Rows, bundle
-from corpus_assets.sources.reader import (
-    LIMIT,
-    READERS,
-    Cut,
-    ReadOptions,
-    Request,
-    Selection,
-    range_mark,
+from corpus_assets.sources.reader import LIMIT, Cut, ReadOptions, range_mark
+from corpus_assets.sources.remote.access import (
+    FEWEST_CUTS,
+    PARQUET,
+    Access,
+    is_named_parquet,
+    look_into,
+    open_stream,
 )
-from corpus_assets.sources.readers.parquet import cut_groups
 from corpus_assets.sources.remote.file import RemoteFile, remembered
-from corpus_assets.store.atomic import write_file
-from corpus_assets.store.fingerprint import fingerprint
 
-if TYPE_CHECKING:
-    from corpus_assets.sources.remote.stream import RemoteStream
-
-FEWEST_CUTS = 32  # of a file that can be cut so often, so that a limit fetches little more
 MOST_RANGES = 8  # of a crawl that one request fetches, since Common Crawl throttles by the request
-FOOTER_GUESS = 1 << 16  # what Arrow reads of a Parquet file's end before it knows the footer's size
 OVERLAP = 1 << 15  # fetched beyond a byte range, in the hope that its last record ends there
-PARQUET = FileType("parquet", None, None)
-
-
-def _stream(file: RemoteFile, ahead: bool = False, tail: bytes = b"") -> "RemoteStream":
-    from corpus_assets.sources.remote.stream import RemoteStream  # imports the HTTP client
-
-    return RemoteStream(file, ahead, tail)
-
-
-@dataclass(frozen=True)
-class Access:
-    """How a source's remote files are read."""
-
-    options: ReadOptions
-    piece_bytes: int
-    cache: Path
-    selection: Selection = field(default_factory=Selection)
-    function: UserFunction | None = None
-    format: str | None = None  # of the one file that it is for, once that was looked into
-
-    def identity(self, file: RemoteFile) -> list[object]:
-        told = {k: v for k, v in self.options.settings().items() if k != "zstd_window"}
-        return [reader.versions(), file.identity(), told, *self._prepared(file.name, 1)[1]]
-
-    def request(self, name: str, columns: Sequence[str], share: int = 1) -> Request:
-        return replace(self._prepared(name, share)[0], columns=columns)
-
-    def _prepared(self, name: str, share: int) -> tuple[Request, list[object]]:
-        size = max(self.piece_bytes // share, 1)
-        request = Request.of(name, self.options, size, self.selection, self.function)
-        return prepared(request, self.format or likely_format(name, self.options))
-
-    def tail_path(self, file: RemoteFile) -> Path:
-        return self.cache / f"{fingerprint(file.identity())}.footer"
-
-    def is_short(self, file: RemoteFile) -> bool:
-        return file.size is not None and file.size <= self.piece_bytes * 3 // 2
-
-
-def remove_tails(cache: Path) -> None:
-    """Delete the cached ends of Parquet files, whose pages and statistics hold documents."""
-    for path in cache.glob("*.footer*"):
-        path.unlink(missing_ok=True)
 
 
 def _unpacked_size(file: RemoteFile, is_packed: bool | None = None) -> int:
@@ -123,7 +59,7 @@ class WholeFiles(Piece):
 
     def _read(self, file: RemoteFile, columns: Sequence[str]) -> Iterator[Rows]:
         with contextlib.ExitStack() as stack:
-            stream_of = stack.enter_context(_stream(file, ahead=True))
+            stream_of = stack.enter_context(open_stream(file, ahead=True))
             stream = cast(BinaryIO, stream_of)
             if self.access.is_short(file):
                 stream = io.BytesIO(stream.read())
@@ -160,7 +96,7 @@ class Unopened(WholeFiles):
     def cut(self) -> list[Piece]:
         (file,), access = self.files, self.access
         about = ["cuts", access.identity(file), access.piece_bytes]
-        found = remembered(access.cache, about, lambda: _look_into(file, access))
+        found = remembered(access.cache, about, lambda: look_into(file, access))
         layout, size = FileType(*found["layout"]), access.piece_bytes
         # Workers then go straight to where the Hub sent this process, however many they are.
         file = replace(file, location=file.known_location())
@@ -190,40 +126,6 @@ class Unopened(WholeFiles):
         return pieces
 
 
-def _is_named_parquet(file: RemoteFile) -> bool:
-    return file.name.lower().endswith(READERS["parquet"].extensions)
-
-
-def _look_into(file: RemoteFile, access: Access) -> dict[str, Any]:
-    with _stream(file) as stream:
-        may_be = _is_named_parquet(file) and likely_format(file.name, access.options) in (
-            None,
-            "parquet",
-        )
-        if may_be and stream.read(4) == b"PAR1":
-            layout = PARQUET
-        else:
-            stream.seek(0)
-            layout = detect(cast(BinaryIO, stream), file.name, access.options, access.selection)
-        found: dict[str, Any] = {"layout": list(layout), "ranged": stream.honours_range}
-        if layout.format in ("warc", "wet") and layout.compression == "gzip":
-            found["by_record"] = is_packed_by_record(cast(BinaryIO, stream))
-        if layout != PARQUET or not stream.honours_range or file.size is None:
-            return found
-        stream.seek(-FOOTER_GUESS, io.SEEK_END)
-        tail = stream.read()
-        missing = int.from_bytes(tail[-8:-4], "little") + 8 - len(tail)
-        if tail.endswith(b"PAR1") and 0 < missing <= file.size - len(tail):
-            stream.seek(-len(tail) - missing, io.SEEK_END)
-            tail = stream.read(missing) + tail
-    with reporting_damage(access.request(file.name, ()), "Parquet"):
-        metadata = pq.read_metadata(io.BytesIO(tail))
-    write_file(access.tail_path(file), tail)
-    total = sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups))
-    cuts = cut_groups(metadata, min(access.piece_bytes, total // FEWEST_CUTS), file.size, "")
-    return {**found, "cuts": [[list(c), file.size * c.size // max(total, 1)] for c in cuts]}
-
-
 @dataclass(frozen=True)
 class _OfFile(Piece):
     file: RemoteFile
@@ -249,7 +151,7 @@ class RowGroups(_OfFile):
             tail = b""
         # In small batches, so that a limit stops before another page is fetched.
         request = self.access.request(self.file.name, columns, share=4)
-        with _stream(self.file, tail=tail) as stream:
+        with open_stream(self.file, tail=tail) as stream:
             yield from read_rows(cast(BinaryIO, stream), PARQUET, request, self.groups)
 
     @property
@@ -289,7 +191,7 @@ class ByteRange(_OfFile):
             yield from read_rows(io.BytesIO(content), self.layout, request, cut)
 
     def _fetch(self, delimiter: Delimiter) -> bytes:
-        with _stream(self.file) as stream:
+        with open_stream(self.file) as stream:
             stream.seek(self.start)
             more = max(min(OVERLAP, self.size), delimiter.longest)
             content = stream.read(self.size + more)
@@ -340,7 +242,7 @@ class MemberRange(ByteRange):
 
     def _read(self, columns: Sequence[str]) -> Iterator[Rows]:
         length = self.file.size or 0
-        with _stream(self.file) as stream:
+        with open_stream(self.file) as stream:
             file = Members(cast(BinaryIO, stream), length, self.size + STEP)
             for name, start in zip(self.file_names, self._starts, strict=True):
                 stop = min(start + self._starts.step, self.stop)
@@ -365,7 +267,7 @@ def remote_pieces(
         if file.size is not None and unpacked < size // SMALL_SHARE:
             small.append(file)
             continue
-        kind = WholeFiles if access.is_short(file) and not _is_named_parquet(file) else Unopened
+        kind = WholeFiles if access.is_short(file) and not is_named_parquet(file) else Unopened
         name, reach = f"{file.name}#0", max(1, unpacked // size)
         pieces.append(kind(name, name_key(file.name), reach, (file,), access, unpacked))
     for name, slot, members in bundle(small, lambda file: file.name, _unpacked_size, size):

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from corpus_assets.errors import DataError, RecipeError
 from corpus_assets.sources.reader import ReadOptions
 from corpus_assets.sources.remote import retries
+from corpus_assets.sources.remote.access import Access
 from corpus_assets.sources.remote.file import RemoteFile
-from corpus_assets.sources.remote.pieces import Access, Unopened
+from corpus_assets.sources.remote.pieces import Unopened
 from corpus_assets_tests.sources.crawl import crawls
 from corpus_assets_tests.sources.remote.contents import jsonl, parquet, read
 from corpus_assets_tests.workshop import prose
